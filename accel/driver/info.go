@@ -1,0 +1,82 @@
+package driver
+
+import (
+	"slices"
+
+	"github.com/accelkit/accelkit/accel/kernel"
+)
+
+// Info describes a device.
+type Info struct {
+	// ID is the device's address, such as "cuda:0". Package accel fills it in, and Index.
+	ID    string `json:"id"`
+	Index int    `json:"index"`
+	Name  string `json:"name"`
+	// UUID stays the same when devices are renumbered.
+	UUID string `json:"uuid"`
+	// PCI is the bus address, such as "0000:3b:00.0", if there is one.
+	PCI string `json:"pci"`
+	// Arch is the target that kernels are compiled for, such as "sm_90".
+	Arch        string `json:"arch"`
+	Simulated   bool   `json:"simulated"`
+	MemoryBytes int64  `json:"memory_bytes"`
+
+	Limits   Limits    `json:"limits"`
+	Features []Feature `json:"features"`
+	// Missing says, for a feature that the driver has but this machine lacks,
+	// what to install. The Unsupported error repeats it.
+	Missing map[Feature]string `json:"missing,omitempty"`
+	// Formats lists the kinds of Source that Load takes.
+	Formats []Format `json:"formats,omitempty"`
+	// Collectives lists the operations that the driver runs itself. It includes
+	// Exchange, from which package accel composes the others.
+	Collectives []CollectiveKind `json:"collectives,omitempty"`
+	// Reductions lists the operators available for each element type. A driver
+	// lists those that it runs itself; package accel adds those that it composes.
+	Reductions map[Type][]Op `json:"reductions,omitempty"`
+
+	// Error is why a listed device could not be queried.
+	Error string `json:"error"`
+}
+
+// Has reports whether the device has a feature.
+func (i Info) Has(f Feature) bool { return slices.Contains(i.Features, f) }
+
+// Limits bound a launch. They are zero on a device that runs no kernels.
+type Limits struct {
+	// GroupThreads is the most threads in a group, and GroupSize the most along each axis.
+	GroupThreads int        `json:"group_threads"`
+	GroupSize    kernel.Dim `json:"group_size"`
+	// Groups is the most groups along each axis.
+	Groups kernel.Dim `json:"groups"`
+	// AxisThreads, if not 0, is the most threads along one axis of the whole grid.
+	AxisThreads int64 `json:"axis_threads"`
+	// SharedBytes is the most shared memory for a group.
+	SharedBytes int `json:"shared_bytes"`
+	// WarpSize is how many threads run in lockstep; 0 where there are no warps.
+	WarpSize int `json:"warp_size"`
+}
+
+// Feature is something that only some devices can do.
+type Feature string
+
+// What is absent answers Unsupported.
+const (
+	// FeatureKernels: the Device is a Loader, and takes Go source.
+	FeatureKernels Feature = "kernels"
+	// FeatureFloat64: Go kernels may compute with float64.
+	FeatureFloat64 Feature = "float64"
+	// FeatureAtomics: Go kernels may use every atomic operation on 32-bit values.
+	FeatureAtomics Feature = "atomics"
+	// FeatureAtomics64: the same on 64-bit values.
+	FeatureAtomics64 Feature = "atomics64"
+	// FeatureHostAccess: a host buffer may be a kernel's argument.
+	FeatureHostAccess Feature = "host-access"
+	// FeatureCollectives: the Device is a Communicator.
+	FeatureCollectives Feature = "collectives"
+	// FeatureSymmetric: the Device is a SymmetricAllocator.
+	FeatureSymmetric Feature = "symmetric-memory"
+	// FeatureStrict: the device reports races and reads of unwritten memory,
+	// and so is sent the Observed and Recycled notices.
+	FeatureStrict Feature = "strict"
+)
