@@ -7,3 +7,9 @@ type Dim struct {
 	Y int `json:"y"`
 	Z int `json:"z"`
 }
+
+// count returns how many positions a size has.
+func (d Dim) count() int { return d.X * d.Y * d.Z }
+
+// position returns the i'th position in a size, with X varying fastest.
+func (d Dim) position(i int) Dim { return Dim{i % d.X, i / d.X % d.Y, i / (d.X * d.Y)} }

@@ -1,0 +1,43 @@
+package kernel
+
+// Thread is one call of a kernel: its place in the grid, and its link to the
+// other threads of its group. Only a launch, or [Run], makes one.
+type Thread struct {
+	group *group
+	// rank numbers the threads of a group, with X varying fastest and Z slowest.
+	rank int
+}
+
+// Index returns Global().X, the thread's place in a grid of one dimension.
+func (t Thread) Index() int { return t.Global().X }
+
+// Global returns the thread's position in the grid: Group * GroupSize + Local.
+func (t Thread) Global() Dim {
+	g, size, l := t.Group(), t.GroupSize(), t.Local()
+	return Dim{g.X*size.X + l.X, g.Y*size.Y + l.Y, g.Z*size.Z + l.Z}
+}
+
+// Local returns the thread's position in its group.
+func (t Thread) Local() Dim { return t.group.size.position(t.rank) }
+
+// Group returns the position of the thread's group among the groups.
+func (t Thread) Group() Dim { return t.group.position }
+
+// GroupSize returns how many threads a group has along each axis, at least 1.
+func (t Thread) GroupSize() Dim { return t.group.size }
+
+// Groups returns how many groups the grid has along each axis, at least 1.
+func (t Thread) Groups() Dim { return t.group.groups }
+
+// Barrier waits until every thread of the group has reached this same call.
+// What they wrote before it, to shared or device memory, they can all read
+// after it. It is a bug for part of a group to miss a barrier, by returning
+// early or by taking another branch.
+func (t Thread) Barrier() { t.meet("Barrier", nil) }
+
+// Shared returns n elements of fast memory that the threads of a group share.
+// The length n must be a constant. Each call in the source stands for one slice
+// per group, however often it runs. The elements are undefined until written.
+func Shared[T Element](t Thread, n int) []T {
+	return t.group.shared(callPath(), func() any { return undefined[T](n) }).([]T)
+}
