@@ -1,0 +1,60 @@
+package ir
+
+// WalkStmts calls visit for each statement of list, and if it returns true, for
+// the statements inside that one. It does not enter the functions that are called.
+func WalkStmts(list []Stmt, visit func(Stmt) bool) {
+	for _, s := range list {
+		if !visit(s) {
+			continue
+		}
+		switch s := s.(type) {
+		case *If:
+			WalkStmts(s.Then, visit)
+			WalkStmts(s.Else, visit)
+		case *Loop:
+			WalkStmts(s.Init, visit)
+			WalkStmts(s.Body, visit)
+			WalkStmts(s.Post, visit)
+		case *Block:
+			WalkStmts(s.Body, visit)
+		}
+	}
+}
+
+// WalkExpr calls visit for e, unless it is nil, and if that returns true, for its operands in turn.
+func WalkExpr(e Expr, visit func(Expr) bool) {
+	if e == nil || !visit(e) {
+		return
+	}
+	for _, operand := range operands(e) {
+		WalkExpr(operand, visit)
+	}
+}
+
+func operands(e Expr) []Expr {
+	switch e := e.(type) {
+	case *Composite:
+		return e.Elems
+	case *Unary:
+		return []Expr{e.X}
+	case *Binary:
+		return []Expr{e.X, e.Y}
+	case *Convert:
+		return []Expr{e.X}
+	case *Bitcast:
+		return []Expr{e.X}
+	case *Math:
+		return e.Args
+	case *Select:
+		return []Expr{e.X}
+	case *Index:
+		return []Expr{e.X, e.Index}
+	case *Reslice:
+		return []Expr{e.X, e.Low, e.High, e.Max}
+	case *Len:
+		return []Expr{e.X}
+	case *Cap:
+		return []Expr{e.X}
+	}
+	return nil
+}
