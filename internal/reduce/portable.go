@@ -1,0 +1,157 @@
+package reduce
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/x448/float16"
+
+	"github.com/accelkit/accelkit/accel/driver"
+)
+
+type integer interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
+
+type number interface{ integer | float32 | float64 }
+
+func elements[T number](b []byte) []T {
+	var zero T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero)))
+}
+
+// arithmetic is what the portable code can do with one element type.
+type arithmetic struct {
+	combine func(op driver.Op, dst, a, b []byte)
+	divide  func(data []byte, by int)
+}
+
+var arithmetics = map[driver.Type]arithmetic{
+	driver.Int8:     {combine[int8], divideSigned[int8]},
+	driver.Int16:    {combine[int16], divideSigned[int16]},
+	driver.Int32:    {combine[int32], divideSigned[int32]},
+	driver.Int64:    {combine[int64], divideSigned[int64]},
+	driver.Uint8:    {combine[uint8], divideUnsigned[uint8]},
+	driver.Uint16:   {combine[uint16], divideUnsigned[uint16]},
+	driver.Uint32:   {combine[uint32], divideUnsigned[uint32]},
+	driver.Uint64:   {combine[uint64], divideUnsigned[uint64]},
+	driver.Float16:  {ieeeHalf.combine, ieeeHalf.divide},
+	driver.BFloat16: {brainHalf.combine, brainHalf.divide},
+	driver.Float32:  {combineFloats[float32, uint32], divideFloats[float32]},
+	driver.Float64:  {combineFloats[float64, uint64], divideFloats[float64]},
+}
+
+// Divide turns sums over a number of ranks into averages. Integers round toward zero.
+func Divide(t driver.Type, data []byte, ranks int) { arithmetics[t].divide(data, ranks) }
+
+func portableLoop(t driver.Type, op driver.Op) Loop {
+	combine := arithmetics[t].combine
+	return func(dst, a, b []byte) { combine(op, dst, a, b) }
+}
+
+func combine[T number](op driver.Op, dst, a, b []byte) {
+	combineElements(op, elements[T](dst), elements[T](a), elements[T](b))
+}
+
+func combineElements[T number](op driver.Op, dst, a, b []T) {
+	a, b = a[:len(dst)], b[:len(dst)]
+	switch op {
+	case driver.Prod:
+		for i := range dst {
+			dst[i] = a[i] * b[i]
+		}
+	case driver.Min:
+		for i := range dst {
+			dst[i] = min(a[i], b[i])
+		}
+	case driver.Max:
+		for i := range dst {
+			dst[i] = max(a[i], b[i])
+		}
+	default:
+		for i := range dst {
+			dst[i] = a[i] + b[i]
+		}
+	}
+}
+
+func combineFloats[F float32 | float64, Bits uint32 | uint64](op driver.Op, dst, a, b []byte) {
+	combine[F](op, dst, a, b)
+	bits := elements[Bits](dst)
+	for i, v := range elements[F](dst) {
+		if v != v {
+			bits[i] = ^Bits(0)
+		}
+	}
+}
+
+func divideSigned[T integer](data []byte, by int) {
+	values := elements[T](data)
+	for i, v := range values {
+		values[i] = T(int64(v) / int64(by))
+	}
+}
+
+func divideUnsigned[T integer](data []byte, by int) {
+	values := elements[T](data)
+	for i, v := range values {
+		values[i] = T(uint64(v) / uint64(by))
+	}
+}
+
+func divideFloats[F float32 | float64](data []byte, by int) {
+	values := elements[F](data)
+	for i := range values {
+		values[i] /= F(by)
+	}
+}
+
+// half is a 16-bit float format. It computes in float32, which is wide enough
+// that rounding twice gives what rounding once would.
+type half struct {
+	widen func(uint16) float32
+	round func(float32) uint16 // of a number, not a NaN
+}
+
+var (
+	ieeeHalf = half{
+		widen: func(h uint16) float32 { return float16.Frombits(h).Float32() },
+		round: func(f float32) uint16 { return float16.Fromfloat32(f).Bits() },
+	}
+	brainHalf = half{
+		widen: func(h uint16) float32 { return math.Float32frombits(uint32(h) << 16) },
+		round: func(f float32) uint16 {
+			bits := math.Float32bits(f)
+			return uint16((bits + 0x7fff + bits>>16&1) >> 16)
+		},
+	}
+)
+
+func (h half) narrow(f float32) uint16 {
+	if f != f {
+		return math.MaxUint16
+	}
+	return h.round(f)
+}
+
+func (h half) combine(op driver.Op, dst, a, b []byte) {
+	var x, y [64]float32
+	out, left, right := elements[uint16](dst), elements[uint16](a), elements[uint16](b)
+	for at := 0; at < len(out); at += len(x) {
+		n := min(len(x), len(out)-at)
+		for i := range n {
+			x[i], y[i] = h.widen(left[at+i]), h.widen(right[at+i])
+		}
+		combineElements(op, x[:n], x[:n], y[:n])
+		for i := range n {
+			out[at+i] = h.narrow(x[i])
+		}
+	}
+}
+
+func (h half) divide(data []byte, by int) {
+	values := elements[uint16](data)
+	for i, v := range values {
+		values[i] = h.narrow(h.widen(v) / float32(by))
+	}
+}
