@@ -1,0 +1,234 @@
+// Package native finds, loads and calls C libraries at run time, with no cgo.
+//
+// [Open] takes a [Search] and returns a [Library], or an error that says where
+// it looked and what it met there. [Library.Bind] turns symbols into [Func]
+// values. A library is never unloaded, since some crash at exit if they are,
+// and its symbols stay private to it, since NCCL and RCCL export the same ones.
+package native
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// Library is a loaded shared library.
+type Library struct {
+	// Title is the Search's.
+	Title string
+	// Path is the file that was loaded, and Origin the kind of place that had it.
+	Path, Origin string
+	// Passed lists the places that were tried before it.
+	Passed []Attempt
+
+	handle uintptr
+}
+
+// Attempt is a place where a library was looked for in vain.
+type Attempt struct {
+	// Origin says why the place was tried, as in "CUDA_HOME" or "a pip wheel".
+	Origin string
+	// Path is the file that was refused, or the directory that had none.
+	// It is empty if the loader found none on its own path.
+	Path string
+	// Problem says why the file was refused. It is empty if there was no file.
+	Problem string
+	// Stub means that the file is one of a toolkit's link-time stubs.
+	Stub bool
+}
+
+// LoadError is the cause of the error that [Open] returns.
+type LoadError struct {
+	Title    string
+	Files    []string
+	Attempts []Attempt
+}
+
+// Error names each file that was refused, or else each place that was searched.
+func (e *LoadError) Error() string {
+	var refused, places []string
+	for _, a := range e.Attempts {
+		switch {
+		case a.Problem != "":
+			refused = append(refused, a.Path+": "+a.Problem)
+		case a.Path == "":
+			places = append(places, a.Origin)
+		default:
+			places = append(places, fmt.Sprintf("%s (%s)", a.Path, a.Origin))
+		}
+	}
+	if len(refused) > 0 {
+		return fmt.Sprintf("%s cannot be loaded: %s", e.Title, strings.Join(slices.Compact(refused), "; "))
+	}
+	return fmt.Sprintf("%s was not found: no %s in %s",
+		e.Title, strings.Join(e.Files, " or "), strings.Join(places, ", "))
+}
+
+// Open loads the first library that the search finds. Its error is Unavailable,
+// carries the search's advice, and wraps a *[LoadError].
+func Open(s Search) (*Library, error) {
+	// The loader keeps its last error per thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	var passed []Attempt
+	for _, place := range s.places() {
+		before := len(passed)
+		for _, file := range place.candidates(s.Files) {
+			lib, refusal := s.load(file)
+			if lib != nil {
+				lib.Origin, lib.Passed = place.origin, passed
+				return lib, nil
+			}
+			if refusal.Problem != "" {
+				refusal.Origin = place.origin
+				passed = append(passed, refusal)
+			}
+		}
+		if len(passed) == before {
+			passed = append(passed, Attempt{Origin: place.origin, Path: place.path})
+		}
+	}
+	err := status.Errorf(status.Unavailable, "%w", &LoadError{Title: s.Title, Files: s.Files, Attempts: passed})
+	err.Advice = s.Advice
+	return nil, err
+}
+
+// Attempts returns the places that Open tried before it returned err.
+func Attempts(err error) []Attempt {
+	if e, ok := errors.AsType[*LoadError](err); ok {
+		return e.Attempts
+	}
+	return nil
+}
+
+// load opens a file, or a bare name through the loader's own search. With
+// neither a library nor a problem to return, there is no such file.
+func (s Search) load(file string) (*Library, Attempt) {
+	if s.refuses(file) {
+		return nil, stubAttempt(file)
+	}
+	s.loadCompanions(file)
+	handle, err := dlopen(file)
+	if err != nil {
+		problem, ours := strings.CutPrefix(err.Error(), file+": ")
+		if !filepath.IsAbs(file) && isAbsence(problem, ours) {
+			return nil, Attempt{}
+		}
+		return nil, Attempt{Path: file, Problem: problem}
+	}
+	path := loadedPath(handle, file)
+	if s.refuses(path) {
+		// Left in place, it would answer for the real library whenever another one asks by name.
+		_ = purego.Dlclose(handle)
+		return nil, stubAttempt(path)
+	}
+	if path != file {
+		s.loadCompanions(path)
+	}
+	return &Library{Title: s.Title, Path: path, handle: handle}, Attempt{}
+}
+
+// isAbsence tells the loader's "no such library" from its other complaints,
+// among them "no such dependency", which begins with the dependency's name.
+func isAbsence(problem string, aboutFile bool) bool {
+	if runtime.GOOS == "darwin" {
+		return strings.Contains(problem, "no such file")
+	}
+	return aboutFile && strings.HasPrefix(problem, "cannot open shared object file: No such file")
+}
+
+func (s Search) refuses(file string) bool { return s.Path == "" && IsStub(file) }
+
+func stubAttempt(file string) Attempt {
+	return Attempt{Path: file, Problem: "it is a stub, good only for linking", Stub: true}
+}
+
+// IsStub reports whether a file, or the one that it links to, lies in a
+// directory named stubs, where toolkits keep libraries that do nothing.
+func IsStub(file string) bool {
+	if !filepath.IsAbs(file) {
+		return false
+	}
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		file = target
+	}
+	return filepath.Base(filepath.Dir(file)) == "stubs"
+}
+
+// loadCompanions ignores failures: the library reports what it cannot do without.
+func (s Search) loadCompanions(file string) {
+	if !filepath.IsAbs(file) {
+		return
+	}
+	for _, pattern := range s.Companions {
+		for _, companion := range glob(filepath.Dir(file), pattern) {
+			_, _ = dlopen(companion)
+		}
+	}
+}
+
+func dlopen(file string) (uintptr, error) {
+	// Binding every symbol now makes a missing one an error here, not an exit later.
+	return purego.Dlopen(file, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
+// Symbol asks [Library.Bind] for one function.
+type Symbol struct {
+	Func *Func
+	// Names are its alternatives, the preferred one first.
+	Names []string
+	// Optional leaves Func zero when the library has none of the names.
+	Optional bool
+}
+
+// Required asks for a function that the caller cannot do without.
+func Required(f *Func, names ...string) Symbol { return Symbol{Func: f, Names: names} }
+
+// Optional asks for a function that only some releases have.
+func Optional(f *Func, names ...string) Symbol { return Symbol{Func: f, Names: names, Optional: true} }
+
+// Bind looks up every symbol. Its error is Unavailable and names all that are missing.
+func (l *Library) Bind(symbols ...Symbol) error {
+	var missing []string
+	for _, s := range symbols {
+		*s.Func = l.Func(s.Names...)
+		if !s.Func.Found() && !s.Optional {
+			missing = append(missing, strings.Join(s.Names, " or "))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	const shown = 6
+	if len(missing) > shown {
+		missing = append(missing[:shown], fmt.Sprintf("%d more", len(missing)-shown))
+	}
+	err := status.Errorf(status.Unavailable, "%s lacks %s: it is too old, or it is not %s",
+		l.Path, strings.Join(missing, ", "), l.Title)
+	err.Advice = "Install a newer release of " + l.Title + "."
+	return err
+}
+
+// Func returns the first of the names that the library has, or the zero Func.
+func (l *Library) Func(names ...string) Func {
+	for _, name := range names {
+		if address := l.Address(name); address != 0 {
+			return Func{name: name, address: address}
+		}
+	}
+	return Func{}
+}
+
+// Address returns where a symbol is, or 0 if the library lacks it.
+func (l *Library) Address(name string) uintptr {
+	address, _ := purego.Dlsym(l.handle, name) // the only failure is absence
+	return address
+}
