@@ -1,0 +1,154 @@
+package fabric
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/ranks"
+	"github.com/accelkit/accelkit/internal/schedule"
+)
+
+// terms are what all ranks of a collective must agree on. They also decide its plan.
+type terms struct {
+	kind      driver.CollectiveKind
+	element   driver.Type
+	op        driver.Op
+	symmetric bool
+	root      int32
+	count     int64  // as in schedule.Operation
+	digest    uint64 // of the counts that every rank is given
+}
+
+func termsOf(command *driver.Command, size int) terms {
+	if command.Kind == driver.SymmetricBarrier {
+		return terms{kind: driver.Barrier, symmetric: true}
+	}
+	c := &command.Collective
+	if c.Kind == driver.Barrier {
+		return terms{kind: driver.Barrier}
+	}
+	t := terms{kind: c.Kind, element: c.Type}
+	if schedule.Reduces(c.Kind) {
+		t.op = c.Op
+	}
+	if schedule.Rooted(c.Kind) {
+		t.root = int32(c.Root)
+	}
+	switch element := int64(c.Type.Size()); c.Kind {
+	case driver.Reduce, driver.AllReduce, driver.AllGather, driver.Gather:
+		t.count = command.Src.Size / element
+	case driver.Broadcast, driver.ReduceScatter, driver.Scatter:
+		t.count = command.Dst.Size / element
+	case driver.AllToAll:
+		t.count = command.Src.Size / element / int64(size)
+	case driver.AllGatherV, driver.ReduceScatterV, driver.AllToAllVC:
+		t.digest = digest(c.Counts)
+	}
+	return t
+}
+
+// digest hashes alike in every process, which hash/maphash does not.
+func digest(counts []int64) uint64 {
+	h := uint64(len(counts))
+	for _, count := range counts {
+		h = (h ^ uint64(count)) * 0x9e3779b97f4a7c15
+		h ^= h >> 29
+	}
+	return h
+}
+
+func (c *Comm) call(rank int, number uint64) *call { return &c.seats[rank].calls[number%2] }
+
+// agree compares the calls of a collective that every rank has begun, and fails the communicator if they differ.
+func (c *Comm) agree(number uint64) bool {
+	mine := c.call(c.rank, number).terms
+	for r := range c.size {
+		if c.call(r, number).terms != mine {
+			c.fail(status.InvalidUsage, "the ranks disagree: %s", c.disagreement(number))
+			return false
+		}
+	}
+	return true
+}
+
+// disagreement groups the ranks by what they called.
+func (c *Comm) disagreement(number uint64) string {
+	const shown = 6
+	var (
+		groups [][]int
+		words  []string
+	)
+	for r := range c.size {
+		same := func(g []int) bool { return c.call(g[0], number).terms == c.call(r, number).terms }
+		if i := slices.IndexFunc(groups, same); i >= 0 {
+			groups[i] = append(groups[i], r)
+		} else {
+			groups = append(groups, []int{r})
+		}
+	}
+	for _, g := range groups[:min(len(groups), shown)] {
+		words = append(words, ranks.List(g)+" called "+c.describe(g[0], number))
+	}
+	text := words[0] + ", but " + strings.Join(words[1:], ", and ")
+	if len(groups) > shown {
+		text += fmt.Sprintf(", and there are %d more variants", len(groups)-shown)
+	}
+	return text
+}
+
+// describe puts a rank's call into words, such as "reduce (sum, root 0) of 8 float32 at train.go:41".
+func (c *Comm) describe(rank int, number uint64) string {
+	call := c.call(rank, number)
+	if call.symmetric {
+		return driver.SymmetricBarrier.String() + call.site.at()
+	}
+	var choices []string
+	if schedule.Reduces(call.kind) {
+		choices = append(choices, call.op.String())
+	}
+	if schedule.Rooted(call.kind) {
+		choices = append(choices, fmt.Sprint("root ", call.root))
+	}
+	text := call.kind.String()
+	if len(choices) > 0 {
+		text += " (" + strings.Join(choices, ", ") + ")"
+	}
+	switch call.kind {
+	case driver.Barrier:
+	case driver.Broadcast, driver.Reduce, driver.AllReduce:
+		text += fmt.Sprintf(" of %d %v", call.count, call.element)
+	case driver.AllGatherV, driver.ReduceScatterV:
+		text += fmt.Sprintf(" of %v %v", call.counts[:c.size], call.element)
+	case driver.AllToAllV:
+		text += fmt.Sprintf(" of %v", call.element)
+	case driver.AllToAllVC:
+		text += fmt.Sprintf(" of %v with a matrix of counts whose hash is %016x", call.element, call.digest)
+	default:
+		text += fmt.Sprintf(" of %d %v a rank", call.count, call.element)
+	}
+	return text + call.site.at()
+}
+
+func amount(bytes int64, t driver.Type) string { return fmt.Sprint(bytes/int64(t.Size()), " ", t) }
+
+// matrix puts together the counts of an AllToAllV, of which each rank knows only its own.
+// It fails the communicator if a sender and a receiver disagree.
+func (c *Comm) matrix(number uint64) (counts []int64, ok bool) {
+	counts = c.collective.matrix[:0]
+	for from := range c.size {
+		sender := c.call(from, number)
+		for to, sent := range sender.counts[:c.size] {
+			if receiver := c.call(to, number); receiver.counts[c.size+from] != sent {
+				c.fail(status.InvalidUsage, "the ranks disagree: in %v rank %d sends %d %v to rank %d%s, but rank %d receives %d%s",
+					sender.kind, from, sent, sender.element, to, sender.site.at(), to, receiver.counts[c.size+from], receiver.site.at())
+				return nil, false
+			}
+		}
+		counts = append(counts, sender.counts[:c.size]...)
+	}
+	c.collective.matrix = counts
+	return counts, true
+}

@@ -1,0 +1,176 @@
+package fabric
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"syscall"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/ranks"
+	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/shm"
+)
+
+// Join returns a communicator once all its ranks have joined. They must all ask for one algorithm.
+func (n *Node) Join(ctx context.Context, idBytes []byte, rank, size int, algorithm schedule.Algorithm) (*Comm, error) {
+	if err := checkRank(rank, size); err != nil {
+		return nil, err
+	}
+	id, err := parseID(idBytes)
+	if err != nil {
+		return nil, err
+	}
+	lifeline, err := n.openLifeline()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := dial(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close() //nolint:errcheck // Nothing is left to flush.
+
+	err = send(conn, hello{Serial: id.Serial, Rank: rank, Size: size, Node: n.name, Algorithm: algorithm.String()})
+	if err == nil {
+		err = nodeFiles{n.file, lifeline}.send(conn)
+	}
+	if err != nil {
+		return nil, hostLost(err)
+	}
+	nodes, err := awaitWelcome(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
+	c, err := n.connect(conn, rank, nodes, algorithm)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	// The host may close its device once its own Join returns, so nobody returns before all have their files.
+	if err = n.adopt(c); err == nil {
+		err = c.meet(ctx, "join")
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func parseID(b []byte) (commID, error) {
+	var id commID
+	switch self := here(); {
+	case json.Unmarshal(b, &id) != nil || id.Version == 0:
+		return id, status.Errorf(status.InvalidArgument, "the communicator id was not made by a simulated device")
+	case id.Version != version:
+		return id, status.Errorf(status.Unsupported, "the communicator id was made by another version of the simulator")
+	case id.Machine != self.Machine || id.Machine == "" && id.Host != self.Host:
+		return id, status.Errorf(status.Unsupported,
+			"the simulator's ranks must share one host, but the communicator id was made on %s and this is another host, %s", id.Host, self.Host)
+	case id.User != self.User:
+		return id, status.Errorf(status.InvalidUsage,
+			"the simulator's ranks must belong to one user, but the communicator id was made by user %d and this is user %d", id.User, self.User)
+	}
+	return id, nil
+}
+
+func dial(ctx context.Context, id commID) (*net.UnixConn, error) {
+	var dialer net.Dialer
+	conn, err := dialer.DialContext(ctx, "unix", id.Socket)
+	for errors.Is(err, syscall.EAGAIN) { // the listener's backlog is full
+		time.Sleep(time.Millisecond)
+		conn, err = dialer.DialContext(ctx, "unix", id.Socket)
+	}
+	switch {
+	case err == nil && sameUser(conn.(*net.UnixConn)):
+		return conn.(*net.UnixConn), nil
+	case err == nil:
+		_ = conn.Close()
+		return nil, status.Errorf(status.InvalidUsage, "the communicator id leads to a process of another user")
+	case ctx.Err() != nil:
+		return nil, status.From(ctx.Err())
+	case errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT):
+		return nil, status.Errorf(status.Remote,
+			"the device that made the communicator id has closed or died, or is in another container on %s: %w", id.Host, err)
+	}
+	return nil, status.Errorf(status.System, "cannot reach the device that made the communicator id: %w", err)
+}
+
+func hostLost(err error) error {
+	if errors.Is(err, shm.ErrNoFile) {
+		return status.Errorf(status.System, "cannot join a communicator: %w", err)
+	}
+	return status.Errorf(status.Remote, "the device that made the communicator id closed or died while the ranks were joining: %w", err)
+}
+
+// awaitWelcome returns the names of the ranks' nodes.
+func awaitWelcome(ctx context.Context, conn *net.UnixConn) ([]string, error) {
+	// The caller may be in another process, with the same deadline. Giving up a
+	// little early gets the missing ranks to it while it still listens.
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/4, 100*time.Millisecond)))
+		defer cancel()
+	}
+	stop := context.AfterFunc(ctx, func() {
+		_ = conn.SetDeadline(time.Now().Add(time.Second))
+		_ = send(conn, request{GiveUp: true})
+	})
+	var w welcome
+	err := receive(conn, &w)
+	switch gaveUp := !stop(); {
+	case gaveUp && len(w.Missing) > 0:
+		return nil, status.Errorf(status.Of(ctx.Err()), "still waiting for %s to join", ranks.List(w.Missing))
+	case gaveUp:
+		return nil, status.From(ctx.Err())
+	case err != nil:
+		return nil, hostLost(err)
+	case w.Err != nil:
+		return nil, w.Err
+	}
+	return w.Nodes, nil
+}
+
+// connect maps the board and the peers.
+func (n *Node) connect(conn *net.UnixConn, rank int, nodes []string, algorithm schedule.Algorithm) (*Comm, error) {
+	file, err := receiveFile(conn)
+	if err != nil {
+		return nil, hostLost(err)
+	}
+	mapping, err := shm.Map(file)
+	_ = file.Close()
+	if err != nil {
+		return nil, err
+	}
+	c := newComm(n, mapping, rank, len(nodes), algorithm)
+	for r, name := range nodes {
+		if r == rank {
+			continue
+		}
+		if c.peers[r], err = fetchPeer(conn, r, name); err != nil {
+			c.fail(status.Remote, "rank %d could not join: %s", rank, status.From(err).Text)
+			c.Close()
+			return nil, err
+		}
+		c.memory[r] = c.peers[r].memory
+	}
+	return c, nil
+}
+
+func fetchPeer(conn *net.UnixConn, rank int, name string) (*peer, error) {
+	if p := findPeer(name); p != nil {
+		return p, nil
+	}
+	if err := send(conn, request{Rank: rank}); err != nil {
+		return nil, hostLost(err)
+	}
+	files, err := receiveNodeFiles(conn)
+	if err != nil {
+		return nil, hostLost(err)
+	}
+	return addPeer(name, files)
+}

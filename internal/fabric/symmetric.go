@@ -1,0 +1,186 @@
+package fabric
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/ranks"
+	"github.com/accelkit/accelkit/internal/shm"
+)
+
+// MaxSymmetric is the most symmetric allocations that a communicator has at a time.
+const MaxSymmetric = 4096
+
+type symmetricState struct {
+	bellTaken [sideBells]atomic.Bool
+
+	mu    sync.Mutex // held throughout Share and Unshare
+	inUse []bool     // by slot; alike on every rank, since all make the same calls
+}
+
+// Slot names a symmetric allocation, on every rank.
+type Slot int
+
+// Address is a place in symmetric memory.
+type Address struct {
+	Slot   Slot
+	Offset int64
+}
+
+// Share makes the memory at an offset in this rank's device the counterpart of what
+// the other ranks pass. It returns once all have.
+func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
+	if err := c.enter(); err != nil {
+		return 0, err
+	}
+	defer c.leave()
+	state := &c.symmetric
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	slot := slices.Index(state.inUse, false)
+	if slot < 0 {
+		if slot = len(state.inUse); slot == MaxSymmetric {
+			return 0, status.Errorf(status.OutOfMemory, "the communicator has reached the limit of %d symmetric allocations", MaxSymmetric)
+		}
+		state.inUse = append(state.inUse, false)
+	}
+	c.self.symmetric[slot].Store(offset)
+	if err := c.meet(ctx, "allocate symmetric memory"); err != nil {
+		return 0, err
+	}
+	state.inUse[slot] = true
+	return Slot(slot), nil
+}
+
+// Unshare undoes Share. It returns once no rank uses the memory, even with an error.
+func (c *Comm) Unshare(ctx context.Context, slot Slot) error {
+	if err := c.enter(); err != nil {
+		return err
+	}
+	defer c.leave()
+	c.symmetric.mu.Lock()
+	defer c.symmetric.mu.Unlock()
+	c.symmetric.inUse[slot] = false
+	err := c.meet(ctx, "free symmetric memory")
+	if err != nil {
+		c.awaitWriters()
+	}
+	return err
+}
+
+// meet waits, outside any stream, until every rank has called it as often.
+func (c *Comm) meet(ctx context.Context, purpose string) error {
+	number := c.self.met.Add(1)
+	for _, s := range c.seats {
+		s.ringAll()
+	}
+	late := func(r int) bool { return c.seats[r].met.Load() < number }
+	next := 0
+	over := func() bool {
+		for next < c.size && !late(next) {
+			next++
+		}
+		return next == c.size || ctx.Err() != nil
+	}
+	if !c.awaitAside(context.Background(), over, func() { c.failIfGone(late) }) {
+		return c.failure()
+	}
+	if missing := ranks.Where(c.size, late); len(missing) > 0 {
+		c.fail(status.Remote, "rank %d stopped waiting for %s to %s", c.rank, ranks.List(missing), purpose)
+		return status.Errorf(status.Of(ctx.Err()), "still waiting for %s to %s", ranks.List(missing), purpose)
+	}
+	return nil
+}
+
+func (c *Comm) resolve(rank int, a Address) []byte {
+	return c.memory[rank][c.seats[rank].symmetric[a.Slot].Load()+a.Offset:]
+}
+
+// access runs f on a peer's symmetric memory, and returns the communicator's failure if f does not succeed.
+func (c *Comm) access(peer int, f func() bool) error {
+	if err := c.enter(); err != nil {
+		return err
+	}
+	defer c.leave()
+	if c.seats[peer].left.Load() {
+		c.failIfGone(func(r int) bool { return r == peer })
+	}
+	if c.failed() || !f() {
+		return c.failure()
+	}
+	return nil
+}
+
+// Put copies src to a rank's symmetric memory.
+func (c *Comm) Put(peer int, dst Address, src []byte) error {
+	return c.access(peer, func() bool {
+		to := c.resolve(peer, dst)
+		for at := 0; at < len(src); at += longestWrite {
+			if !c.beginWrite() {
+				return false
+			}
+			copy(to[at:], src[at:min(at+longestWrite, len(src))])
+			c.endWrite()
+		}
+		return true
+	})
+}
+
+// Get fills dst from a rank's symmetric memory.
+func (c *Comm) Get(peer int, dst []byte, src Address) error {
+	return c.access(peer, func() bool { return c.pull(dst, c.resolve(peer, src)) })
+}
+
+// Signal updates a signal on a rank. Whoever sees the update also sees this rank's earlier puts.
+func (c *Comm) Signal(peer int, signal Address, update driver.SignalUpdate, value uint64) error {
+	return c.access(peer, func() bool {
+		if !c.beginWrite() {
+			return false
+		}
+		if word := shm.Uint64(c.resolve(peer, signal), 0); update == driver.SignalAdd {
+			word.Add(value)
+		} else {
+			word.Store(value)
+		}
+		c.endWrite()
+		for i := range sideBells {
+			c.seats[peer].sideBell(i).Ring()
+		}
+		return true
+	})
+}
+
+// WaitSignal waits until a signal of this rank compares with a value. Nobody
+// knows which rank will send it, so the death of any ends the wait, as does the
+// leaving of all.
+func (c *Comm) WaitSignal(ctx context.Context, signal Address, compare driver.Comparison, value uint64) error {
+	return c.access(c.rank, func() bool {
+		word := shm.Uint64(c.resolve(c.rank, signal), 0)
+		ready := func() bool { return holds(word.Load(), compare, value) }
+		return c.awaitAside(ctx, ready, func() {
+			left := len(ranks.Where(c.size, func(r int) bool { return c.seats[r].left.Load() }))
+			c.failIfGone(func(r int) bool { return !ready() && (left == c.size-1 || !c.seats[r].left.Load()) })
+		})
+	})
+}
+
+func holds(signal uint64, compare driver.Comparison, value uint64) bool {
+	switch compare {
+	case driver.Equal:
+		return signal == value
+	case driver.NotEqual:
+		return signal != value
+	case driver.Greater:
+		return signal > value
+	case driver.GreaterOrEqual:
+		return signal >= value
+	case driver.Less:
+		return signal < value
+	default:
+		return signal <= value
+	}
+}

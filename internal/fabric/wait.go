@@ -1,0 +1,49 @@
+package fabric
+
+import (
+	"context"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/shm"
+	"github.com/accelkit/accelkit/internal/spin"
+)
+
+// patrolEvery is how often a waiting rank looks for a reason why the wait will never end.
+const patrolEvery = 25 * time.Millisecond
+
+// await waits until ready, and reports false if the communicator fails first.
+// Now and then it calls patrol, which may fail the communicator.
+func (c *Comm) await(ctx context.Context, bell shm.Bell, ready func() bool, patrol func()) bool {
+	reached := false
+	over := func() bool {
+		reached = reached || ready()
+		return reached || c.stopped()
+	}
+	if !spin.Until(over) {
+		for last := time.Now(); !over(); {
+			bell.Sleep(over, patrolEvery)
+			if time.Since(last) < patrolEvery || over() {
+				continue
+			}
+			if ctx.Err() != nil {
+				c.fail(status.Remote, "rank %d stopped waiting for the others", c.rank)
+			}
+			patrol()
+			last = time.Now()
+		}
+	}
+	return reached
+}
+
+// awaitAside is await for waits that run beside the collectives, and beside each other.
+func (c *Comm) awaitAside(ctx context.Context, ready func() bool, patrol func()) bool {
+	for i := range c.symmetric.bellTaken {
+		if taken := &c.symmetric.bellTaken[i]; taken.CompareAndSwap(false, true) {
+			defer taken.Store(false)
+			return c.await(ctx, c.self.sideBell(i), ready, patrol)
+		}
+	}
+	// Nobody rings this one, so the wait ends at a patrol.
+	return c.await(ctx, shm.BellAt(make([]byte, 16), 0), ready, patrol)
+}
