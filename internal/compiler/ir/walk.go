@@ -21,6 +21,30 @@ func WalkStmts(list []Stmt, visit func(Stmt) bool) {
 	}
 }
 
+// Operands returns the expressions that s itself evaluates, an Assign's Target
+// among them. Some may be nil.
+func Operands(s Stmt) []Expr {
+	switch s := s.(type) {
+	case *Declare:
+		return []Expr{s.Value}
+	case *Assign:
+		return []Expr{s.Target, s.Value}
+	case *If:
+		return []Expr{s.Cond}
+	case *Loop:
+		return []Expr{s.Cond}
+	case *Return:
+		return s.Values
+	case *Call:
+		return s.Args
+	case *Atomic:
+		return []Expr{s.Target, s.Old, s.Value}
+	case *Collective:
+		return []Expr{s.Value}
+	}
+	return nil
+}
+
 // WalkExpr calls visit for e, unless it is nil, and if that returns true, for its operands in turn.
 func WalkExpr(e Expr, visit func(Expr) bool) {
 	if e == nil || !visit(e) {
