@@ -72,7 +72,7 @@ type group struct {
 
 	stops  []chan stop
 	resume []chan *meeting
-	memory sync.Map // a stack, to the slice that Shared returns there
+	shared sync.Map // a sharedKey, to its slice
 }
 
 // stop is where a thread has come to rest: at a meeting, or at its end.
@@ -178,14 +178,6 @@ func (t Thread) meet(name string, value any) *meeting {
 		runtime.Goexit()
 	}
 	return m
-}
-
-func (g *group) shared(at stack, allocate func() any) any {
-	s, ok := g.memory.Load(at)
-	if !ok {
-		s, _ = g.memory.LoadOrStore(at, allocate())
-	}
-	return s
 }
 
 func (t Thread) name() string {

@@ -100,6 +100,16 @@ func TestSharedIsOneSliceForEachCallAndGroup(t *testing.T) {
 	}))
 }
 
+func scratch[T kernel.Element](t kernel.Thread) []T { return kernel.Shared[T](t, 1) }
+
+func TestSharedInAHelperIsOneSliceForEachType(t *testing.T) {
+	require.NoError(t, kernel.Run(kernel.Dim{X: 1}, kernel.Dim{X: 1}, func(th kernel.Thread) {
+		scratch[int32](th)[0] = 7
+		assert.Equal(t, int32(7), scratch[int32](th)[0])
+		assert.Equal(t, int64(-1), scratch[int64](th)[0])
+	}))
+}
+
 // treeSum is the documented order, written as a recursion.
 func treeSum(v []float32) float32 {
 	if len(v) == 1 {

@@ -1,5 +1,7 @@
 package kernel
 
+import "runtime"
+
 // Thread is one call of a kernel: its place in the grid, and its link to the
 // other threads of its group. Only a launch, or [Run], makes one.
 type Thread struct {
@@ -38,6 +40,27 @@ func (t Thread) Barrier() { t.meet("Barrier", nil) }
 // Shared returns n elements of fast memory that the threads of a group share.
 // The length n must be a constant. Each call in the source stands for one slice
 // per group, however often it runs. The elements are undefined until written.
+//
+//go:noinline
 func Shared[T Element](t Thread, n int) []T {
-	return t.group.shared(callPath(), func() any { return undefined[T](n) }).([]T)
+	// The Go compiler copies a call when it inlines the function around it.
+	var pc [1]uintptr
+	runtime.Callers(2, pc[:])
+	frame, _ := runtime.CallersFrames(pc[:]).Next()
+	key := sharedKey[T]{file: frame.File, line: frame.Line}
+	if frame.Func != nil {
+		key.pc = frame.PC
+	}
+	s, ok := t.group.shared.Load(key)
+	if !ok {
+		s, _ = t.group.shared.LoadOrStore(key, undefined[T](n))
+	}
+	return s.([]T)
+}
+
+// sharedKey is a call of Shared in the source. The pc tells apart calls on one line.
+type sharedKey[T Element] struct {
+	file string
+	line int
+	pc   uintptr
 }
