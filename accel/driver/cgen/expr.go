@@ -1,0 +1,356 @@
+package cgen
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+)
+
+// operand is a C expression that cannot fault: its checks have been printed before it.
+type operand struct {
+	text string
+	// loose means that it needs parentheses under another operator.
+	loose bool
+	// depth counts nested operations. At 0 it is cheap to repeat.
+	depth int
+}
+
+// maxDepth keeps a long chain of operators within clang's 256 nested parentheses.
+const maxDepth = 32
+
+func (o operand) String() string { return o.text }
+
+func (o operand) tight() string {
+	if o.loose {
+		return "(" + o.text + ")"
+	}
+	return o.text
+}
+
+func texts(operands []operand) []string {
+	s := make([]string, len(operands))
+	for i, o := range operands {
+		s[i] = o.text
+	}
+	return s
+}
+
+// derive returns an operation on some operands.
+func derive(text string, loose bool, from ...operand) operand {
+	o := operand{text, loose, 1}
+	for _, x := range from {
+		o.depth = max(o.depth, x.depth+1)
+	}
+	return o
+}
+
+func apply(name string, args ...operand) operand {
+	return derive(name+"("+strings.Join(texts(args), ", ")+")", false, args...)
+}
+
+func infix(x operand, op string, y operand) operand {
+	return derive(x.tight()+" "+op+" "+y.tight(), true, x, y)
+}
+
+func prefix(op string, x operand) operand { return derive(op+x.tight(), true, x) }
+
+func member(x operand, name string) operand {
+	return operand{text: x.tight() + "." + name, depth: x.depth}
+}
+
+// temp stores a value in a new variable.
+func (f *function) temp(t *ir.Type, value operand) operand {
+	f.temps++
+	name := "t" + strconv.Itoa(f.temps)
+	if f.jumped {
+		// C++ can jump over a declaration, but not over one with a value.
+		f.printf("%s %s; %[2]s = %s;", f.typeName(t), name, value)
+	} else {
+		f.printf("%s %s = %s;", f.typeName(t), name, value)
+	}
+	return operand{text: name}
+}
+
+// once returns an expression in a form that can be repeated.
+func (f *function) once(e ir.Expr) operand {
+	o := f.expr(e)
+	if o.depth > 0 {
+		return f.temp(e.Type(), o)
+	}
+	return o
+}
+
+func (f *function) exprs(list []ir.Expr) []operand {
+	operands := make([]operand, len(list))
+	for i, e := range list {
+		operands[i] = f.expr(e)
+	}
+	return operands
+}
+
+func (f *function) expr(e ir.Expr) operand {
+	if e == f.target {
+		return f.targetText
+	}
+	// These may be assigned to, and so must not become copies.
+	switch e := e.(type) {
+	case *ir.Var:
+		return operand{text: f.vars[e.Index]}
+	case *ir.Select:
+		return member(f.expr(e.X), f.types[e.X.Type().Index].fields[e.Field])
+	case *ir.Index:
+		return f.index(e)
+	}
+	o := f.value(e)
+	if o.depth > maxDepth {
+		return f.temp(e.Type(), o)
+	}
+	return o
+}
+
+var coordNames = [...]string{ir.Global: "AK_GLOBAL", ir.Local: "AK_LOCAL", ir.Group: "AK_GROUP", ir.GroupSize: "AK_GROUP_SIZE", ir.Groups: "AK_GROUPS"}
+
+func (f *function) value(e ir.Expr) operand {
+	switch e := e.(type) {
+	case *ir.Const:
+		return f.constant(e)
+	case *ir.Zero:
+		return derive(f.literal(e.T, nil), false)
+	case *ir.Composite:
+		elems := f.exprs(e.Elems)
+		return derive(f.literal(e.T, texts(elems)), false, elems...)
+	case *ir.Coord:
+		return operand{text: fmt.Sprintf("%s(%c)", coordNames[e.Kind], "xyz"[e.Axis])}
+	case *ir.SharedSlice:
+		n := strconv.Itoa(e.Shared.Len)
+		return derive(f.literal(e.T, []string{f.shared[e.Shared.Index], n, n}), false)
+	case *ir.Unary:
+		return f.unary(e)
+	case *ir.Binary:
+		return f.binary(e)
+	case *ir.Convert:
+		return f.convert(e)
+	case *ir.Bitcast:
+		if e.T.Scalar.Size() == 2 {
+			return f.expr(e.X) // In C, a 16-bit float is its bits.
+		}
+		return apply(f.library.use("bitcast", f.typeName(e.X.Type()), f.typeName(e.T)), f.expr(e.X))
+	case *ir.Math:
+		return f.math(e)
+	case *ir.Reslice:
+		return f.reslice(e)
+	case *ir.Len:
+		return member(f.expr(e.X), "len")
+	case *ir.Cap:
+		return member(f.expr(e.X), "cap")
+	}
+	panic(fmt.Sprintf("cgen: no C for the expression %T", e))
+}
+
+// constant may give an integer a narrower type than its own, since all arithmetic
+// that could tell is done in helpers.
+func (f *function) constant(c *ir.Const) operand {
+	var text string
+	switch {
+	case c.T == ir.Bool:
+		text = strconv.FormatBool(c.Bits != 0)
+	case c.T.IsFloat():
+		text = f.float(c)
+	case !c.T.IsSigned():
+		text = strconv.FormatUint(c.Bits, 10) + "u"
+	case c.Int64() == math.MinInt64:
+		text = "-9223372036854775807 - 1"
+	default:
+		text = strconv.FormatInt(c.Int64(), 10)
+	}
+	return operand{text: text, loose: text[0] == '-'}
+}
+
+func (f *function) float(c *ir.Const) string {
+	v, bits, smallestNormal, suffix := math.Float64frombits(c.Bits), 64, 0x1p-1022, ""
+	if c.T.Scalar == driver.Float32 {
+		v, bits, smallestNormal, suffix = float64(math.Float32frombits(uint32(c.Bits))), 32, 0x1p-126, "f"
+	}
+	if math.IsNaN(v) || math.IsInf(v, 0) || v != 0 && math.Abs(v) < smallestNormal {
+		return fmt.Sprintf("%s(%#xu)", f.library.use("bitcast", "u"+strconv.Itoa(bits), f.typeName(c.T)), c.Bits)
+	}
+	// Some compilers read a float through a double, where the shortest digits could round twice.
+	text := strconv.FormatFloat(v, 'g', -1, bits)
+	if wide, err := strconv.ParseFloat(text, 64); err != nil || bits == 32 && float64(float32(wide)) != v {
+		text = strconv.FormatFloat(v, 'g', -1, 64)
+	}
+	if !strings.ContainsAny(text, ".e") {
+		text += ".0"
+	}
+	return text + suffix
+}
+
+// narrow undoes C's promotion of a small integer, and gives constants their Go type.
+func (f *function) narrow(t *ir.Type, o operand) operand {
+	return prefix("("+f.typeName(t)+")", o)
+}
+
+func (f *function) unary(e *ir.Unary) operand {
+	switch t, x := e.Type(), f.expr(e.X); {
+	case e.Op == ir.Not:
+		return prefix("!", x)
+	case e.Op == ir.Complement:
+		return apply(f.library.use("complement", f.typeName(t)), x)
+	case t.IsFloat():
+		return prefix("-", x)
+	default:
+		return apply(f.library.use("sub", f.typeName(t)), operand{text: "0"}, x)
+	}
+}
+
+// helperNames has the operators that differ between Go's integers and C's.
+var helperNames = map[ir.BinaryOp]string{
+	ir.Add: "add", ir.Sub: "sub", ir.Mul: "mul", ir.Div: "div", ir.Rem: "rem",
+	ir.AndNot: "and_not", ir.Shl: "shl", ir.Shr: "shr", ir.Min: "min", ir.Max: "max",
+}
+
+func (f *function) binary(e *ir.Binary) operand {
+	if e.Op == ir.LogicalAnd || e.Op == ir.LogicalOr {
+		return f.logical(e)
+	}
+	x, y := f.expr(e.X), f.rightOperand(e)
+	name, differs := helperNames[e.Op]
+	switch {
+	case differs && (e.T.IsInteger() || e.Op == ir.Min || e.Op == ir.Max):
+		return apply(f.library.use(name, f.typeName(e.T)), x, y)
+	case e.T.IsInteger():
+		return f.narrow(e.T, infix(x, e.Op.String(), y))
+	}
+	return infix(x, e.Op.String(), y)
+}
+
+// rightOperand checks a divisor or a shift count, unless it is a harmless constant.
+func (f *function) rightOperand(e *ir.Binary) operand {
+	c, constant := e.Y.(*ir.Const)
+	switch {
+	case (e.Op == ir.Div || e.Op == ir.Rem) && e.T.IsInteger() && (!constant || c.Bits == 0):
+		y := f.once(e.Y)
+		f.printf("if (%s == 0) AK_FAULT(%d, 0, 0);", y.tight(), f.site(e.Pos, "integer divide by zero", 0))
+		return y
+	case (e.Op == ir.Shl || e.Op == ir.Shr) && e.Y.Type().IsSigned() && (!constant || c.Int64() < 0):
+		y := f.once(e.Y)
+		f.printf("if (%s < 0) AK_FAULT(%d, 0, 0);", y.tight(), f.site(e.Pos, "negative shift amount", 0))
+		return y
+	}
+	return f.expr(e.Y)
+}
+
+// logical runs the right side's checks only if the left does not decide.
+func (f *function) logical(e *ir.Binary) operand {
+	x := f.expr(e.X)
+	var y operand
+	checks := f.capture(func() { y = f.expr(e.Y) })
+	if len(checks) == 0 {
+		return infix(x, e.Op.String(), y)
+	}
+	result := f.temp(ir.Bool, x)
+	if e.Op == ir.LogicalAnd {
+		f.printf("if (%s) {", result)
+	} else {
+		f.printf("if (!%s) {", result)
+	}
+	f.lines = append(f.lines, checks...)
+	f.printf("%s = %s;\n}", result, y)
+	return result
+}
+
+func (f *function) convert(e *ir.Convert) operand {
+	from, to, x := e.X.Type(), e.T, f.expr(e.X)
+	switch {
+	case !from.IsFloat() && !from.IsInteger():
+		return apply(f.library.use("from_"+f.typeName(from)), x)
+	case !to.IsFloat() && !to.IsInteger():
+		return apply(f.library.use("to_"+f.typeName(to)), x)
+	case from.IsFloat() && to.IsInteger():
+		return apply(f.library.use("saturate", f.typeName(from), f.typeName(to)), x)
+	}
+	return f.narrow(to, x)
+}
+
+// mathNames has the functions whose name in C is not Go's in lower case.
+var mathNames = map[ir.MathFunc]string{
+	ir.Abs: "fabs", ir.Mod: "fmod", ir.RoundToEven: "rint",
+	ir.OnesCount: "ones_count", ir.LeadingZeros: "leading_zeros", ir.TrailingZeros: "trailing_zeros",
+}
+
+func (f *function) math(e *ir.Math) operand {
+	name, ok := mathNames[e.Func]
+	if !ok {
+		name = strings.ToLower(string(e.Func))
+	}
+	t := e.Args[0].Type()
+	if t.IsInteger() {
+		return apply(f.library.use(name, f.typeName(t)), f.exprs(e.Args)...)
+	}
+	return apply(libm(name, f.typeName(t)), f.exprs(e.Args)...)
+}
+
+func (f *function) index(e *ir.Index) operand {
+	var elems, length operand
+	c, constant := e.Index.(*ir.Const)
+	safe := f.source.NoBounds
+	if t := e.X.Type(); t.Kind == ir.SliceKind {
+		x := f.once(e.X)
+		elems, length = member(x, "p"), member(x, "len")
+	} else {
+		elems, length = member(f.array(e.X), "e"), operand{text: strconv.Itoa(t.Len)}
+		safe = safe || constant && c.Bits < uint64(t.Len)
+	}
+	i := f.once(e.Index)
+	if !safe {
+		f.printf("AK_CHECK_INDEX(%d, %s, %s);", f.site(e.Pos, "index out of range [%d] with length %d", 2), i, length)
+	}
+	return derive(fmt.Sprintf("%s[%s]", elems, i), false, elems)
+}
+
+// array returns an array that is in a variable, since C++ restricts indexing a temporary one.
+func (f *function) array(e ir.Expr) operand {
+	for root := e; ; {
+		switch part := root.(type) {
+		case *ir.Select:
+			root = part.X
+		case *ir.Var, *ir.Index:
+			return f.expr(e)
+		default:
+			return f.temp(e.Type(), f.expr(e))
+		}
+	}
+}
+
+func (f *function) reslice(e *ir.Reslice) operand {
+	x := f.once(e.X)
+	bound := func(given ir.Expr, otherwise operand) operand {
+		if given == nil {
+			return otherwise
+		}
+		return f.once(given)
+	}
+	low, high, limit := bound(e.Low, operand{text: "0"}), bound(e.High, member(x, "len")), bound(e.Max, member(x, "cap"))
+	check := func(given ir.Expr, bounds string, a, b operand) {
+		if given != nil && !f.source.NoBounds {
+			f.printf("AK_CHECK_BOUND(%d, %s, %s);", f.site(e.Pos, "slice bounds out of range "+bounds, 2), a, b)
+		}
+	}
+	if e.Max == nil {
+		check(e.High, "[:%d] with capacity %d", high, limit)
+		check(e.Low, "[%d:%d]", low, high)
+	} else {
+		check(e.Max, "[::%d] with capacity %d", limit, member(x, "cap"))
+		check(e.Max, "[:%d:%d]", high, limit)
+		check(e.Low, "[%d:%d:]", low, high)
+	}
+	parts := []operand{member(x, "p"), high, limit}
+	if e.Low != nil {
+		parts = []operand{apply("AK_OFFSET", parts[0], low), infix(high, "-", low), infix(limit, "-", low)}
+	}
+	return derive(f.literal(e.T, texts(parts)), false, parts...)
+}

@@ -1,0 +1,110 @@
+package cgen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+)
+
+// frame is one thread's state in a function that can wait, in a looped dialect.
+//
+// Such a function is a coroutine. At a barrier it notes where it is and returns
+// the barrier's site; called again, it jumps back there. The entry calls it for
+// each thread in turn until all have ended. Variables that are in scope at a
+// wait live in the frame, which also keeps C++ from refusing the jump.
+type frame struct {
+	name string
+	// params are the members that a caller sets.
+	params  []string
+	members []string
+	callees []cFunc
+	// resumes counts the places where the function can wait.
+	resumes int
+	// bytes is no less than its size in C.
+	bytes int
+}
+
+// waits reports whether a thread can stop for the others inside s.
+func waits(s ir.Stmt) (found bool) {
+	ir.WalkStmts([]ir.Stmt{s}, func(s ir.Stmt) bool {
+		switch s := s.(type) {
+		case *ir.Barrier, *ir.Collective:
+			found = true
+		case *ir.Call:
+			found = found || s.Func.Uses.Barrier != nil
+		}
+		return !found
+	})
+	return found
+}
+
+// keep gives a variable a place in the frame.
+func (f *function) keep(v *ir.Var) string {
+	member := f.locals.local(v.Name)
+	f.frame.members = append(f.frame.members, fmt.Sprintf("%s %s;", f.typeName(v.T), member))
+	f.frame.bytes += f.sizeOf(v.T)
+	f.vars[v.Index] = "f->" + member
+	return member
+}
+
+// resumePoint returns the number of a new place to come back to.
+func (f *function) resumePoint() int {
+	f.frame.resumes++
+	return f.frame.resumes
+}
+
+// yield stops the thread until its group has come to the same place.
+func (f *function) yield(pos ir.Pos, what string) {
+	f.printAt(pos, "AK_YIELD(%d, %d);", f.resumePoint(), f.site(pos, "part of the group misses this "+what, 0))
+}
+
+// await calls a coroutine, and stops whenever that does.
+func (f *function) await(pos ir.Pos, callee cFunc, args, results []string) {
+	if !slices.Contains(f.frame.callees, callee) {
+		f.frame.callees = append(f.frame.callees, callee)
+	}
+	at := "f->callee." + callee.name
+	f.printf("%s", callee.frame.start(at, args))
+	f.printAt(pos, "AK_AWAIT(%d, %s(%s));", f.resumePoint(), callee.name, strings.Join(append([]string{"t", "&" + at}, results...), ", "))
+}
+
+// start returns the C that makes the frame at some place ready for a call.
+func (fr *frame) start(at string, args []string) string {
+	text := at + ".resume = 0;"
+	for i, param := range fr.params {
+		text += fmt.Sprintf("\n%s.%s = %s;", at, param, args[i])
+	}
+	return text
+}
+
+// finish returns the frame's definition, and the jump with which its function begins.
+func (fr *frame) finish() (definition, jump string) {
+	members := append([]string{"int resume;"}, fr.members...)
+	deepest := 0
+	if len(fr.callees) > 0 {
+		members = append(members, "union {")
+		for _, c := range fr.callees {
+			members = append(members, fmt.Sprintf("%s %s;", c.frame.name, c.name))
+			deepest = max(deepest, c.frame.bytes)
+		}
+		members = append(members, "} callee;")
+	}
+	fr.bytes += 8 + deepest
+
+	cases := []string{"switch (f->resume) {"}
+	for n := range fr.resumes {
+		cases = append(cases, fmt.Sprintf("case %d: goto resume%[1]d;", n+1))
+	}
+	return fmt.Sprintf("typedef struct {\n%s\n} %s;", strings.Join(members, "\n"), fr.name), strings.Join(append(cases, "}"), "\n")
+}
+
+// printGroupLoop prints the body of the entry of a kernel that can wait.
+func (e *emitter) printGroupLoop(index int, f cFunc, args []string, threads int) {
+	e.printf("AK_FRAMES %s frames[%d];", f.frame.name, threads)
+	e.printf("AK_EACH_GROUP(%d) {", index)
+	e.printf("AK_EACH_THREAD {\n%s\n}", f.frame.start("frames[t->rank]", args))
+	e.printf("do {\nAK_EACH_THREAD if (%s(t, %s(t, &frames[t->rank]))) return;\n} while (t->stop);", e.library.use("arrive"), f.name)
+	e.printf("}")
+}

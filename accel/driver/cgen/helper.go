@@ -1,0 +1,107 @@
+package cgen
+
+import (
+	"fmt"
+	"strings"
+	"text/template"
+
+	"github.com/accelkit/accelkit/accel/driver"
+)
+
+var scalarNames = [...]string{
+	driver.Int8: "i8", driver.Int16: "i16", driver.Int32: "i32", driver.Int64: "i64",
+	driver.Uint8: "u8", driver.Uint16: "u16", driver.Uint32: "u32", driver.Uint64: "u64",
+	driver.Float16: "f16", driver.BFloat16: "bf16", driver.Float32: "f32", driver.Float64: "f64",
+	driver.Bool: "bool",
+}
+
+// library collects the helpers that a program uses, each after those that it uses in turn.
+type library struct {
+	templates *template.Template
+	defined   map[string]bool
+	text      strings.Builder
+	err       error
+}
+
+// use defines, once, the helper that the named template makes of some words, and
+// returns its C name. The last word, if there is any, is a scalar type.
+func (l *library) use(name string, words ...string) string {
+	h := helper{library: l, Name: strings.Join(append([]string{name}, words...), "_")}
+	if l.defined[h.Name] {
+		return h.Name
+	}
+	l.defined[h.Name] = true
+	if len(words) > 0 {
+		h.Of, h.T = words[0], words[len(words)-1]
+	}
+	var text strings.Builder
+	if err := l.templates.ExecuteTemplate(&text, name, h); err != nil && l.err == nil {
+		l.err = err
+	}
+	l.text.WriteString(strings.TrimSpace(text.String()) + "\n")
+	return h.Name
+}
+
+// helper is what a template under runtime is executed with.
+type helper struct {
+	library *library
+	// Name is the C name to define.
+	Name string
+	// T is the type that it works on. Of is its other word: an operation, or a second type.
+	T, Of string
+}
+
+// Use returns the name of another helper.
+func (h helper) Use(name string, words ...string) string { return h.library.use(name, words...) }
+
+// Need defines a helper that is not called by name, such as a variable.
+func (h helper) Need(name string) string { return h.Use(name)[:0] }
+
+// Float reports whether T is a float.
+func (h helper) Float() bool { return h.T[0] == 'f' }
+
+// Signed reports whether T is a signed integer.
+func (h helper) Signed() bool { return h.T[0] == 'i' }
+
+// Bits returns T's width.
+func (h helper) Bits() string { return strings.TrimLeft(h.T, "iufb") }
+
+// Unsigned returns the unsigned type as wide as T.
+func (h helper) Unsigned() string { return "u" + h.Bits() }
+
+// Wide returns the unsigned type that T's arithmetic wraps in. C would promote a narrower one to int.
+func (h helper) Wide() string {
+	if h.Bits() == "64" {
+		return "u64"
+	}
+	return "u32"
+}
+
+// Libm returns the C library's name of a function of T.
+func (h helper) Libm(name string) string { return libm(name, h.T) }
+
+func libm(name, t string) string {
+	if t == "f32" {
+		return name + "f"
+	}
+	return name
+}
+
+// Combine returns the C for Of, which is add, min or max, of two values of T.
+func (h helper) Combine(a, b string) string {
+	if h.Of == "add" && h.Float() {
+		return a + " + " + b
+	}
+	return fmt.Sprintf("%s(%s, %s)", h.Use(h.Of, h.T), a, b)
+}
+
+// Cast returns the C that reads the bits of x, of the type from, as the type to.
+func (h helper) Cast(from, to, x string) string {
+	switch {
+	case from == to:
+		return x
+	case from[0] == 'f' || to[0] == 'f':
+		return fmt.Sprintf("%s(%s)", h.Use("bitcast", from, to), x)
+	}
+	return fmt.Sprintf("(%s)%s", to, x)
+}

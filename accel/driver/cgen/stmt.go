@@ -1,0 +1,326 @@
+package cgen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+)
+
+// function prints one function. Its results go out through pointers; in a looped
+// dialect it returns 0 at its end, AK_FAULTED, or the site where it waits.
+type function struct {
+	*emitter
+	source *ir.Func
+	locals namer
+	vars   []string
+	temps  int
+	frame  *frame
+	// jumped is set while printing C that a coroutine jumps over when it resumes.
+	jumped bool
+
+	exits map[ir.Stmt]*exit
+	// loop is the innermost loop, which C's own break and continue mean.
+	loop ir.Stmt
+	// target is the left side of the assignment being printed, which the right may repeat.
+	target     ir.Expr
+	targetText operand
+}
+
+// exit is the ways out of a loop or a block.
+type exit struct {
+	id                 int
+	plainContinue      bool
+	broken, continuing bool // a goto needs the label
+}
+
+func (e *emitter) defineFunc(source *ir.Func) {
+	f := &function{emitter: e, source: source, locals: namer{}, vars: make([]string, len(source.Vars)), exits: map[ir.Stmt]*exit{}}
+	name := e.names.global("go", source.Name)
+	params := []string{"ak_thread t"}
+	if e.looped() && source.Uses.Barrier != nil {
+		f.frame = &frame{name: e.names.global("frame", source.Name)}
+		params = append(params, f.frame.name+" *f")
+	}
+	for _, v := range source.Params {
+		if f.frame != nil {
+			f.frame.params = append(f.frame.params, f.keep(v))
+		} else {
+			params = append(params, f.local(v))
+		}
+	}
+	for i, t := range source.Results {
+		params = append(params, fmt.Sprintf("%s *result%d", e.typeName(t), i))
+	}
+
+	e.printf(blank)
+	definition := f.reserve()
+	e.printAt(source.Pos, "AK_FUNC %s(%s) {", name, strings.Join(params, ", "))
+	jump := f.reserve()
+	f.list(source.Body, false)
+	if e.looped() && len(source.Results) == 0 {
+		e.printf("return 0;")
+	}
+	e.printf("}")
+	if f.frame != nil {
+		e.lines[definition].text, e.lines[jump].text = f.frame.finish()
+	}
+	e.funcs = append(e.funcs, cFunc{name, f.frame})
+}
+
+// reserve holds a line's place, and returns its index.
+func (f *function) reserve() int {
+	f.lines = append(f.lines, line{})
+	return len(f.lines) - 1
+}
+
+// capture returns the lines that emit prints, in place of printing them.
+func (f *function) capture(emit func()) []line {
+	outer := f.lines
+	f.lines = nil
+	emit()
+	inner := f.lines
+	f.lines = outer
+	return inner
+}
+
+// local names a variable of the C function, and returns its declaration.
+func (f *function) local(v *ir.Var) string {
+	f.vars[v.Index] = f.locals.local(v.Name)
+	return f.typeName(v.T) + " " + f.vars[v.Index]
+}
+
+// declare returns what to assign a new variable's first value to.
+func (f *function) declare(v *ir.Var) string {
+	if f.jumped {
+		f.keep(v)
+		return f.vars[v.Index]
+	}
+	return f.local(v)
+}
+
+// list prints statements. waitsAfter says that their scope holds a later wait.
+func (f *function) list(stmts []ir.Stmt, waitsAfter bool) {
+	lastWait := len(stmts) - 1
+	for !waitsAfter && lastWait >= 0 && (f.frame == nil || !waits(stmts[lastWait])) {
+		lastWait--
+	}
+	outer := f.jumped
+	for i, s := range stmts {
+		f.jumped = i <= lastWait
+		f.stmt(s)
+	}
+	f.jumped = outer
+}
+
+func (f *function) stmt(s ir.Stmt) {
+	switch s := s.(type) {
+	case *ir.Declare:
+		value := f.expr(s.Value)
+		f.printAt(s.Pos, "%s = %s;", f.declare(s.Var), value)
+	case *ir.Assign:
+		f.targetText, f.target = f.expr(s.Target), s.Target
+		f.printAt(s.Pos, "%s = %s;", f.targetText, f.expr(s.Value))
+		f.target = nil
+	case *ir.If:
+		f.printAt(s.Pos, "if (%s) {", f.expr(s.Cond))
+		f.branches(s)
+	case *ir.Loop:
+		f.forLoop(s)
+	case *ir.Block:
+		x := f.enter(s)
+		f.printf("{")
+		f.list(s.Body, false)
+		f.printf("}")
+		f.leave(x)
+	case *ir.Break:
+		if x := f.exits[s.Target]; s.Target == f.loop {
+			f.printAt(s.Pos, "break;")
+		} else {
+			x.broken = true
+			f.printAt(s.Pos, "goto break%d;", x.id)
+		}
+	case *ir.Continue:
+		if x := f.exits[s.Target]; s.Target == f.loop && x.plainContinue {
+			f.printAt(s.Pos, "continue;")
+		} else {
+			x.continuing = true
+			f.printAt(s.Pos, "goto continue%d;", x.id)
+		}
+	case *ir.Return:
+		for i, v := range s.Values {
+			f.printAt(s.Pos, "*result%d = %s;", i, f.expr(v))
+		}
+		if f.looped() {
+			f.printf("return 0;")
+		} else {
+			f.printf("return;")
+		}
+	case *ir.Call:
+		f.call(s)
+	case *ir.Atomic:
+		f.atomic(s)
+	case *ir.Barrier:
+		if f.looped() {
+			f.yield(s.Pos, "barrier")
+		} else {
+			f.printAt(s.Pos, "__syncthreads();")
+		}
+	case *ir.Collective:
+		f.collective(s)
+	case *ir.Panic:
+		f.printAt(s.Pos, "AK_FAULT(%d, 0, 0);", f.site(s.Pos, "panic: "+s.Text, 0))
+	default:
+		panic(fmt.Sprintf("cgen: no C for the statement %T", s))
+	}
+}
+
+// branches prints an if after its first line. A chain stays flat where it can,
+// as a long switch would otherwise nest deeper than C compilers allow.
+func (f *function) branches(s *ir.If) {
+	depth := 1
+	for {
+		f.list(s.Then, false)
+		if len(s.Else) == 0 {
+			break
+		}
+		next, chained := s.Else[0].(*ir.If)
+		if !chained || len(s.Else) > 1 {
+			f.printf("} else {")
+			f.list(s.Else, false)
+			break
+		}
+		var cond operand
+		if checks := f.capture(func() { cond = f.expr(next.Cond) }); len(checks) == 0 {
+			f.printAt(next.Pos, "} else if (%s) {", cond)
+		} else {
+			f.printf("} else {")
+			f.lines = append(f.lines, checks...)
+			f.printAt(next.Pos, "if (%s) {", cond)
+			depth++
+		}
+		s = next
+	}
+	for range depth {
+		f.printf("}")
+	}
+}
+
+func (f *function) enter(s ir.Stmt) *exit {
+	f.exits[s] = &exit{id: len(f.exits) + 1}
+	return f.exits[s]
+}
+
+func (f *function) leave(x *exit) {
+	if x.broken {
+		f.printf("break%d:;", x.id)
+	}
+}
+
+// forLoop keeps each of a loop's three parts in C's for if it is one line there.
+func (f *function) forLoop(s *ir.Loop) {
+	x, outer := f.enter(s), f.loop
+	f.loop = s
+	var cond operand
+	init := f.capture(func() { f.list(s.Init, f.frame != nil && waits(s)) })
+	checks := f.capture(func() {
+		if s.Cond != nil {
+			cond = f.expr(s.Cond)
+		}
+	})
+	post := f.capture(func() { f.list(s.Post, false) })
+
+	initText, initFits := clause(s.Init, init)
+	if !initFits {
+		f.printf("{")
+		f.lines = append(f.lines, init...)
+	}
+	postText, postFits := clause(s.Post, post)
+	x.plainContinue = postFits
+	if len(checks) == 0 {
+		f.printAt(s.Pos, "for (%s; %s; %s) {", initText, cond, postText)
+	} else {
+		f.printAt(s.Pos, "for (%s; ; %s) {", initText, postText)
+		f.lines = append(f.lines, checks...)
+		f.printf("if (!%s) break;", cond.tight())
+	}
+	scope := f.reserve()
+	f.list(s.Body, false)
+	if x.continuing || !postFits {
+		// The body gets a scope of its own, so that no goto passes a declaration.
+		f.lines[scope].text = "{"
+		f.printf("}")
+	}
+	if x.continuing {
+		f.printf("continue%d:;", x.id)
+	}
+	if !postFits {
+		f.lines = append(f.lines, post...)
+	}
+	f.printf("}")
+	if !initFits {
+		f.printf("}")
+	}
+	f.loop = outer
+	f.leave(x)
+}
+
+// clause returns the text of a loop's Init or Post, if that fits in the head of a for.
+func clause(stmts []ir.Stmt, lines []line) (text string, fits bool) {
+	if len(lines) != 1 {
+		return "", len(lines) == 0
+	}
+	switch stmts[0].(type) {
+	case *ir.Declare, *ir.Assign:
+		return strings.TrimSuffix(lines[0].text, ";"), true
+	}
+	return "", false
+}
+
+func (f *function) call(s *ir.Call) {
+	callee, args := f.funcs[s.Func.Index], texts(f.exprs(s.Args))
+	var results []string
+	for _, v := range s.Results {
+		if declaration := f.declare(v); !f.jumped {
+			f.printf("%s;", declaration)
+		}
+		results = append(results, "&"+f.vars[v.Index])
+	}
+	if callee.frame != nil {
+		f.await(s.Pos, callee, args, results)
+		return
+	}
+	format := "%s(%s);"
+	if f.looped() {
+		format = "if (%s(%s)) return AK_FAULTED;"
+	}
+	f.printAt(s.Pos, format, callee.name, strings.Join(slices.Concat([]string{"t"}, args, results), ", "))
+}
+
+var (
+	atomicNames     = [...]string{ir.AtomicAdd: "add", ir.AtomicMin: "min", ir.AtomicMax: "max", ir.AtomicSwap: "swap"}
+	collectiveNames = [...]string{ir.Reduce: "reduce", ir.InclusiveScan: "scan", ir.ExclusiveScan: "exclusive_scan"}
+)
+
+func (f *function) atomic(s *ir.Atomic) {
+	t, target, value := f.typeName(s.Target.T), f.expr(s.Target), f.expr(s.Value)
+	if s.Op == ir.AtomicCompareAndSwap {
+		old := f.expr(s.Old)
+		f.printAt(s.Pos, "%s = %s(&%s, %s, %s);", f.declare(s.Result), f.library.use("compare_and_swap", t), target, old, value)
+		return
+	}
+	f.printAt(s.Pos, "%s = %s(&%s, %s);", f.declare(s.Result), f.library.use("atomic", atomicNames[s.Op], t), target, value)
+}
+
+func (f *function) collective(s *ir.Collective) {
+	t, value := f.typeName(s.Result.T), f.expr(s.Value)
+	combine := f.library.use(collectiveNames[s.Kind], helperNames[s.Op], t)
+	if !f.looped() {
+		f.printAt(s.Pos, "%s = %s(%s);", f.declare(s.Result), combine, value)
+		return
+	}
+	f.printAt(s.Pos, "%s(t, %s);", f.library.use("offer", t), value)
+	f.yield(s.Pos, "reduction or scan")
+	f.printAt(s.Pos, "%s = %s(t);", f.declare(s.Result), combine)
+}
