@@ -1,0 +1,268 @@
+package randkernel
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// scope is what the code at some point may use.
+type scope struct {
+	places []place
+	// records names the variables of type record.
+	records []string
+	// loops are the labels of the loops that a thread may leave by itself.
+	loops []string
+	// result is the type that a thread may return early with, if any.
+	result string
+	// together means that the whole group is here, and so may wait at a barrier.
+	together bool
+}
+
+// place is a variable, or a part of one. A # in its text stands for an index below length.
+type place struct {
+	text, typ string
+	length    int
+}
+
+// helper is a function of the thread, the hash, the inputs and a value, that returns a hash and a value.
+type helper struct {
+	name, typ string
+	waits     bool
+}
+
+func (g *generator) spell(p place) string {
+	if p.length == 0 {
+		return p.text
+	}
+	return strings.Replace(p.text, "#", pick(g, fmt.Sprint(g.IntN(p.length)), fmt.Sprintf("h>>%d%%%d", g.IntN(50), p.length)), 1)
+}
+
+func (g *generator) hash(t, value string) { g.printf("h = mix(h, %s)", bitsOf(t, value)) }
+
+func (g *generator) kernel(name string) {
+	g.helpers = nil
+	for _, waits := range []bool{false, true} {
+		g.helper(helper{g.name("f"), g.number(), waits})
+	}
+	g.printf("\nfunc %s(t kernel.Thread, out, totals, words []uint64, floats []float32) {", name)
+	g.printf("id := group(t)*threads(t) + rank(t)")
+	g.printf("h := mix(uint64(id), uint64(t.Index()+t.Global().Y<<8+t.Global().Z<<16))")
+	g.printf("out = out[id*%d:][:%[1]d]", Steps)
+	g.printf("a := int(words[id%%%d])", inputs)
+	g.scope = scope{together: true, places: []place{{text: "a", typ: "int"}}}
+	for range 4 {
+		g.declare()
+	}
+	for step := range Steps {
+		g.stmt(2)
+		if step == Steps-1 {
+			g.hashPlaces(0)
+		}
+		g.printf("out[%d] = h", step)
+	}
+	if !g.portable {
+		g.printf("kernel.AtomicAdd(&totals[0], h)\nkernel.AtomicMax(&totals[1], h)\nkernel.AtomicAdd(&totals[2], 1)")
+	}
+	g.printf("}")
+}
+
+func (g *generator) helper(f helper) {
+	g.printf("\nfunc %s(t kernel.Thread, h uint64, words []uint64, floats []float32, a %s) (uint64, %[2]s) {", f.name, f.typ)
+	g.scope = scope{together: f.waits, places: []place{{text: "a", typ: f.typ}}}
+	if !f.waits {
+		g.result = f.typ
+	}
+	for range 3 {
+		g.stmt(1)
+	}
+	if f.waits {
+		g.wait(1)
+	}
+	g.hashPlaces(0)
+	g.printf("return h, %s\n}", g.expr(f.typ, 2))
+	g.helpers = append(g.helpers, f)
+}
+
+// hashPlaces uses the variables from some point on, as Go demands.
+func (g *generator) hashPlaces(from int) {
+	for _, p := range g.places[from:] {
+		g.hash(p.typ, g.spell(p))
+	}
+}
+
+// block prints the statements between two braces, in a scope that enter may change.
+func (g *generator) block(depth int, enter func()) {
+	outer := g.scope
+	enter()
+	for range 1 + g.IntN(3) {
+		g.stmt(depth - 1)
+	}
+	g.hashPlaces(len(outer.places))
+	g.scope = outer
+}
+
+func (g *generator) diverge() { g.together = false }
+
+func (g *generator) stmt(depth int) {
+	switch n := g.IntN(16); {
+	case n < 2:
+		g.declare()
+	case n < 4 && g.together:
+		g.wait(depth)
+	case n < 6 && depth > 0:
+		g.branch(depth)
+	case n < 9 && depth > 0:
+		g.loop(depth)
+	case n < 10:
+		g.leave()
+	case n < 11 && len(g.helpers) > 0:
+		f := pick(g, g.helpers...)
+		if f.waits && !g.together {
+			f = g.helpers[0]
+		}
+		v := g.name("v")
+		g.printf("var %s %s\nh, %[1]s = %[3]s(t, h, words, floats, %s)", v, f.typ, f.name, g.operand(f.typ, 1))
+		g.places = append(g.places, place{text: v, typ: f.typ})
+	default:
+		g.assign()
+	}
+}
+
+func (g *generator) declare() {
+	v, t := g.name("v"), g.number()
+	switch g.IntN(6) {
+	case 0:
+		n := 2 + g.IntN(3)
+		g.printf("%s := [%d]%s{%s, %d: %s}", v, n, t, g.operand(t, 1), n-1, g.expr(t, 1))
+		g.places = append(g.places, place{v + "[#]", t, n})
+	case 1:
+		g.printf("%s := record{small: %s, flag: %s, list: [3]uint32{1: %s}}", v, g.operand("int8", 1), g.condition(0), g.expr("uint32", 1))
+		g.places = append(g.places, place{v + ".small", "int8", 0}, place{v + ".list[#]", "uint32", 3}, place{v + ".inner.y", "float32", 0})
+		g.records = append(g.records, v)
+	case 2:
+		g.printf("var %s [2][3]%s", v, t)
+		g.places = append(g.places, place{v + "[1][#]", t, 3}, place{v + "[#][2]", t, 2})
+	default:
+		g.printf("%s := %s", v, g.expr(t, 2))
+		g.places = append(g.places, place{text: v, typ: t})
+	}
+}
+
+func (g *generator) assign() {
+	p := pick(g, g.places...)
+	target := g.spell(p)
+	switch n := g.IntN(10); {
+	case n == 0:
+		g.printf("%s%s", target, pick(g, "++", "--"))
+	case n == 1:
+		g.printf("%s, %s = sorted(%s, %[1]s)", target, g.spell(p), g.expr(p.typ, 1))
+	case n == 2:
+		g.printf("%s, %s = %s, %[1]s", target, g.spell(p), g.expr(p.typ, 1))
+	case n == 3 && len(g.records) > 0:
+		r := pick(g, g.records...)
+		g.printf("%s = %s.flipped(%s)", r, pick(g, g.records...), g.operand("int8", 1))
+		g.printf("h += choose[uint64](%s.flag, 1, 2) + choose[uint64](%[1]s == %s, 4, 8)", r, pick(g, g.records...))
+	case n == 4:
+		s := g.name("s")
+		g.printf("%s := words[h%%8:%s]", s, pick(g, "", "20", "8+h>>9%8:40"))
+		g.printf("h = mix(h, uint64(len(%s)+cap(%[1]s)<<8)+%[1]s[:20][h%%20])", s)
+	case n < 7:
+		g.printf("%s %s= %s", target, pick(g, "+", "-", "*"), g.operand(p.typ, 2))
+	default:
+		g.printf("%s = %s", target, g.expr(p.typ, 3))
+	}
+	g.hash(p.typ, target)
+}
+
+func (g *generator) branch(depth int) {
+	if g.IntN(3) != 0 {
+		g.printf("if %s {", g.condition(1))
+		g.block(depth, g.diverge)
+		for _, more := range []string{"} else if " + g.condition(1) + " {", "} else {"} {
+			if g.IntN(2) == 0 {
+				g.printf("%s", more)
+				g.block(depth, g.diverge)
+			}
+		}
+		g.printf("}")
+		return
+	}
+	g.printf("switch %s & 3 {", g.expr(pick(g, integers...), 1))
+	heads := []string{"case 0:", "case 1, 3:", "default:"}
+	g.Shuffle(len(heads), func(i, j int) { heads[i], heads[j] = heads[j], heads[i] })
+	for i, head := range heads {
+		g.printf("%s\nif %s {\nbreak\n}", head, g.condition(0))
+		g.block(depth, g.diverge)
+		if i < len(heads)-1 && g.IntN(3) == 0 {
+			g.printf("fallthrough")
+		}
+	}
+	g.printf("}")
+}
+
+func (g *generator) loop(depth int) {
+	label, i := g.name("loop"), g.name("i")
+	arrays := slices.DeleteFunc(slices.Clone(g.places), func(p place) bool { return !strings.HasSuffix(p.text, "[#]") })
+	g.printf("%s:", label)
+	switch n := g.IntN(5); {
+	case n == 0:
+		g.printf("for %s := range uint8(h %% 4) {", i)
+	case n == 1:
+		g.printf("for %s, w := range words[h%%8:][:h>>8%%4] {\nh ^= w", i)
+	case n == 2 && len(arrays) > 0:
+		array := pick(g, arrays...)
+		g.printf("for %s, e := range %s {", i, strings.TrimSuffix(array.text, "[#]"))
+		g.hash(array.typ, "e")
+	case n == 3:
+		g.printf("for %s, j := 0, 5; %[1]s < j && %s; %[1]s, j = %[1]s+1, j-1 {", i, g.condition(0))
+	default:
+		g.printf("for %s := int(h %% 4); %[1]s >= 0; %[1]s-- {", i)
+	}
+	g.hash("int", i)
+	g.printf("if h%%16 == 0 {\n%s %s\n}", pick(g, "break", "continue"), label)
+	g.block(depth, func() { g.together, g.loops = false, append(g.loops, label) })
+	g.printf("}")
+}
+
+// leave prints a way out that only some threads take.
+func (g *generator) leave() {
+	switch {
+	case len(g.loops) > 0 && g.IntN(4) != 0:
+		g.printf("if %s {\n%s %s\n}", g.condition(1), pick(g, "break", "continue"), pick(g, g.loops...))
+	case g.result != "":
+		g.printf("if %s {\nreturn h + 1, %s\n}", g.condition(1), g.operand(g.result, 1))
+	default:
+		g.assign()
+	}
+}
+
+// wait prints something that the whole group must do together.
+func (g *generator) wait(depth int) {
+	t, i := g.number(), g.name("i")
+	switch n := g.IntN(8); {
+	case n == 0 && depth > 0:
+		g.printf("if group(t)%%2 == %d {", g.IntN(2))
+		g.block(depth, func() { g.wait(depth - 1) })
+		g.printf("} else {")
+		g.block(depth, func() {})
+		g.printf("}")
+	case n <= 2 && depth > 0:
+		// The second form waits in the loop's condition, and the third after its body.
+		g.printf(pick(g, "for %s := range 3 {", "for %s := 0; kernel.ReduceMax(t, %[1]s) < 3; %[1]s++ {",
+			"for %s := int32(0); %[1]s < 3; %[1]s = rotate(t, %[1]s+1, 1) {"), i)
+		g.printf("if (group(t)+int(%s))%%3 == 0 {\n%s\n}", i, pick(g, "break", "continue"))
+		g.block(depth, func() { g.wait(depth - 1) })
+		g.printf("}")
+	case n <= 4 && t != "int" && t != "uint":
+		g.hash(t, fmt.Sprintf("rotate(t, %s, %d)", g.expr(t, 1), g.IntN(70)))
+	default:
+		// Most sums of the inputs would be NaN, which shows nothing of the order.
+		value := g.expr(t, 1)
+		if isFloat(t) && g.IntN(3) != 0 {
+			value = t + "(int32(h)) / 3"
+		}
+		name := pick(g, "ReduceSum", "ReduceMin", "ReduceMax", "ScanSum", "ScanMin", "ScanMax", "ExclusiveScanSum")
+		g.hash(t, fmt.Sprintf("kernel.%s(t, %s)", name, value))
+	}
+}
