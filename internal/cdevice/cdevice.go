@@ -9,10 +9,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
@@ -85,8 +89,8 @@ func Build(dir string, target Target, sources []driver.Source, flags ...string) 
 // tag stands for a driver's, to see it come back in a fault's record.
 const tag = 0x7a6_0000_0001
 
-// Launch runs a kernel. Each argument is a driver.Scalar, or a slice of any
-// Element, which it updates. A fault is returned as a driver would return it.
+// Launch runs a kernel. The arguments have the types of its Go parameters, and
+// it updates the slices. A fault is returned as a driver would return it.
 func (e *Executable) Launch(name string, groups, size kernel.Dim, args ...any) error {
 	k, err := e.program.Kernel(name)
 	if err != nil {
@@ -95,23 +99,25 @@ func (e *Executable) Launch(name string, groups, size kernel.Dim, args ...any) e
 	record := make([]byte, cgen.RecordSize)
 	launch, buffers := driver.Launch{Groups: groups, GroupSize: size}, []any{record}
 	for _, arg := range args {
-		var a driver.Arg
-		if scalar, ok := arg.(driver.Scalar); ok {
-			a.Value = scalar
-		} else if a.Buffer.Size = int64(binary.Size(arg)); a.Buffer.Size > 0 {
-			a.Buffer.Memory = driver.Handle(len(buffers))
+		if v := reflect.ValueOf(arg); v.Kind() != reflect.Slice {
+			launch.Args = appendScalars(launch.Args, v)
+			continue
+		}
+		span := driver.Span{Size: int64(len(bytesOf(arg)))}
+		if span.Size > 0 {
+			span.Memory = driver.Handle(len(buffers))
 			buffers = append(buffers, arg)
 		}
-		launch.Args = append(launch.Args, a)
+		launch.Args = append(launch.Args, driver.Arg{Buffer: span})
 	}
 
 	output, err := e.run(k, &launch, buffers)
 	if err != nil {
 		return err
 	}
-	var result uint64
-	for _, into := range append([]any{&result}, buffers...) {
-		if err := binary.Read(output, binary.LittleEndian, into); err != nil {
+	result := []uint64{0}
+	for _, into := range append([]any{result}, buffers...) {
+		if _, err := io.ReadFull(output, bytesOf(into)); err != nil {
 			return err
 		}
 	}
@@ -121,8 +127,8 @@ func (e *Executable) Launch(name string, groups, size kernel.Dim, args ...any) e
 		return errors.New("the fault's record is damaged")
 	case faulted:
 		return fault
-	case result != 0:
-		return fmt.Errorf("shim_launch returned %d", result)
+	case result[0] != 0:
+		return fmt.Errorf("shim_launch returned %d", result[0])
 	}
 	return nil
 }
@@ -140,15 +146,10 @@ func (e *Executable) run(k *cgen.Kernel, l *driver.Launch, buffers []any) (*byte
 	for _, n := range []int{slices.Index(e.program.Kernels, k), groups.X, groups.Y, groups.Z, size.X, size.Y, size.Z, len(words), len(buffers)} {
 		input = binary.LittleEndian.AppendUint64(input, uint64(n))
 	}
-	parts := []any{words}
+	input = append(input, bytesOf(words)...)
 	for i, b := range buffers {
-		parts = append(parts, int64(slices.Index(words, standIn+uint64(i))), int64(binary.Size(b)), b)
-	}
-	for _, part := range parts {
-		var err error
-		if input, err = binary.Append(input, binary.LittleEndian, part); err != nil {
-			return nil, err
-		}
+		head := []uint64{uint64(slices.Index(words, standIn+uint64(i))), uint64(len(bytesOf(b)))}
+		input = append(append(input, bytesOf(head)...), bytesOf(b)...)
 	}
 
 	var log strings.Builder
@@ -159,4 +160,33 @@ func (e *Executable) run(k *cgen.Kernel, l *driver.Launch, buffers []any) (*byte
 		return nil, fmt.Errorf("%s in %s: %w\n%s", k.Name, e.target, err, &log)
 	}
 	return bytes.NewReader(output), nil
+}
+
+// bytesOf returns the memory of a slice of numbers.
+func bytesOf(slice any) []byte {
+	v := reflect.ValueOf(slice)
+	return unsafe.Slice((*byte)(v.UnsafePointer()), v.Len()*int(v.Type().Elem().Size()))
+}
+
+// appendScalars flattens a value. The Types are left out, as AppendArgs goes by the parameters.
+func appendScalars(args []driver.Arg, v reflect.Value) []driver.Arg {
+	var bits uint64
+	switch {
+	case v.Kind() == reflect.Struct:
+		for _, field := range v.Fields() {
+			args = appendScalars(args, field)
+		}
+		return args
+	case v.CanInt():
+		bits = uint64(v.Int()) << (64 - v.Type().Bits()) >> (64 - v.Type().Bits())
+	case v.CanUint():
+		bits = v.Uint()
+	case v.Kind() == reflect.Float32:
+		bits = uint64(math.Float32bits(float32(v.Float())))
+	case v.Kind() == reflect.Float64:
+		bits = math.Float64bits(v.Float())
+	case v.Bool():
+		bits = 1
+	}
+	return append(args, driver.Arg{Value: driver.Scalar{Bits: bits}})
 }

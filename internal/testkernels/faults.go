@@ -1,0 +1,63 @@
+package testkernels
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/kernel"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/testkernels/source"
+)
+
+// Fault is a launch in which one thread makes a mistake.
+type Fault struct {
+	Name   string
+	Launch Launch
+	// mentions are what the error must say.
+	mentions []string
+}
+
+// FaultSources returns the module of every Fault.
+func FaultSources() []driver.Source { return module("faults.go")[:1] }
+
+// Faults returns one of each kind.
+func Faults() []Fault {
+	file := FaultSources()[0]
+	fault := func(name, comment string, mistake, n int, cause string) Fault {
+		before, _, _ := bytes.Cut(file.Data, []byte("// "+comment+"\n"))
+		line := fmt.Sprintf("faults.go:%d:", bytes.Count(before, []byte("\n"))+1)
+		l := launch(source.Misbehave, kernel.Dim{X: 3, Y: 1, Z: 2}, plane(16, 5), make([]int32, 37), mistake, n)
+		return Fault{name, l, []string{"Misbehave", line, "thread (5,3,0)", "group (2,0,1)", cause}}
+	}
+	return []Fault{
+		fault("read", "read", 0, 37, "[37] with length 37"),
+		fault("negative-index", "write", 1, -1, "[-1] with length 37"),
+		fault("wide-index", "write", 1, 1<<32, "[4294967296] with length 37"),
+		fault("shared", "shared", 2, 19, "[19] with length 19"),
+		fault("array", "array", 3, 12, "[12] with length 11"),
+		fault("reslice", "reslice", 4, 38, "[:38] with capacity 37"),
+		fault("helper", "helper", 5, 7, "[7] with length 7"),
+		fault("divide", "divide", 6, 0, "divide by zero"),
+		fault("shift", "shift", 7, -2, "negative shift"),
+		fault("panic", "panic", 8, 0, `100% "sure" \ */ ??/`),
+	}
+}
+
+// Check returns nil if err reports the fault in full.
+func (f Fault) Check(err error) error {
+	if err == nil {
+		return errors.New("the launch succeeded, want a kernel fault")
+	}
+	if e := status.From(err); e.Code != status.KernelFault || !e.Fatal {
+		return fmt.Errorf("want a fatal kernel fault, got: %w", err)
+	}
+	for _, want := range f.mentions {
+		if !strings.Contains(err.Error(), want) {
+			return fmt.Errorf("want the fault to say %q, got: %w", want, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package testkernels
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/kernel"
+)
+
+// Launch is a run of one kernel.
+type Launch struct {
+	// Kernel is the Go function.
+	Kernel       any
+	Groups, Size kernel.Dim
+	// Args follow the Thread. A slice stands for a buffer that holds the same.
+	Args []any
+
+	// oracle, if set, replaces the Kernel as the source of the right results.
+	oracle any
+	// tolerance, if set, gives the error allowed in a float with some right value.
+	tolerance func(want float64) float64
+}
+
+// Name returns the kernel's name.
+func (l Launch) Name() string {
+	name := runtime.FuncForPC(reflect.ValueOf(l.Kernel).Pointer()).Name()
+	return name[strings.LastIndexByte(name, '.')+1:]
+}
+
+// Check gives run a copy of the arguments, whose slices it must update, and
+// compares them with what the Go compiler's code for the kernel leaves there.
+func (l Launch) Check(run func(args []any) error) error {
+	got, want := l.cloneArgs(), l.cloneArgs()
+	err := run(got)
+	if err == nil {
+		err = l.runInGo(want)
+	}
+	for i := 0; i < len(got) && err == nil; i++ {
+		if reflect.TypeOf(got[i]).Kind() == reflect.Slice {
+			err = l.compare(i, reflect.ValueOf(got[i]), reflect.ValueOf(want[i]))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("kernel %s in %v groups of %v: %w", l.Name(), l.Groups, l.Size, err)
+	}
+	return nil
+}
+
+func (l Launch) cloneArgs() []any {
+	args := slices.Clone(l.Args)
+	for i, arg := range args {
+		if v := reflect.ValueOf(arg); v.Kind() == reflect.Slice {
+			clone := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
+			reflect.Copy(clone, v)
+			args[i] = clone.Interface()
+		}
+	}
+	return args
+}
+
+func (l Launch) runInGo(args []any) error {
+	f := reflect.ValueOf(l.Kernel)
+	if l.oracle != nil {
+		f = reflect.ValueOf(l.oracle)
+	}
+	var values []reflect.Value
+	for _, arg := range args {
+		values = append(values, reflect.ValueOf(arg))
+	}
+	return kernel.Run(l.Groups, l.Size, func(t kernel.Thread) {
+		f.Call(append([]reflect.Value{reflect.ValueOf(t)}, values...))
+	})
+}
+
+func (l Launch) compare(arg int, got, want reflect.Value) error {
+	for i := range want.Len() {
+		if g, w := got.Index(i), want.Index(i); !l.same(g, w) {
+			return fmt.Errorf("element %d of argument %d is %v, and in Go it is %v", i, arg+1, g, w)
+		}
+	}
+	return nil
+}
+
+func (l Launch) same(got, want reflect.Value) bool {
+	if want.CanInt() || want.CanUint() {
+		return got.Equal(want)
+	}
+	g, w := asFloat(got), asFloat(want)
+	if math.Float64bits(g) == math.Float64bits(w) || math.IsNaN(g) && math.IsNaN(w) {
+		return true
+	}
+	return l.tolerance != nil && !math.IsInf(w, 0) && math.Abs(g-w) <= l.tolerance(w)
+}
+
+func asFloat(v reflect.Value) float64 {
+	if v.CanFloat() {
+		return v.Float()
+	}
+	return float64(v.Interface().(interface{ Float32() float32 }).Float32())
+}
+
+// ulps allows so many units in the last place of a float32.
+func ulps(n float64) func(float64) float64 {
+	return func(want float64) float64 {
+		_, exponent := math.Frexp(max(math.Abs(want), 0x1p-126))
+		return math.Ldexp(n, exponent-24)
+	}
+}
+
+func within(relative, absolute float64) func(float64) float64 {
+	return func(want float64) float64 { return max(relative*math.Abs(want), absolute) }
+}

@@ -1,0 +1,10 @@
+// Package source holds the kernels of the conformance suite, both as Go
+// functions and as text. Each file makes a module together with generic.go.
+package source
+
+import "embed"
+
+// Files holds the text.
+//
+//go:embed *.go
+var Files embed.FS

@@ -1,0 +1,233 @@
+// Package testkernels lists what every way of running a kernel must get right:
+// launches whose results the Go compiler gives, and mistakes that must be faults.
+// The conformance suite runs them on a device, and package cgen's tests on a CPU.
+package testkernels
+
+import (
+	"math"
+	"math/rand/v2"
+	"path"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/kernel"
+	"github.com/accelkit/accelkit/examples/kernels"
+	"github.com/accelkit/accelkit/internal/testkernels/source"
+)
+
+// Suite is a module, and the launches that show that it works.
+type Suite struct {
+	Name string
+	// Rule says what the launches show.
+	Rule    string
+	Sources []driver.Source
+	// Needs are the features that the module uses, besides kernels.
+	Needs    []driver.Feature
+	Launches func() []Launch
+}
+
+// Modules returns by name every module that the conformance suite expects to load.
+func Modules() map[string][]driver.Source {
+	modules := map[string][]driver.Source{"faults": FaultSources()}
+	for _, s := range Suites() {
+		modules[s.Name] = s.Sources
+	}
+	return modules
+}
+
+// module returns one of package source's files, and the generic functions.
+func module(name string) []driver.Source {
+	var sources []driver.Source
+	for _, name := range []string{name, "generic.go"} {
+		text, err := source.Files.ReadFile(name)
+		if err != nil {
+			panic(err)
+		}
+		sources = append(sources, driver.Source{Format: driver.FormatGo, Name: path.Join("suite", name), Data: text})
+	}
+	return sources
+}
+
+// Suites returns every suite.
+func Suites() []Suite {
+	needs := func(features ...driver.Feature) []driver.Feature { return features }
+	return append([]Suite{
+		{"integers", "integers wrap, shift and divide as in Go", module("integers.go"), nil, integers},
+		{"float32", "float32 arithmetic and conversions give Go's bits, and functions keep their error bounds", module("float32.go"), nil, float32s},
+		{"float64", "float64 arithmetic and conversions give Go's bits, and functions keep their error bounds",
+			module("float64.go"), needs(driver.FeatureFloat64), float64s},
+		{"language", "control flow, arrays, structs, slices, arguments and grids behave as in Go", module("language.go"), nil, language},
+		{"groups", "barriers order a group's memory, and reductions and scans combine in the documented order", module("group.go"), nil, groups},
+		{"atomics32", "32-bit atomics lose no update and return the old value", module("atomics32.go"), needs(driver.FeatureAtomics), func() []Launch {
+			return []Launch{
+				atomics(source.AtomicInt32), atomics(source.AtomicUint32), atomics(source.AtomicFloat32),
+				pairs(source.AtomicExtremes, edgeFloats[float32]()[:5]),
+				launch(source.Tickets, line(6), line(50), make([]int32, 1), make([]int32, 500)),
+			}
+		}},
+		{"atomics64", "64-bit atomics lose no update and return the old value", module("atomics64.go"), needs(driver.FeatureAtomics64), func() []Launch {
+			return []Launch{atomics(source.AtomicInt64), atomics(source.AtomicUint64)}
+		}},
+		{"atomics-float64", "float64 atomics lose no update and return the old value", module("atomicsfloat64.go"),
+			needs(driver.FeatureAtomics64, driver.FeatureFloat64), func() []Launch { return []Launch{atomics(source.AtomicFloat64)} }},
+	}, examples()...)
+}
+
+func line(n int) kernel.Dim { return kernel.Dim{X: n, Y: 1, Z: 1} }
+
+func plane(x, y int) kernel.Dim { return kernel.Dim{X: x, Y: y, Z: 1} }
+
+func launch(k any, groups, size kernel.Dim, args ...any) Launch {
+	return Launch{Kernel: k, Groups: groups, Size: size, Args: args}
+}
+
+func (l Launch) allowing(tolerance func(float64) float64) Launch {
+	l.tolerance = tolerance
+	return l
+}
+
+// each has a thread for each input, and pairs one for each pair of inputs.
+func each[Out, In any](k func(kernel.Thread, []Out, []In), in []In) Launch {
+	return launch(k, line(1), line(len(in)), make([]Out, len(in)*source.Results), in)
+}
+
+func pairs[T any](k func(kernel.Thread, []T, []T), in []T) Launch {
+	return launch(k, line(len(in)), line(len(in)), make([]T, len(in)*len(in)*source.Results), in)
+}
+
+func saturating[T float32 | float64](k func(kernel.Thread, []int64, []T)) Launch {
+	l := each(k, edgeFloats[T]())
+	l.oracle = saturate[T]
+	return l
+}
+
+func integers() []Launch {
+	return []Launch{
+		pairs(source.Int8, edgeIntegers[int8]()), pairs(source.Uint8, edgeIntegers[uint8]()),
+		pairs(source.Int16, edgeIntegers[int16]()), pairs(source.Uint16, edgeIntegers[uint16]()),
+		pairs(source.Int32, edgeIntegers[int32]()), pairs(source.Uint32, edgeIntegers[uint32]()),
+		pairs(source.Int64, edgeIntegers[int64]()), pairs(source.Uint64, edgeIntegers[uint64]()),
+		pairs(source.Bits, edgeIntegers[uint64]()),
+	}
+}
+
+func float32s() []Launch {
+	const every = 1 << 16
+	halves := fill(every, func(_ *rand.Rand, i int) kernel.Float16 { return kernel.Float16FromBits(uint16(i)) })
+	brains := fill(every, func(_ *rand.Rand, i int) kernel.BFloat16 { return kernel.BFloat16FromBits(uint16(i)) })
+	ties := halfEdges()
+	return []Launch{
+		pairs(source.Float32, append(edgeFloats[float32](), spread[float32](8)...)),
+		saturating(source.SaturateFloat32),
+		each(source.ToFloat32, edgeIntegers[int64]()),
+		launch(source.Widen, line(1), line(128), make([]float32, 2*every), halves, brains),
+		launch(source.Narrow, line(1), line(128), halves[:len(ties)], brains[:len(ties)], ties),
+		each(source.Math32, append(edgeFloats[float32](), spread[float32](200)...)).allowing(ulps(4)),
+		pairs(source.LooseMath32, append(edgeFloats[float32](), spread[float32](16)...)).allowing(ulps(8)),
+	}
+}
+
+func float64s() []Launch {
+	return append([]Launch{
+		pairs(source.Float64, append(edgeFloats[float64](), 0x3p-1074, 0x1p-1022, math.MaxFloat64, 1+0x1p-52, 1.0/3, 0x1p52+1)),
+		saturating(source.SaturateFloat64),
+		each(source.ToFloat64, edgeIntegers[int64]()),
+		each(source.Math64, append(spread[float64](200), 0, 1, -1, math.Inf(1), math.Inf(-1), math.NaN())).allowing(within(0x1p-40, 0x1p-50)),
+	}, reductions(source.GroupFloat64, spread, line(100))...)
+}
+
+func language() []Launch {
+	options := source.Options{Small: -3, Scale: 2.5}
+	options.Corner.X, options.Corner.Y = 1, math.MaxUint16
+	return []Launch{
+		launch(source.Control, line(3), line(50), make([]int32, 150*source.Results)),
+		launch(source.Values, line(2), line(20), make([]int32, 40*source.Results), noise[int32](40)),
+		launch(source.Arguments, line(1), line(1), int8(-128), make([]int64, 16), int64(math.MinInt64), uint8(255), options, int16(-2), []uint8{},
+			uint32(math.MaxUint32), kernel.ToFloat16(1.5), uint64(math.MaxUint64), -1<<40, true, kernel.ToBFloat16(-3)),
+		launch(source.Coordinates, kernel.Dim{X: 2, Y: 3, Z: 4}, kernel.Dim{X: 5, Y: 4, Z: 3}, make([]int32, 24*60*16)),
+		launch(source.Coordinates, plane(1, 70), line(1), make([]int32, 70*16)),
+	}
+}
+
+// reductions has two groups of each size.
+func reductions[T any](k func(kernel.Thread, []T, []T), input func(int) []T, sizes ...kernel.Dim) []Launch {
+	var launches []Launch
+	for _, size := range sizes {
+		n := 2 * size.X * size.Y * size.Z
+		launches = append(launches, launch(k, line(2), size, make([]T, 7*n), input(n)))
+	}
+	return launches
+}
+
+func groups() []Launch {
+	var launches []Launch
+	for _, n := range []int{1, 45, 256} {
+		launches = append(launches, launch(source.Exchange, line(3), line(n), noise[int64](3*n)))
+	}
+	// The sizes make full and partial warps of 32 and 64, in counts that are and are not powers of two.
+	launches = append(launches, reductions(source.GroupFloat32, spread, line(1), line(7), line(33), line(64), line(225), kernel.Dim{X: 5, Y: 7, Z: 5})...)
+	launches = append(launches, reductions(source.GroupFloat32, func(n int) []float32 { return edgeFloats[float32]()[:n] }, line(3))...)
+	launches = append(launches, reductions(source.GroupInt8, noise, line(70))...)
+	launches = append(launches, reductions(source.GroupUint32, noise, line(96))...)
+	return append(launches, reductions(source.GroupInt64, noise, line(70))...)
+}
+
+// LargestGroup returns a launch of the suite named "groups", in groups of n threads.
+func LargestGroup(n int) Launch { return reductions(source.GroupFloat32, spread, line(n))[0] }
+
+func atomics[T kernel.Atomic](k func(kernel.Thread, []T, []T, []T)) Launch {
+	const groups, size = 5, 40
+	return launch(k, line(groups), line(size), []T{0, 9, 9, 0}, make([]T, groups*size*source.Results), small[T](groups*size))
+}
+
+func examples() []Suite {
+	example := func(name string, launches func() []Launch, needs ...driver.Feature) Suite {
+		return Suite{"example/" + name, "the example gives what it gives in Go", []driver.Source{kernels.Source(name + ".go")}, needs, launches}
+	}
+	floats := func(n int) []float32 { return make([]float32, n) }
+	brains := func(n int) []kernel.BFloat16 {
+		return fill(n, func(r *rand.Rand, _ int) kernel.BFloat16 { return kernel.ToBFloat16(float32(r.NormFloat64())) })
+	}
+	return []Suite{
+		example("saxpy", func() []Launch {
+			return []Launch{launch(kernels.Saxpy, line(4), line(256), float32(2), spread[float32](1001), spread[float32](1000))}
+		}),
+		example("reduce", func() []Launch {
+			return []Launch{launch(kernels.Sum, line(5), line(96), floats(5), spread[float32](20011))}
+		}),
+		example("scan", func() []Launch {
+			return []Launch{
+				launch(kernels.ScanTiles, line(8), line(128), make([]int32, 1000), make([]int32, 8), noise[int32](1000)),
+				launch(kernels.ScanTotals, line(1), line(64), noise[int32](200)),
+				launch(kernels.AddTotals, line(8), line(128), noise[int32](1000), noise[int32](8)),
+			}
+		}),
+		example("histogram", func() []Launch {
+			return []Launch{launch(kernels.Histogram, line(4), line(96), make([]uint32, kernels.HistogramBins), noise[uint8](10007))}
+		}, driver.FeatureAtomics),
+		example("transpose", func() []Launch {
+			return []Launch{launch(kernels.Transpose, plane(3, 2), plane(kernels.TransposeTile, 8), floats(37*70), spread[float32](37*70), 37, 70)}
+		}),
+		example("matmul", func() []Launch {
+			const m, n, k = 19, 33, 40
+			return []Launch{launch(kernels.MatMul, plane(3, 2), plane(kernels.MatMulTile, kernels.MatMulTile),
+				floats(m*n), small[float32](m*k), small[float32](k*n), m, n, k)}
+		}),
+		example("softmax", func() []Launch {
+			return []Launch{launch(kernels.Softmax, line(3), line(64), floats(3*150), small[float32](3*150), 150).allowing(ulps(32))}
+		}),
+		example("layernorm", func() []Launch {
+			// The tolerance is for Go, which fuses on arm64.
+			return []Launch{launch(kernels.LayerNorm, line(3), line(64), make([]kernel.BFloat16, 3*150), brains(3*150),
+				brains(150), brains(151), float32(1e-5)).allowing(within(0x1p-7, 1e-6))}
+		}),
+		example("stencil", func() []Launch {
+			return []Launch{launch(kernels.Diffuse, plane(3, 4), plane(16, 8), floats(45*30), small[float32](45*30), kernels.Plate{Width: 45, Height: 30, Rate: 0.125})}
+		}),
+		example("topk", func() []Launch {
+			return []Launch{
+				launch(kernels.Dot, line(20), line(32), floats(20), small[float32](20*70), small[float32](70)),
+				launch(kernels.TopK, line(1), line(48), make([]int32, kernels.MaxTopK), small[float32](500)),
+			}
+		}),
+	}
+}
