@@ -93,6 +93,12 @@ func New(op Operation, t Topology, o Options) (*Schedule, error) {
 // Algorithm returns the algorithm in use, which is never Auto.
 func (s *Schedule) Algorithm() Algorithm { return s.algorithm }
 
+// Operation returns the operation that was passed to New.
+func (s *Schedule) Operation() Operation { return s.op }
+
+// Ranks returns the number of ranks.
+func (s *Schedule) Ranks() int { return s.ranks }
+
 // Plan returns one rank's part, without building the others'.
 func (s *Schedule) Plan(rank int) Plan {
 	if s.op.Kind == driver.Exchange {

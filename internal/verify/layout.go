@@ -1,0 +1,219 @@
+package verify
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/schedule"
+)
+
+// buffer is an Input, Output or Scratch, as a range of some store of memory.
+type buffer struct {
+	name       schedule.Span // with no Offset
+	store      int32
+	base, size int64
+}
+
+// layout says where every buffer lies, under one placement. It is worked out from
+// the definition of the operation, and owes nothing to package schedule's own sums.
+type layout struct {
+	p         *Program
+	placement Placement
+	// buffers begins with each rank's three. Buffer i is store i, unless it is in place.
+	buffers   []buffer
+	transfers map[schedule.Span]int
+	// starts has where each rank's share begins, and then the total.
+	starts []int64
+}
+
+func newLayout(p *Program, placement Placement) *layout {
+	op, n := &p.Operation, len(p.Plans)
+	l := &layout{p: p, placement: placement, starts: make([]int64, n+1)}
+	for rank := range n {
+		count := op.Count
+		if op.Kind == driver.AllGatherV || op.Kind == driver.ReduceScatterV {
+			count = op.Counts[rank]
+		}
+		l.starts[rank+1] = l.starts[rank] + count*int64(op.Type.Size())
+	}
+	for rank, plan := range p.Plans {
+		in, out := l.sizes(rank)
+		src := l.add(schedule.Span{Rank: rank, Buffer: schedule.Input}, in)
+		dst := l.add(schedule.Span{Rank: rank, Buffer: schedule.Output}, out)
+		l.add(schedule.Span{Rank: rank, Buffer: schedule.Scratch}, plan.Scratch)
+		if placement != InPlace || in == 0 || out == 0 {
+			continue
+		}
+		l.buffers[dst].store = l.buffers[src].store
+		if in < out {
+			l.buffers[src].base = l.starts[rank]
+		} else if out < in {
+			l.buffers[dst].base = l.starts[rank]
+		}
+	}
+	if op.Kind == driver.Exchange {
+		sizes := transferSizes(p)
+		l.transfers = make(map[schedule.Span]int, len(sizes))
+		for _, name := range slices.SortedFunc(maps.Keys(sizes), compareSpans) {
+			l.transfers[name] = l.add(name, sizes[name])
+		}
+	}
+	return l
+}
+
+func (l *layout) add(name schedule.Span, size int64) int {
+	l.buffers = append(l.buffers, buffer{name: name, store: int32(len(l.buffers)), size: size})
+	return len(l.buffers) - 1
+}
+
+// sizes returns the bytes in a rank's Input and Output.
+func (l *layout) sizes(rank int) (in, out int64) {
+	op, n := &l.p.Operation, len(l.p.Plans)
+	share, all := l.starts[rank+1]-l.starts[rank], l.starts[n]
+	atRoot := func(size int64) int64 {
+		if rank == op.Root || l.p.AnyRoot {
+			return size
+		}
+		return 0
+	}
+	switch op.Kind {
+	case driver.Barrier, driver.Exchange:
+		return 0, 0
+	case driver.Broadcast:
+		return atRoot(share), share
+	case driver.Reduce:
+		return share, atRoot(share)
+	case driver.AllGather, driver.AllGatherV:
+		return share, all
+	case driver.Gather:
+		return share, atRoot(all)
+	case driver.ReduceScatter, driver.ReduceScatterV:
+		return all, share
+	case driver.Scatter:
+		return atRoot(all), share
+	case driver.AllToAll, driver.AllToAllV, driver.AllToAllVC:
+		for peer := range n {
+			in += l.parcel(rank, peer)
+			out += l.parcel(peer, rank)
+		}
+		return in, out
+	default:
+		return share, share
+	}
+}
+
+// parcel returns the bytes that one rank of an all-to-all sends to another.
+func (l *layout) parcel(from, to int) int64 {
+	op := &l.p.Operation
+	if op.Kind == driver.AllToAll {
+		return l.starts[1]
+	}
+	return op.Counts[from*len(l.p.Plans)+to] * int64(op.Type.Size())
+}
+
+func bufferIndex(rank int, b schedule.Buffer) int { return 3*rank + int(b) }
+
+// indexOf returns the index of the buffer that a span is in, or -1.
+func (l *layout) indexOf(s schedule.Span) int {
+	if l.transfers != nil && s.Buffer != schedule.Scratch {
+		s.Offset = 0
+		if i, ok := l.transfers[s]; ok {
+			return i
+		}
+		return -1
+	}
+	if s.Peer != 0 || s.Nth != 0 {
+		return -1
+	}
+	return bufferIndex(s.Rank, s.Buffer)
+}
+
+// checkBounds finds an operand that leaves its buffer in any round.
+func (l *layout) checkBounds() *Finding {
+	for rank := range l.p.Plans {
+		for i, lane := range l.p.Plans[rank].Lanes {
+			for j := range lane.Tasks {
+				if f := l.checkOperands(Ref{Rank: rank, Lane: i, Task: j}); f != nil {
+					return f
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (l *layout) checkOperands(r Ref) *Finding {
+	plan, t, say := &l.p.Plans[r.Rank], l.p.task(r), l.p.Names()
+	if len(t.Dst) == 0 {
+		return nil
+	}
+	// An operand reaches lowest in its first round and highest in its last.
+	last := min(plan.Lanes[r.Lane].Rounds-1, (t.Extent-1)/plan.Stride)
+	for side, spans := range [][]schedule.Span{t.Src, t.Dst} {
+		for _, s := range spans {
+			i := l.indexOf(s)
+			if i < 0 {
+				return fault(Bounds, []Ref{r}, "%s names %s, which does not exist", say.Task(r), say.Range(s, t.Size))
+			}
+			if side == 1 && s.Buffer == schedule.Input && !l.p.InputWritable {
+				return fault(Bounds, []Ref{r}, "%s writes %s, but an input is read-only", say.Task(r), say.Range(s, t.Size))
+			}
+			for _, round := range []int64{0, last} {
+				at, size, end := s, plan.Bytes(t, round), l.buffers[i].size
+				if at.Offset = plan.Offset(s, round); at.Offset < 0 || at.Offset > end-size {
+					r.Round = round
+					return fault(Bounds, []Ref{r}, "%s %s %s, but that buffer ends at %d", say.Task(r), verb(side == 1), say.Range(at, size), end)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// transferSizes returns the size of each buffer of an Exchange.
+func transferSizes(p *Program) map[schedule.Span]int64 {
+	sizes := map[schedule.Span]int64{}
+	for rank := range p.Plans {
+		earlier := map[schedule.Span]int{}
+		for _, t := range p.Operation.Transfers[rank] {
+			route := schedule.Span{Rank: rank, Buffer: schedule.Input, Peer: t.Peer}
+			if t.Receive {
+				route.Buffer = schedule.Output
+			}
+			name := route
+			name.Nth = earlier[route]
+			earlier[route]++
+			sizes[name] = t.Buffer.Size
+		}
+	}
+	return sizes
+}
+
+// partner returns the other half of a transfer.
+func partner(s schedule.Span) schedule.Span {
+	other := schedule.Span{Rank: s.Peer, Buffer: schedule.Input, Peer: s.Rank, Nth: s.Nth}
+	if s.Buffer == schedule.Input {
+		other.Buffer = schedule.Output
+	}
+	return other
+}
+
+func checkTransfers(p *Program) *Finding {
+	sizes := transferSizes(p)
+	for _, s := range slices.SortedFunc(maps.Keys(sizes), compareSpans) {
+		size, ok := sizes[partner(s)]
+		if !ok {
+			return fault(Unmatched, nil, "%s has no partner", p.Names().Range(s, sizes[s]))
+		}
+		if size != sizes[s] {
+			return fault(Unmatched, nil, "%s and %s differ in size", p.Names().Range(s, sizes[s]), p.Names().Range(partner(s), size))
+		}
+	}
+	return nil
+}
+
+func compareSpans(a, b schedule.Span) int {
+	return cmp.Or(a.Rank-b.Rank, int(a.Buffer)-int(b.Buffer), a.Peer-b.Peer, a.Nth-b.Nth)
+}
