@@ -1,0 +1,256 @@
+// Package diagram draws a small schedule as SVG: a row for each lane, time from
+// left to right, an arrow from each post to its waits, and the fault in red.
+package diagram
+
+import (
+	"bytes"
+	"encoding/xml"
+	"fmt"
+	"strings"
+
+	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/verify"
+)
+
+// MaxTasks is the most that a drawing shows.
+const MaxTasks = 10_000
+
+// Lengths in pixels.
+const (
+	margin      = 16
+	lineHeight  = 17
+	charWidth   = 7 // an upper bound, for 12-pixel text
+	rowHeight   = 44
+	labelsWidth = 130
+	boxWidth    = 52
+	boxHeight   = 22
+	dotWidth    = 10
+	gap         = 5
+	flight      = 18 // from a post to its wait, so that arrows lean forwards
+	leastWidth  = 760
+)
+
+const (
+	ink      = "#1f2933"
+	muted    = "#8a94a0"
+	faultInk = "#d11a2a"
+)
+
+var fills = map[schedule.Kind]string{schedule.Copy: "#cfe3f7", schedule.Reduce: "#fbe3b0", schedule.Post: ink, schedule.Wait: "#ffffff"}
+
+// mark is a task with its place on the page.
+type mark struct {
+	verify.Step
+	kind   schedule.Kind
+	x, row int
+	faulty bool
+}
+
+func (m *mark) width() int {
+	if m.kind == schedule.Post || m.kind == schedule.Wait {
+		return dotWidth
+	}
+	return boxWidth
+}
+
+type drawing struct {
+	bytes.Buffer
+	p        *verify.Program
+	marks    []mark
+	firstRow []int // of each rank, and then the number of rows
+	width    int
+	top      int // of the first row
+}
+
+// SVG draws the first round of a program that is not malformed, with what was found in it.
+func SVG(title string, p *verify.Program, f verify.Finding) ([]byte, error) {
+	if err := Admit(p); err != nil {
+		return nil, err
+	}
+	d := &drawing{p: p}
+	d.place(f.Tasks)
+	detail := wrap(f.Detail, (min(d.width, 1200)-2*margin)/charWidth)
+	d.top = margin + (len(detail)+4)*lineHeight
+	height := d.top + d.firstRow[len(p.Plans)]*rowHeight + margin
+
+	d.printf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="12">`, d.width, height)
+	for _, colour := range []string{muted, faultInk} {
+		d.printf(`<marker id="head%s" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" markerUnits="userSpaceOnUse" orient="auto"><path d="M0 1L8 4L0 7z" fill="%s"/></marker>`, colour[1:], colour)
+	}
+	d.printf(`<rect width="100%%" height="100%%" fill="#ffffff"/>`)
+	verdictInk := faultInk
+	if f.Verdict == verify.OK {
+		verdictInk = "#1b7f3b"
+	}
+	d.printf(`<text x="%d" y="%d" font-size="15" font-weight="bold" fill="%s">%v: %s</text>`, margin, margin+12, verdictInk, f.Verdict, escape(title))
+	for i, line := range detail {
+		d.text(margin, margin+16+(i+1)*lineHeight, ink, line)
+	}
+	d.legend(d.top - lineHeight - 2)
+	d.rows()
+	d.arrows(false)
+	d.arrows(true)
+	for i := range d.marks {
+		d.task(&d.marks[i])
+	}
+	d.printf(`</svg>`)
+	return d.Bytes(), nil
+}
+
+// Admit returns a verify.ErrLimit if a program is too large to draw.
+func Admit(p *verify.Program) error {
+	tasks := 0
+	for _, plan := range p.Plans {
+		for _, lane := range plan.Lanes {
+			tasks += max(len(lane.Tasks), 1)
+		}
+	}
+	if tasks > MaxTasks {
+		return fmt.Errorf("%w: the schedule has %d tasks, and %d can be drawn", verify.ErrLimit, tasks, MaxTasks)
+	}
+	return nil
+}
+
+// place puts each task as far left as its lane and its post allow.
+func (d *drawing) place(faulty []verify.Ref) {
+	d.firstRow = make([]int, len(d.p.Plans)+1)
+	for rank, plan := range d.p.Plans {
+		d.firstRow[rank+1] = d.firstRow[rank] + max(len(plan.Lanes), 1)
+	}
+	isFaulty := map[verify.Ref]bool{}
+	for _, r := range faulty {
+		r.Round = 0
+		isFaulty[r] = true
+	}
+	used := make([]int, d.firstRow[len(d.p.Plans)])
+	d.width = leastWidth
+	for _, step := range d.p.Timeline() {
+		m := mark{Step: step, row: d.firstRow[step.Rank] + step.Lane, faulty: isFaulty[step.Ref]}
+		m.kind = d.p.Plans[step.Rank].Lanes[step.Lane].Tasks[step.Task].Kind
+		m.x = max(used[m.row], margin+labelsWidth)
+		if step.Post >= 0 && !step.Stuck {
+			m.x = max(m.x, d.marks[step.Post].x+flight)
+		}
+		used[m.row] = m.x + m.width() + gap
+		d.width = max(d.width, used[m.row]+margin)
+		d.marks = append(d.marks, m)
+	}
+}
+
+func (d *drawing) middle(row int) int { return d.top + row*rowHeight + rowHeight/2 }
+
+func (d *drawing) rows() {
+	for rank, plan := range d.p.Plans {
+		first := d.firstRow[rank]
+		if rank%2 == 0 {
+			d.printf(`<rect y="%d" width="100%%" height="%d" fill="#f3f5f7"/>`, d.top+first*rowHeight, (d.firstRow[rank+1]-first)*rowHeight)
+		}
+		if len(plan.Lanes) == 0 {
+			d.text(margin, d.middle(first)+4, muted, fmt.Sprintf("rank %d", rank))
+		}
+		for i := range plan.Lanes {
+			y := d.middle(first + i)
+			d.text(margin, y+4, ink, d.p.Names().Lane(rank, i))
+			d.printf(`<path d="M%d %dH%d" stroke="#d5dae0"/>`, margin+labelsWidth-gap, y, d.width-margin)
+		}
+	}
+}
+
+// arrows draws those that lead to the fault, or the others.
+func (d *drawing) arrows(faulty bool) {
+	colour, style := muted, `stroke-opacity="0.7"`
+	if faulty {
+		colour, style = faultInk, `stroke-width="2"`
+	}
+	for _, wait := range d.marks {
+		// Behind a deadlock, only its own cycle is of interest.
+		if wait.Post < 0 || wait.faulty != faulty || wait.Stuck && !faulty {
+			continue
+		}
+		post, dashes := d.marks[wait.Post], ""
+		if d.p.Backpressure != nil && d.p.Backpressure(wait.Ref) {
+			dashes = ` stroke-dasharray="4 3"`
+		}
+		// An arrow leaves and lands upright, on the sides of the lanes that face each other.
+		leave, land := 1, -1
+		if post.row > wait.row {
+			leave, land = -1, 1
+		} else if post.row == wait.row {
+			leave = -1
+		}
+		x1, y1 := post.x+dotWidth/2, d.middle(post.row)+leave*dotWidth/2
+		x2, y2 := wait.x+dotWidth/2, d.middle(wait.row)+land*(dotWidth/2+1)
+		d.printf(`<path d="M%d %dC%d %d %d %d %d %d" fill="none" stroke="%s" %s%s marker-end="url(#head%s)"/>`,
+			x1, y1, x1, y1+leave*rowHeight/2, x2, y2+land*rowHeight/2, x2, y2, colour, style, dashes, colour[1:])
+	}
+}
+
+func (d *drawing) task(m *mark) {
+	attributes := ""
+	if m.faulty {
+		attributes = ` class="fault"`
+	} else if m.Stuck {
+		attributes = ` opacity="0.35"`
+	}
+	d.printf(`<g%s><title>%s</title>`, attributes, escape(d.p.Names().Task(m.Ref)))
+	d.symbol(m, d.middle(m.row), d.p.Names().Label(m.Ref))
+	d.printf(`</g>`)
+}
+
+func (d *drawing) symbol(m *mark, y int, label string) {
+	paint := fmt.Sprintf(`fill="%s" stroke="%s"`, fills[m.kind], ink)
+	if m.faulty {
+		paint = fmt.Sprintf(`fill="#ffd9dc" stroke="%s" stroke-width="3"`, faultInk)
+	}
+	if m.width() == dotWidth {
+		d.printf(`<circle cx="%d" cy="%d" r="%d" %s/>`, m.x+dotWidth/2, y, dotWidth/2, paint)
+		return
+	}
+	d.printf(`<rect x="%d" y="%d" width="%d" height="%d" rx="3" %s/>`, m.x, y-boxHeight/2, boxWidth, boxHeight, paint)
+	d.printf(`<text x="%d" y="%d" text-anchor="middle" fill="%s">%s</text>`, m.x+boxWidth/2, y+4, ink, escape(label))
+}
+
+func (d *drawing) legend(y int) {
+	x := margin
+	for _, entry := range []struct {
+		mark
+		label string
+	}{
+		{mark{kind: schedule.Copy}, "copy"}, {mark{kind: schedule.Reduce}, "reduce"}, {mark{kind: schedule.Copy, faulty: true}, "fault"},
+		{mark{kind: schedule.Post}, "post"}, {mark{kind: schedule.Wait}, "wait"},
+	} {
+		entry.x = x
+		d.symbol(&entry.mark, y, entry.label)
+		if x += entry.width() + gap; entry.width() == dotWidth {
+			d.text(x, y+4, ink, entry.label)
+			x += len(entry.label) * charWidth
+		}
+		x += gap
+	}
+	d.text(x+gap, y+4, muted, "dashed: waits for room; faded: never runs")
+}
+
+func (d *drawing) text(x, y int, colour, s string) {
+	d.printf(`<text x="%d" y="%d" fill="%s">%s</text>`, x, y, colour, escape(s))
+}
+
+func (d *drawing) printf(format string, args ...any) { fmt.Fprintf(d, format+"\n", args...) }
+
+func escape(s string) string {
+	var b strings.Builder
+	_ = xml.EscapeText(&b, []byte(s)) // a Builder cannot fail
+	return b.String()
+}
+
+// wrap breaks text into lines of up to width bytes, between words.
+func wrap(text string, width int) []string {
+	var lines []string
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(word) <= width {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
