@@ -1,0 +1,187 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/verify"
+)
+
+// MaxCases is the most cases in a sweep.
+const MaxCases = 100_000
+
+// Sweep asks for built-in schedules in the terms of the HCCL analyzer's flags.
+// Names may be in any letter case.
+type Sweep struct {
+	// Topology takes its links from Device.
+	Topology schedule.Topology
+	Device   string
+	// Operation and Algorithm may be "all". An empty Algorithm is the default for each size.
+	Operation, Algorithm string
+	// Mode is opbase, which is staged unless ZeroCopy is set, or offload.
+	Mode            string
+	ZeroCopy        bool
+	Root            int
+	Reduction, Type string
+	Sizes           Sizes
+	verify.Options
+}
+
+// Sizes runs from Min up to Max bytes, adding Step or multiplying by Factor. With
+// neither, the step is a tenth of the range.
+type Sizes struct {
+	Min, Max, Step int64
+	Factor         float64
+}
+
+func (s Sizes) list() ([]int64, error) {
+	switch {
+	case s.Min < 0 || s.Step < 0:
+		return nil, errors.New("a size is negative")
+	case s.Min > s.Max:
+		return nil, fmt.Errorf("the least size, %d, is above the greatest, %d", s.Min, s.Max)
+	case s.Max > schedule.MaxBytes:
+		return nil, fmt.Errorf("%d bytes are %w of %d", s.Max, verify.ErrLimit, int64(schedule.MaxBytes))
+	case s.Factor != 0 && s.Step != 0:
+		return nil, errors.New("give a step in bytes or a step factor, not both")
+	case s.Factor != 0 && (s.Factor <= 1 || math.IsNaN(s.Factor) || math.IsInf(s.Factor, 0)):
+		return nil, fmt.Errorf("the step factor must be a number above 1, not %v", s.Factor)
+	case s.Factor == 0 && s.Step == 0:
+		s.Step = (s.Max - s.Min + 9) / 10
+	}
+	var sizes []int64
+	for size := s.Min; size <= s.Max; {
+		if sizes = append(sizes, size); len(sizes) > MaxCases {
+			return nil, errTooManyCases
+		}
+		scaled := int64(min(float64(size)*s.Factor, 2*schedule.MaxBytes))
+		size = max(size+1, size+min(s.Step, s.Max+1), scaled)
+	}
+	return sizes, nil
+}
+
+var errTooManyCases = fmt.Errorf("the sweep is %w of %d cases; take larger steps", verify.ErrLimit, MaxCases)
+
+// series is one operation and algorithm, at any size.
+type series struct {
+	name string
+	// template lacks only the counts.
+	template schedule.Operation
+	topology schedule.Topology
+	options  schedule.Options
+	verify   verify.Options
+}
+
+// Cases returns every combination of operation, algorithm and size. It refuses a
+// sweep that is wrong or too large before any of it has run.
+func (s Sweep) Cases() ([]Case, error) {
+	all, err := s.series()
+	if err != nil {
+		return nil, err
+	}
+	sizes, err := s.Sizes.list()
+	if err != nil {
+		return nil, err
+	}
+	var cases []Case
+	for _, one := range all {
+		sizes := sizes
+		if one.template.Kind == driver.Barrier {
+			sizes = []int64{0}
+		}
+		if len(cases)+len(sizes) > MaxCases {
+			return nil, errTooManyCases
+		}
+		// More bytes mean more tasks, but fewer may mean another algorithm.
+		for _, size := range []int64{sizes[len(sizes)-1], sizes[0]} {
+			if _, err := one.schedule(size); err != nil {
+				return nil, err
+			}
+		}
+		for _, size := range sizes {
+			cases = append(cases, func() (Result, error) { return one.check(size) })
+		}
+	}
+	return cases, nil
+}
+
+func (s Sweep) series() ([]series, error) {
+	ops, errOperation := operations.findAll(s.Operation)
+	device, errDevice := devices.find(s.Device)
+	mode, errMode := modes.find(s.Mode)
+	reduction, errReduction := reductions.find(s.Reduction)
+	element, errType := types.find(s.Type)
+	var errAlgorithm error
+	algs := []word[schedule.Algorithm]{{value: schedule.Auto}}
+	if s.Algorithm != "" && !same(s.Algorithm, schedule.Auto.String()) {
+		algs, errAlgorithm = algorithms.findAll(s.Algorithm)
+	}
+	if err := errors.Join(errOperation, errDevice, errMode, errReduction, errType, errAlgorithm, s.Topology.Validate()); err != nil {
+		return nil, err
+	}
+	if n := s.Topology.Ranks(); s.Root < 0 || s.Root >= n {
+		return nil, fmt.Errorf("root %d is not one of the ranks 0 to %d", s.Root, n-1)
+	}
+	s.Topology.Links = device.value
+
+	var all []series
+	for _, op := range ops {
+		for _, a := range algs {
+			if a.value.Serves(op.value) {
+				all = append(all, series{
+					name:     op.name,
+					template: schedule.Operation{Kind: op.value, Type: element.value, Op: reduction.value, Root: s.Root},
+					topology: s.Topology,
+					options:  schedule.Options{Algorithm: a.value, Staged: mode.value && !s.ZeroCopy},
+					verify:   s.Options,
+				})
+			}
+		}
+	}
+	if len(all) == 0 {
+		var serving []string
+		for _, a := range algorithms.words {
+			if a.value.Serves(ops[0].value) {
+				serving = append(serving, a.name)
+			}
+		}
+		return nil, fmt.Errorf("the %s algorithm does not serve %s; take %s", algs[0].name, ops[0].name, strings.Join(serving, " or "))
+	}
+	return all, nil
+}
+
+// schedule prepares the schedule of one size, unless it is too large to check.
+func (s *series) schedule(bytes int64) (*schedule.Schedule, error) {
+	n := s.topology.Ranks()
+	op, err := s.operation(n, bytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s among %d ranks: %w", s.name, n, err)
+	}
+	sched, err := schedule.New(op, s.topology, s.options)
+	if err != nil {
+		return nil, fmt.Errorf("%s among %d ranks: %w", s.name, n, err)
+	}
+	if err := verify.Admit(sched); err != nil {
+		return nil, fmt.Errorf("%s/%v among %d ranks: %w", s.name, sched.Algorithm(), n, err)
+	}
+	return sched, nil
+}
+
+func (s *series) check(bytes int64) (Result, error) {
+	sched, err := s.schedule(bytes)
+	if err != nil {
+		return Result{}, err
+	}
+	r := Result{Name: fmt.Sprintf("%s/%v", s.name, sched.Algorithm()), Ranks: sched.Ranks(), Bytes: bytes}
+	if r.Program, err = verify.Build(sched); err == nil {
+		r.Finding, err = verify.Check(r.Program, s.verify)
+	}
+	if err != nil {
+		return Result{}, fmt.Errorf("%s among %d ranks: %w", r.Name, r.Ranks, err)
+	}
+	return r, nil
+}
