@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// nativeCollectives are those that every vendor's library has. Package accel composes the rest.
+var nativeCollectives = []driver.CollectiveKind{
+	driver.Broadcast, driver.Reduce, driver.AllReduce, driver.AllGather, driver.ReduceScatter,
+	driver.Barrier, driver.Exchange,
+}
+
+func (c *CollectiveCalls) reductions() map[driver.Type][]driver.Op {
+	reductions := map[driver.Type][]driver.Op{}
+	for t := range c.Types {
+		reductions[t] = slices.Sorted(maps.Keys(c.Ops))
+	}
+	return reductions
+}
+
+func (s *stream) collective(command *driver.Command, cp *checkpoint) error {
+	op := &command.Collective
+	c := find[*comm](s.dev, op.Comm)
+	if c == nil {
+		return unknownHandle("a communicator", op.Comm)
+	}
+	cp.comm = c.begin(operation{stream: s, number: op.Number})
+	var err error
+	switch op.Kind {
+	case driver.Barrier:
+		err = c.barrier(s.native)
+	case driver.Exchange:
+		err = s.exchange(c, op.Transfers)
+	default:
+		err = s.combine(c, command)
+	}
+	if err != nil {
+		c.abort(err)
+	}
+	return err
+}
+
+func (c *comm) barrier(stream uintptr) error {
+	calls := c.calls
+	return c.invoke(calls.AllReduce, c.scratch, c.scratch, 1, calls.Types[driver.Int32], calls.Ops[driver.Sum], c.native, stream)
+}
+
+// combine issues an operation that has one source and one destination.
+func (s *stream) combine(c *comm, command *driver.Command) error {
+	op, calls := &command.Collective, c.calls
+	dst, err := s.dev.address(command.Dst)
+	if err != nil {
+		return err
+	}
+	src, err := s.dev.address(command.Src)
+	if err != nil {
+		return err
+	}
+	dstSize, srcSize := uintptr(command.Dst.Size), uintptr(command.Src.Size)
+	if dstSize == 0 && srcSize == 0 {
+		return nil // as on every rank, and not every library takes a count of 0
+	}
+
+	// What only moves goes as bytes, so that the library need not know its type.
+	bytes, root := calls.Types[driver.Uint8], uintptr(op.Root)
+	switch op.Kind {
+	case driver.Broadcast:
+		if srcSize == 0 {
+			src = dst
+		}
+		return c.invoke(calls.Broadcast, src, dst, dstSize, bytes, root, c.native, s.native)
+	case driver.AllGather:
+		return c.invoke(calls.AllGather, src, dst, srcSize, bytes, c.native, s.native)
+	}
+
+	element, hasType := calls.Types[op.Type]
+	operator, hasOp := calls.Ops[op.Op]
+	if hasType && hasOp {
+		width := uintptr(op.Type.Size())
+		switch op.Kind {
+		case driver.Reduce:
+			return c.invoke(calls.Reduce, src, dst, srcSize/width, element, operator, root, c.native, s.native)
+		case driver.AllReduce:
+			return c.invoke(calls.AllReduce, src, dst, srcSize/width, element, operator, c.native, s.native)
+		case driver.ReduceScatter:
+			return c.invoke(calls.ReduceScatter, src, dst, dstSize/width, element, operator, c.native, s.native)
+		}
+	}
+	return status.Errorf(status.Unsupported, "the collective library has no %v of %v by %v", op.Kind, op.Type, op.Op)
+}
+
+// exchange issues sends and receives as one group, in which their order cannot deadlock.
+func (s *stream) exchange(c *comm, transfers []driver.Transfer) error {
+	if err := s.copyToSelf(c.rank, transfers); err != nil {
+		return err
+	}
+	var err error
+	calls, bytes := c.calls, c.calls.Types[driver.Uint8]
+	groupErr := c.inTurn("a group of sends and receives", func() int {
+		number := calls.GroupStart.Fast()
+		if number != 0 {
+			return number
+		}
+		for i := 0; i < len(transfers) && err == nil && (number == 0 || number == calls.Pending); i++ {
+			t := &transfers[i]
+			if t.Peer == c.rank || t.Buffer.Size == 0 {
+				continue
+			}
+			f := calls.Send
+			if t.Receive {
+				f = calls.Receive
+			}
+			var buffer uintptr
+			if buffer, err = s.dev.address(t.Buffer); err == nil {
+				number = f.Fast(buffer, uintptr(t.Buffer.Size), bytes, uintptr(t.Peer), c.native, s.native)
+			}
+		}
+		// The group belongs to the thread, and must be ended whatever has happened.
+		if ended := calls.GroupEnd.Fast(); number == 0 || number == calls.Pending {
+			return ended
+		}
+		return number
+	})
+	if err != nil {
+		return err
+	}
+	return groupErr
+}
+
+// copyToSelf pairs up a rank's transfers with itself, which not every library does.
+func (s *stream) copyToSelf(rank int, transfers []driver.Transfer) error {
+	receives := transfers
+	for _, send := range transfers {
+		if send.Peer != rank || send.Receive {
+			continue
+		}
+		i := slices.IndexFunc(receives, func(t driver.Transfer) bool { return t.Peer == rank && t.Receive })
+		if i < 0 || receives[i].Buffer.Size != send.Buffer.Size {
+			return status.Errorf(status.InvalidUsage, "rank %d sends itself %d bytes, and has no receive to match", rank, send.Buffer.Size)
+		}
+		if into := receives[i].Buffer; into.Size > 0 && into != send.Buffer {
+			if err := s.copy(into, send.Buffer); err != nil {
+				return err
+			}
+		}
+		receives = receives[i+1:]
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"math"
+	"runtime"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// AllocSymmetric implements driver.SymmetricAllocator.
+func (d *device) AllocSymmetric(ctx context.Context, h driver.Handle, size int64) (driver.Handle, error) {
+	c := find[*comm](d, h)
+	switch {
+	case d.symmetric.absent != nil:
+		return 0, d.symmetric.absent
+	case c == nil:
+		return 0, unknownHandle("a communicator", h)
+	}
+	// A rank that stops waiting is out of step with the others from then on.
+	defer context.AfterFunc(ctx, func() { c.abort(errAborted) })()
+	return d.create(ctx, func() (object, error) {
+		if err := processHeap.meet(c); err != nil {
+			return nil, err
+		}
+		b, err := processHeap.alloc(d.symmetric.lib, size)
+		return &memory{dev: d, address: b.address, owner: c, serial: b.serial}, err
+	})
+}
+
+// FreeSymmetric implements driver.SymmetricAllocator.
+func (d *device) FreeSymmetric(ctx context.Context, h driver.Handle) error {
+	m := find[*memory](d, h)
+	if m == nil || m.owner == nil || d.take(h) == nil {
+		return unknownHandle("symmetric memory", h)
+	}
+	defer context.AfterFunc(ctx, func() { m.owner.abort(errAborted) })()
+	return d.perform(ctx, func() error {
+		if err := processHeap.meet(m.owner); err != nil {
+			processHeap.abandon(m.block())
+			return err
+		}
+		processHeap.free(d.symmetric.lib, m.block())
+		return nil
+	})
+}
+
+func (m *memory) block() block { return block{m.address, m.serial} }
+
+// abandonSymmetric forgets the symmetric memory that a communicator still has.
+func (d *device) abandonSymmetric(c *comm) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.DeleteFunc(d.objects, func(_ driver.Handle, o object) bool {
+		m, ok := o.(*memory)
+		if ok = ok && m.owner == c; ok {
+			processHeap.abandon(m.block())
+		}
+		return ok
+	})
+}
+
+// gather returns every rank's bytes, end to end, outside any of the program's
+// streams. The communicator's earlier operations must have ended.
+func (c *comm) gather(mine []byte) ([]byte, error) {
+	d, calls := c.dev, c.dev.calls
+	d.gathering.Lock()
+	defer d.gathering.Unlock()
+	everyone := make([]byte, len(mine)*c.size)
+	room, err := d.gatherRoom.atLeast(d, len(everyone))
+	if err != nil {
+		return nil, err
+	}
+	stream, err := d.newNativeStream(0)
+	if err != nil {
+		return nil, err
+	}
+	defer calls.StreamDestroy.Fast(stream)
+	var pinner runtime.Pinner // which also keeps the two off the stack
+	defer pinner.Unpin()
+	pinner.Pin(&mine[0])
+	pinner.Pin(&everyone[0])
+
+	share := room + uintptr(c.rank*len(mine))
+	if err := calls.do(calls.CopyToDevice, share, pointerTo(mine), uintptr(len(mine)), stream); err != nil {
+		return nil, err
+	}
+	c.begin(operation{})
+	if err := c.invoke(c.calls.AllGather, share, room, uintptr(len(mine)), c.calls.Types[driver.Uint8], c.native, stream); err != nil {
+		c.abort(err)
+	}
+	passed := d.events.pass(stream)
+	if err := c.end(nil); err != nil {
+		return nil, err
+	} else if passed != nil {
+		return nil, passed
+	}
+	if err := calls.do(calls.CopyToHost, pointerTo(everyone), room, uintptr(len(everyone)), stream); err != nil {
+		return nil, err
+	}
+	return everyone, d.events.pass(stream)
+}
+
+// remote issues a command on symmetric memory.
+func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
+	d, r := s.dev, &command.Remote
+	c := find[*comm](d, r.Comm)
+	switch {
+	case d.symmetric.absent != nil:
+		return d.symmetric.absent
+	case c == nil:
+		return unknownHandle("a communicator", r.Comm)
+	case !processHeap.livesIn(d.context) && command.Kind == driver.SymmetricBarrier:
+		// With no heap there are no puts, and the library would end the process if called.
+		cp.comm = c.begin(operation{stream: s})
+		return c.barrier(s.native)
+	case !processHeap.livesIn(d.context):
+		return status.Errorf(status.InvalidUsage, "the communicator has no symmetric memory")
+	}
+	a := &s.issuer.args
+	a.err = nil
+	dst, src, signal := uintptr(s.locate(command.Dst)), uintptr(s.locate(command.Src)), uintptr(s.locate(r.Signal))
+	if a.err != nil {
+		return a.err
+	}
+
+	op := operation{stream: s}
+	if command.Kind == driver.WaitSignal {
+		key, possible := passKey(r.Compare, r.Value)
+		if !possible {
+			return status.Errorf(status.InvalidArgument, "no value of the signal can end this wait")
+		}
+		op.signal, op.passKey = signal, key
+	}
+	if command.Kind == driver.WaitSignal || command.Kind == driver.SymmetricBarrier {
+		cp.comm = c.begin(op)
+	}
+	processHeap.calling.Lock()
+	_, err := c.locked(func() int {
+		if command.Kind == driver.SymmetricBarrier {
+			d.symmetric.lib.Flush(s.native)
+		} else {
+			d.symmetric.lib.Issue(s.native, command, dst, src, signal)
+		}
+		return 0
+	})
+	processHeap.calling.Unlock()
+	if err == nil && command.Kind == driver.SymmetricBarrier {
+		// The communicator's barrier and not the library's, since this one can be aborted.
+		return c.barrier(s.native)
+	}
+	return err
+}
+
+// passKey returns a value of a signal that ends a wait.
+func passKey(compare driver.Comparison, value uint64) (key uint64, possible bool) {
+	switch compare {
+	case driver.NotEqual:
+		return ^value, true
+	case driver.Greater:
+		return math.MaxUint64, value != math.MaxUint64
+	case driver.Less:
+		return 0, value != 0
+	default:
+		return value, true
+	}
+}
+
+// passSignals gives each signal that is waited for a value that ends the wait,
+// which is the only way to abort one. It reports whether there were any.
+func (d *device) passSignals(running []operation) (waiting bool) {
+	for _, op := range running {
+		if op.signal == 0 {
+			continue
+		}
+		if d.store(d.service, op.signal, op.passKey) != nil || d.events.pass(d.service) != nil {
+			return false
+		}
+		waiting = true
+	}
+	return waiting
+}
