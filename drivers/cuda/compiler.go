@@ -1,0 +1,103 @@
+package cuda
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
+)
+
+// compiler is NVRTC, loaded. It implements engine.Compiler.
+type compiler struct {
+	engine.CompilerCalls
+	cubin, ptx           engine.Output
+	archCount, listArchs native.Func
+	// archs are the architectures that it knows, such as 90 for sm_90, in ascending order.
+	archs []int32
+}
+
+func (c *compiler) symbols() []native.Symbol {
+	return []native.Symbol{
+		native.Required(&c.Version, "nvrtcVersion"),
+		native.Required(&c.archCount, "nvrtcGetNumSupportedArchs"),
+		native.Required(&c.listArchs, "nvrtcGetSupportedArchs"),
+		native.Required(&c.Create, "nvrtcCreateProgram"),
+		native.Required(&c.Destroy, "nvrtcDestroyProgram"),
+		native.Required(&c.Build, "nvrtcCompileProgram"),
+		native.Required(&c.Log.Size, "nvrtcGetProgramLogSize"),
+		native.Required(&c.Log.Get, "nvrtcGetProgramLog"),
+		native.Required(&c.cubin.Size, "nvrtcGetCUBINSize"),
+		native.Required(&c.cubin.Get, "nvrtcGetCUBIN"),
+		native.Required(&c.ptx.Size, "nvrtcGetPTXSize"),
+		native.Required(&c.ptx.Get, "nvrtcGetPTX"),
+	}
+}
+
+func loadCompiler(o driver.Options) (*compiler, error) {
+	lib, err := native.Open(compilerSearch(o))
+	if err != nil {
+		return nil, err
+	}
+	c := &compiler{CompilerCalls: engine.CompilerCalls{Statuses: nvrtcStatus, Library: lib}}
+	if err := lib.Bind(c.symbols()...); err != nil {
+		return nil, err
+	}
+	var count int32
+	if err := engine.Check(c.Statuses, c.archCount, c.archCount.Call(uintptr(unsafe.Pointer(&count)))); err != nil {
+		return nil, err
+	}
+	c.archs = make([]int32, count)
+	if err := engine.Check(c.Statuses, c.listArchs, c.listArchs.Call(uintptr(unsafe.Pointer(unsafe.SliceData(c.archs))))); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// plan says how to compile for an architecture. A cubin is best, since the GPU's
+// driver refuses PTX that is newer than itself. For a GPU that is newer than
+// NVRTC there is only PTX, which the driver compiles further.
+func (c *compiler) plan(arch string) (target string, format driver.Format, err error) {
+	var number int32
+	if _, err := fmt.Sscanf(arch, "sm_%d", &number); err != nil {
+		return "", "", status.Errorf(status.InvalidArgument, "%q is not an architecture such as sm_90", arch)
+	}
+	switch older, known := slices.BinarySearch(c.archs, number); {
+	case known:
+		return arch, driver.FormatCubin, nil
+	case older > 0:
+		return fmt.Sprintf("compute_%d", c.archs[older-1]), driver.FormatPTX, nil
+	}
+	e := status.Errorf(status.Unsupported, "NVRTC %s (%s) no longer compiles for %s", c.About().Version, c.Library.Path, arch)
+	e.Advice = "Install the NVRTC of an earlier CUDA, and name it with the address key " + engine.KeyCompiler + "."
+	return "", "", e
+}
+
+func (c *compiler) Target(arch string) (driver.Format, error) {
+	_, format, err := c.plan(arch)
+	return format, err
+}
+
+func (c *compiler) Compile(source driver.Source, arch string) ([]byte, error) {
+	target, format, err := c.plan(arch)
+	if err != nil {
+		return nil, err
+	}
+	output := c.cubin
+	if format == driver.FormatPTX {
+		output = c.ptx
+	}
+	// The user's own choice wins: sm_90a has instructions that sm_90 lacks.
+	if slices.ContainsFunc(source.Flags, namesArch) {
+		return c.Run(source, output)
+	}
+	return c.Run(source, output, "--gpu-architecture="+target)
+}
+
+func namesArch(flag string) bool {
+	return strings.HasPrefix(flag, "-arch") || strings.HasPrefix(flag, "--gpu-architecture")
+}

@@ -1,0 +1,99 @@
+// Package cuda is the driver for NVIDIA's GPUs. Import it for its effect:
+//
+//	import _ "github.com/accelkit/accelkit/drivers/cuda"
+//
+// It loads NVIDIA's libraries at run time, and needs only libcuda, which comes
+// with the GPU's driver. NVRTC adds kernels in Go and CUDA C, NCCL adds
+// collectives, and NVSHMEM symmetric memory.
+package cuda
+
+import (
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/driver/cgen"
+	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
+	"github.com/accelkit/accelkit/internal/nccl"
+	"github.com/accelkit/accelkit/internal/nvshmem"
+)
+
+// New returns the driver, for registry.Serve.
+func New() driver.Driver {
+	return engine.Driver{Vendor: &engine.Vendor{
+		Description: driver.Description{
+			Summary:  "NVIDIA GPUs",
+			Keys:     engine.Keys("libcuda", "NVRTC", "NCCL", "NVSHMEM"),
+			Families: families(),
+		},
+		Dialect:  cgen.CUDA,
+		Language: driver.FormatCUDA,
+		Images:   []driver.Format{driver.FormatPTX, driver.FormatCubin, driver.FormatFatbin},
+
+		Runtime:     func(o driver.Options) (engine.Runtime, error) { return loadRuntime(o) },
+		Compiler:    func(o driver.Options) (engine.Compiler, error) { return loadCompiler(o) },
+		Collectives: func(o driver.Options) (engine.Collectives, error) { return nccl.Load(collectivesSearch(o), ncclStatus) },
+		Symmetric: func(o driver.Options) (engine.Symmetric, error) {
+			return nvshmem.Load(symmetricSearch(o), nvshmemStatus)
+		},
+	}}
+}
+
+var (
+	toolkitHomes = []string{"CUDA_HOME", "CUDA_PATH"}
+	toolkitDirs  = []string{"/usr/local/cuda/lib64", "/opt/cuda/lib64"}
+)
+
+func driverSearch(o driver.Options) native.Search {
+	return native.Search{
+		Title: "NVIDIA's driver library",
+		Files: []string{"libcuda.so.1"},
+		Path:  engine.Path(o, engine.KeyRuntime),
+		// Where Kubernetes engines and WSL put it.
+		Dirs:   []string{"/usr/local/nvidia/lib64", "/usr/lib/wsl/lib"},
+		Advice: "Install NVIDIA's GPU driver. Start a container with --gpus all, or with the NVIDIA runtime.",
+	}
+}
+
+// compilerSearch prefers the NVRTC of the installed driver's generation: a driver cannot load what a later one compiles.
+func compilerSearch(o driver.Options) native.Search {
+	files := []string{"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"}
+	if a, err := loadRuntime(o); err == nil && a.version.major() < 13 {
+		files = files[min(13-a.version.major(), len(files)-1):]
+	}
+	return native.Search{
+		Title:      "NVRTC",
+		Files:      files,
+		Path:       engine.Path(o, engine.KeyCompiler),
+		Homes:      toolkitHomes,
+		Wheels:     []string{"nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"},
+		Dirs:       toolkitDirs,
+		Companions: []string{"libnvrtc-builtins.so.*"},
+		Advice: "Install NVRTC of a generation no later than the GPU's driver: the CUDA toolkit, " +
+			"conda-forge's cuda-nvrtc, or the wheel nvidia-cuda-nvrtc (nvidia-cuda-nvrtc-cu12 for CUDA 12).",
+	}
+}
+
+func collectivesSearch(o driver.Options) native.Search {
+	return native.Search{
+		Title:  "NCCL",
+		Files:  []string{"libnccl.so.2"},
+		Path:   engine.Path(o, engine.KeyCollectives),
+		Homes:  append([]string{"NCCL_HOME"}, toolkitHomes...),
+		Wheels: []string{"nvidia/nccl/lib"},
+		Dirs:   toolkitDirs,
+		Advice: "Install NCCL: the package libnccl2, conda-forge's nccl, or the wheel nvidia-nccl-cu13 (nvidia-nccl-cu12 for CUDA 12).",
+	}
+}
+
+func symmetricSearch(o driver.Options) native.Search {
+	return native.Search{
+		Title:  "NVSHMEM",
+		Files:  []string{"libnvshmem_host.so.3"},
+		Path:   engine.Path(o, engine.KeySymmetric),
+		Homes:  append([]string{"NVSHMEM_HOME"}, toolkitHomes...),
+		Wheels: []string{"nvidia/nvshmem/lib"},
+		Dirs:   toolkitDirs,
+		// It opens this one by name when it starts.
+		Companions: []string{"nvshmem_bootstrap_uid.so.3"},
+		Advice:     "Install NVSHMEM 3: conda-forge's libnvshmem3, or the wheel nvidia-nvshmem-cu13 (nvidia-nvshmem-cu12 for CUDA 12).",
+	}
+}

@@ -1,0 +1,111 @@
+package hip
+
+import (
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
+)
+
+// compiler is hipRTC, loaded. It implements engine.Compiler.
+type compiler struct {
+	engine.CompilerCalls
+	code engine.Output
+	// archs are the architectures that it knows, such as "gfx90a", or nil if there is no telling.
+	archs []string
+}
+
+func (c *compiler) symbols() []native.Symbol {
+	return []native.Symbol{
+		native.Required(&c.Version, "hiprtcVersion"),
+		native.Required(&c.Create, "hiprtcCreateProgram"),
+		native.Required(&c.Destroy, "hiprtcDestroyProgram"),
+		native.Required(&c.Build, "hiprtcCompileProgram"),
+		native.Required(&c.Log.Size, "hiprtcGetProgramLogSize"),
+		native.Required(&c.Log.Get, "hiprtcGetProgramLog"),
+		native.Required(&c.code.Size, "hiprtcGetCodeSize"),
+		native.Required(&c.code.Get, "hiprtcGetCode"),
+	}
+}
+
+func loadCompiler(o driver.Options) (*compiler, error) {
+	var runtime *native.Library
+	if a, err := loadRuntime(o); err == nil {
+		runtime = a.lib
+	}
+	lib, err := openBeside(compilerSearch(o), runtime)
+	if err != nil {
+		return nil, err
+	}
+	c := &compiler{CompilerCalls: engine.CompilerCalls{Statuses: hiprtcStatus, Library: lib}}
+	if err := lib.Bind(c.symbols()...); err != nil {
+		return nil, err
+	}
+	c.archs = knownArchs(lib)
+	return c, nil
+}
+
+// comgr is the library with which hipRTC compiles.
+type comgr struct{ count, name native.Func }
+
+func (c *comgr) symbols() []native.Symbol {
+	return []native.Symbol{
+		native.Required(&c.count, "amd_comgr_get_isa_count"),
+		native.Required(&c.name, "amd_comgr_get_isa_name"),
+	}
+}
+
+// knownArchs asks comgr, because hipRTC crashes when given an architecture that comgr does not know.
+func knownArchs(hiprtc *native.Library) (archs []string) {
+	var c comgr
+	// A lookup in hipRTC reaches the libraries that it links. Some releases open comgr later instead.
+	if hiprtc.Bind(c.symbols()...) != nil {
+		lib, err := openBeside(rocmSearch("comgr", "", "", "libamd_comgr.so.3", "libamd_comgr.so.2"), hiprtc)
+		if err != nil || lib.Bind(c.symbols()...) != nil {
+			return nil
+		}
+	}
+	var count, name uintptr
+	c.count.Call(uintptr(unsafe.Pointer(&count)))
+	for i := range count {
+		if c.name.Call(i, uintptr(unsafe.Pointer(&name))) == 0 {
+			_, arch, _ := strings.Cut(native.GoString(name), "--") // amdgcn-amd-amdhsa--gfx906
+			archs = append(archs, withoutFeatures(arch))
+		}
+	}
+	return archs
+}
+
+// withoutFeatures turns gfx90a:sramecc+:xnack- into gfx90a.
+func withoutFeatures(arch string) string {
+	name, _, _ := strings.Cut(arch, ":")
+	return name
+}
+
+func (c *compiler) Target(arch string) (driver.Format, error) {
+	if c.archs != nil && !slices.Contains(c.archs, withoutFeatures(arch)) {
+		err := status.Errorf(status.Unsupported, "%s does not know the architecture %s", c.Library.Path, arch)
+		err.Advice = "Install a release of ROCm that supports this GPU."
+		return "", err
+	}
+	return driver.FormatCodeObject, nil
+}
+
+func (c *compiler) Compile(source driver.Source, arch string) ([]byte, error) {
+	options := []string{"--offload-arch=" + arch}
+	for _, flag := range slices.Concat(options, source.Flags) {
+		name, value, _ := strings.Cut(flag, "=")
+		if name != "--offload-arch" && name != "--gpu-architecture" {
+			continue
+		}
+		if _, err := c.Target(value); err != nil {
+			return nil, err
+		}
+		options = []string{flag} // the user's own choice wins
+	}
+	return c.Run(source, c.code, options...)
+}

@@ -1,0 +1,75 @@
+// Package hip is the driver for AMD's GPUs. Import it for its effect:
+//
+//	import _ "github.com/accelkit/accelkit/drivers/hip"
+//
+// It loads ROCm's libraries at run time, and needs only the HIP runtime, of
+// release 5, 6 or 7. hipRTC adds kernels in Go and HIP, and RCCL adds collectives.
+package hip
+
+import (
+	"path/filepath"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/driver/cgen"
+	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
+	"github.com/accelkit/accelkit/internal/nccl"
+)
+
+// New returns the driver, for registry.Serve.
+func New() driver.Driver {
+	return engine.Driver{Vendor: &engine.Vendor{
+		Description: driver.Description{
+			Summary:  "AMD GPUs",
+			Keys:     engine.Keys("the HIP runtime", "hipRTC", "RCCL", ""),
+			Families: families(),
+		},
+		Dialect:  cgen.HIP,
+		Language: driver.FormatHIP,
+		Images:   []driver.Format{driver.FormatCodeObject},
+
+		Runtime:     func(o driver.Options) (engine.Runtime, error) { return loadRuntime(o) },
+		Compiler:    func(o driver.Options) (engine.Compiler, error) { return loadCompiler(o) },
+		Collectives: func(o driver.Options) (engine.Collectives, error) { return nccl.Load(collectivesSearch(o), rcclStatus) },
+	}}
+}
+
+// rocmSearch looks for a library wherever ROCm is installed.
+func rocmSearch(title, path, advice string, files ...string) native.Search {
+	return native.Search{
+		Title: title, Files: files, Path: path, Advice: advice,
+		Homes:      []string{"ROCM_PATH", "HIP_PATH"},
+		Wheels:     []string{"_rocm_sdk_core/lib", "_rocm_sdk_libraries*/lib"},
+		Dirs:       []string{"/opt/rocm/lib"},
+		Companions: []string{"libhsakmt.so.1", "libhsa-runtime64.so.1", "libamd_comgr.so.*", "libhiprtc-builtins.so.*"},
+	}
+}
+
+func driverSearch(o driver.Options) native.Search {
+	return rocmSearch("the HIP runtime", engine.Path(o, engine.KeyRuntime),
+		"Install ROCm's HIP runtime: AMD's or conda-forge's hip-runtime-amd. Set ROCM_PATH if it is not in /opt/rocm.",
+		"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5")
+}
+
+func compilerSearch(o driver.Options) native.Search {
+	// Early releases of HIP 5 have hipRTC inside the runtime.
+	return rocmSearch("hipRTC", engine.Path(o, engine.KeyCompiler),
+		"Install hipRTC, which comes with hip-runtime-amd and needs ROCm's comgr.",
+		"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5")
+}
+
+func collectivesSearch(o driver.Options) native.Search {
+	return rocmSearch("RCCL", engine.Path(o, engine.KeyCollectives), "Install ROCm's package rccl.", "librccl.so.1")
+}
+
+// openBeside prefers the library in the directory of another, so that one release of ROCm is not mixed with another.
+func openBeside(search native.Search, other *native.Library) (*native.Library, error) {
+	if search.Path == "" && other != nil {
+		near := search
+		near.Path = filepath.Dir(other.Path)
+		if lib, err := native.Open(near); err == nil {
+			return lib, nil
+		}
+	}
+	return native.Open(search)
+}

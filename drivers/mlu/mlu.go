@@ -1,0 +1,58 @@
+// Package mlu is the driver for Cambricon's MLUs. Import it for its effect:
+//
+//	import _ "github.com/accelkit/accelkit/drivers/mlu"
+//
+// It loads Cambricon's libraries at run time, and needs only CNDrv. CNRTC adds
+// kernels in Go and BANG C, and CNCL adds collectives.
+package mlu
+
+import (
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/driver/cgen"
+	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
+)
+
+// New returns the driver, for registry.Serve.
+func New() driver.Driver {
+	return engine.Driver{Vendor: &engine.Vendor{
+		Description: driver.Description{
+			Summary:  "Cambricon MLUs",
+			Keys:     engine.Keys("CNDrv", "CNRTC", "CNCL", ""),
+			Families: families(),
+		},
+		Dialect:  cgen.BANG,
+		Language: driver.FormatBANG,
+		Images:   []driver.Format{driver.FormatCNFatbin},
+
+		Runtime:     func(o driver.Options) (engine.Runtime, error) { return loadRuntime(o) },
+		Compiler:    func(o driver.Options) (engine.Compiler, error) { return loadCompiler(o) },
+		Collectives: func(o driver.Options) (engine.Collectives, error) { return loadCollectives(o) },
+	}}
+}
+
+// neuwareSearch looks for a library wherever Cambricon's SDK is installed.
+func neuwareSearch(title, path, advice string, files ...string) native.Search {
+	return native.Search{
+		Title: title, Files: files, Path: path,
+		Homes:  []string{"NEUWARE_HOME"},
+		Dirs:   []string{"/usr/local/neuware/lib64"},
+		Advice: advice + " Set NEUWARE_HOME if it is not in /usr/local/neuware.",
+	}
+}
+
+func driverSearch(o driver.Options) native.Search {
+	s := neuwareSearch("CNDrv", engine.Path(o, engine.KeyRuntime), "Install Cambricon's CNToolkit.", "libcndrv.so", "libcndrv.so.2")
+	s.Companions = []string{"libcnbin.so*"} // which loads modules
+	return s
+}
+
+func compilerSearch(o driver.Options) native.Search {
+	return neuwareSearch("CNRTC", engine.Path(o, engine.KeyCompiler), "Install CNToolkit's packages cnrtc and cncc.", "libcnrtc.so")
+}
+
+func collectivesSearch(o driver.Options) native.Search {
+	s := neuwareSearch("CNCL", engine.Path(o, engine.KeyCollectives), "Install Cambricon's CNCL.", "libcncl.so.1", "libcncl.so")
+	s.Companions = []string{"libcndev.so*", "libcnrt.so*"}
+	return s
+}

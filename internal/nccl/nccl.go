@@ -1,0 +1,141 @@
+// Package nccl binds NCCL, and RCCL, which has the same symbols, as the engine's collective library.
+package nccl
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"runtime"
+	"structs"
+	"unsafe"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
+)
+
+// oldest is the first release whose communicators can be non-blocking, and so be aborted safely.
+const oldest Version = 21400
+
+// From nccl.h.
+const (
+	inProgress  = 7
+	idSize      = 128
+	configMagic = 0xcafebeef
+	unset       = math.MinInt32
+)
+
+var (
+	types = map[driver.Type]uintptr{
+		driver.Int8: 0, driver.Uint8: 1, driver.Int32: 2, driver.Uint32: 3, driver.Int64: 4, driver.Uint64: 5,
+		driver.Float16: 6, driver.Float32: 7, driver.Float64: 8, driver.BFloat16: 9,
+	}
+	ops = map[driver.Op]uintptr{driver.Sum: 0, driver.Prod: 1, driver.Max: 2, driver.Min: 3, driver.Avg: 4}
+)
+
+// config is ncclConfig_t as the oldest release has it. Later ones read only
+// size bytes of it, and take their defaults for the fields that they have added.
+type config struct {
+	_              structs.HostLayout
+	size           uint64
+	magic, version uint32
+	blocking       int32
+	cgaClusterSize int32 // in what was padding
+}
+
+// Version is a release as ncclGetVersion gives it.
+type Version int32
+
+func (v Version) String() string {
+	if v < 10000 { // before 2.9 the minor number had one digit
+		return fmt.Sprintf("%d.%d.%d", v/1000, v/100%10, v%100)
+	}
+	return fmt.Sprintf("%d.%d.%d", v/10000, v/100%100, v%100)
+}
+
+// Library is NCCL or RCCL, loaded. It implements engine.Collectives.
+type Library struct {
+	engine.CollectiveCalls
+	File    *native.Library
+	Version Version
+
+	getVersion, initRankConfig, asyncError, lastError native.Func
+}
+
+// Symbols lists the functions that Load binds.
+func (l *Library) Symbols() []native.Symbol {
+	return []native.Symbol{
+		native.Required(&l.getVersion, "ncclGetVersion"),
+		native.Required(&l.lastError, "ncclGetLastError"),
+		native.Required(&l.NewID, "ncclGetUniqueId"),
+		native.Required(&l.initRankConfig, "ncclCommInitRankConfig"),
+		native.Required(&l.asyncError, "ncclCommGetAsyncError"),
+		native.Required(&l.Finalize, "ncclCommFinalize"),
+		native.Required(&l.Destroy, "ncclCommDestroy"),
+		native.Required(&l.Abort, "ncclCommAbort"),
+		native.Required(&l.AllReduce, "ncclAllReduce"),
+		native.Required(&l.ReduceScatter, "ncclReduceScatter"),
+		native.Required(&l.Reduce, "ncclReduce"),
+		native.Required(&l.Broadcast, "ncclBroadcast"),
+		native.Required(&l.AllGather, "ncclAllGather"),
+		native.Required(&l.Send, "ncclSend"),
+		native.Required(&l.Receive, "ncclRecv"),
+		native.Required(&l.GroupStart, "ncclGroupStart"),
+		native.Required(&l.GroupEnd, "ncclGroupEnd"),
+	}
+}
+
+// Load finds the library and binds it. Its statuses are those of the table.
+func Load(search native.Search, statuses *status.Table) (*Library, error) {
+	file, err := native.Open(search)
+	if err != nil {
+		return nil, err
+	}
+	l := &Library{File: file, CollectiveCalls: engine.CollectiveCalls{
+		Statuses: statuses, Pending: inProgress, IDSize: idSize, Types: types, Ops: ops,
+	}}
+	err = file.Bind(l.Symbols()...)
+	// The version says more than the symbols that an old release lacks.
+	if l.getVersion.Call(uintptr(unsafe.Pointer(&l.Version))) == 0 && l.Version < oldest {
+		return nil, engine.TooOld(file, l.Version, oldest)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// About implements engine.Collectives.
+func (l *Library) About() engine.About {
+	return engine.About{Library: l.File, Version: l.Version.String()}
+}
+
+// Join implements engine.Collectives.
+func (l *Library) Join(id []byte, rank, size, _ int) (comm uintptr, number int) {
+	options := config{size: uint64(unsafe.Sizeof(config{})), magic: configMagic, version: uint32(oldest), cgaClusterSize: unset}
+	// The id is a struct passed by value. On arm64 that is a pointer to a copy.
+	// On amd64 it lies on the stack, which is where arguments go after the first six.
+	if runtime.GOARCH != "amd64" {
+		byValue := [idSize]byte(id)
+		number = l.initRankConfig.Call(uintptr(unsafe.Pointer(&comm)), uintptr(size),
+			uintptr(unsafe.Pointer(&byValue)), uintptr(rank), uintptr(unsafe.Pointer(&options)))
+		return comm, number
+	}
+	w := func(i int) uintptr { return uintptr(binary.LittleEndian.Uint64(id[8*i:])) }
+	number = l.initRankConfig.Call(uintptr(unsafe.Pointer(&comm)), uintptr(size), uintptr(rank), uintptr(unsafe.Pointer(&options)), 0, 0,
+		w(0), w(1), w(2), w(3), w(4), w(5), w(6), w(7), w(8), w(9), w(10), w(11), w(12), w(13), w(14), w(15))
+	return comm, number
+}
+
+// State implements engine.Collectives.
+func (l *Library) State(comm uintptr, room *int32) int {
+	if number := l.asyncError.Fast(comm, uintptr(unsafe.Pointer(room))); number != 0 {
+		return number
+	}
+	return int(*room)
+}
+
+// Explain implements engine.Collectives. For an "unhandled" error of CUDA or
+// HIP, the library's last warning has the call and the error underneath.
+func (l *Library) Explain(comm uintptr) string { return native.GoString(l.lastError.Word(comm)) }
