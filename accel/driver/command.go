@@ -12,7 +12,7 @@ const (
 	// Copy copies Src to Dst. They have one size, not 0, and do not overlap.
 	// Either or both may be pinned memory.
 	Copy Kind = iota + 1
-	// Fill sets each element of Dst, device or pinned memory, to Value.
+	// Fill sets each element of Dst, in device memory, to Value.
 	Fill
 	// Mark does nothing, and is reported to the stream's Progress.
 	Mark

@@ -49,7 +49,7 @@ type Description struct {
 }
 
 // Handle names an object on a device: memory, a stream, a module and so on.
-// The driver chooses it. It is never 0, is unique among all the device's
+// The driver chooses it, from 1 to 2^63-1. It is unique among all the device's
 // objects, and is never used again.
 type Handle uint64
 
@@ -72,8 +72,8 @@ type Device interface {
 	// Submit appends commands to a stream, whose commands are numbered from 1
 	// and run in order. It never blocks: the caller bounds how far ahead it gets,
 	// and what might block is left to another goroutine. Failures go to the
-	// stream's Progress. Calls for one stream do not overlap, and the commands,
-	// with the slices inside them, are valid only until Submit returns.
+	// stream's Progress. Calls for one stream do not overlap. The commands, with
+	// the slices inside them, are read-only and valid only until Submit returns.
 	Submit(stream Handle, commands []Command)
 	// Notify acts on a notice at once, in order with calls to Submit. It never
 	// blocks, and ignores kinds that the driver has no use for.

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,6 +107,11 @@ const shownCandidates = 4
 //	train.go:41: launch Saxpy on cuda:0 (node7, pid 4121): kernel fault: CUDA error(700), CUDA_ERROR_ILLEGAL_ADDRESS: ...
 func (e *Error) Error() string {
 	return join(": ", e.Site.String(), e.where(), e.Code.Error(), e.native(), oneLine(e.Text)) + e.candidates()
+}
+
+// Reason returns the end of the message: what went wrong, without where.
+func (e *Error) Reason() string {
+	return cmp.Or(join(": ", e.native(), oneLine(e.Text)), e.Code.Error())
 }
 
 func (e *Error) where() string {

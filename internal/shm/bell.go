@@ -31,3 +31,9 @@ func (b Bell) Ring() {
 		wake(b.asleep)
 	}
 }
+
+// Wake is Ring for a bell that a peer may have scribbled on: it always makes the system call.
+func (b Bell) Wake() {
+	b.asleep.Store(0)
+	wake(b.asleep)
+}

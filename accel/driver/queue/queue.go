@@ -1,0 +1,111 @@
+// Package queue gives asynchronous streams to a driver whose commands are
+// ordinary blocking calls.
+//
+// Each stream gets a goroutine. The package runs Mark, Wait and Hold itself,
+// keeps the rules on failures and reports progress; the driver runs the rest.
+package queue
+
+import (
+	"context"
+	"sync"
+
+	"github.com/accelkit/accelkit/accel/driver"
+)
+
+// Worker is the driver's side of one stream. Its functions are called one at a
+// time, in the order of the commands.
+type Worker struct {
+	// Run does the command numbered seq and returns when it has ended, or soon
+	// after ctx does, which is when the Set closes.
+	Run func(ctx context.Context, seq uint64, c *driver.Command) error
+	// Skip, if set, takes the place of Run once the stream has failed.
+	Skip func(seq uint64, c *driver.Command)
+	// Quick, if set, says that a command takes a few microseconds at most and
+	// cannot block. An idle stream then runs it inside Submit, which saves waking
+	// a goroutine.
+	Quick func(c *driver.Command) bool
+}
+
+// Set is the streams of one device. Embed it for the Submit and Notify methods of driver.Device.
+type Set struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.RWMutex
+	streams map[driver.Handle]*stream
+}
+
+// NewSet returns a set with no streams.
+func NewSet() *Set {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Set{ctx: ctx, cancel: cancel, streams: map[driver.Handle]*stream{}}
+}
+
+// Add starts a stream under a handle that the driver has chosen.
+func (set *Set) Add(h driver.Handle, p driver.Progress, w Worker) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if set.ctx.Err() != nil {
+		return
+	}
+	s := newStream(set, p, w)
+	set.streams[h] = s
+	set.running.Go(s.work)
+}
+
+// Remove ends a stream whose commands have all ended, and reports whether h was one.
+func (set *Set) Remove(h driver.Handle) bool {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	s, ok := set.streams[h]
+	if ok {
+		delete(set.streams, h)
+		s.stop()
+	}
+	return ok
+}
+
+// Len returns the number of streams.
+func (set *Set) Len() int {
+	set.mu.RLock()
+	defer set.mu.RUnlock()
+	return len(set.streams)
+}
+
+// Submit is as in driver.Device.
+func (set *Set) Submit(h driver.Handle, commands []driver.Command) {
+	set.mu.RLock() // held throughout, so that Close waits for a quick command too
+	defer set.mu.RUnlock()
+	if s := set.streams[h]; s != nil {
+		s.submit(commands)
+	}
+}
+
+// Notify is as in driver.Device.
+func (set *Set) Notify(n driver.Notice) {
+	if n.Kind != driver.Resume && n.Kind != driver.Abandon {
+		return
+	}
+	if s := set.find(n.Event.Stream); s != nil {
+		s.endHold(n.Event.Seq, n.Kind == driver.Abandon)
+	}
+}
+
+// Close abandons all queued commands, and returns once none is running.
+func (set *Set) Close() {
+	set.cancel()
+	set.mu.Lock()
+	for _, s := range set.streams {
+		s.stop()
+	}
+	clear(set.streams)
+	set.mu.Unlock()
+	set.running.Wait()
+}
+
+func (set *Set) find(h driver.Handle) *stream {
+	set.mu.RLock()
+	defer set.mu.RUnlock()
+	return set.streams[h]
+}

@@ -1,0 +1,127 @@
+// Package adapter makes every driver whole. Whatever a driver leaves out is
+// emulated or answers Unsupported, its address keys are checked, and a panic in
+// it becomes an error. Package accel and the plugin server both stand on it, so
+// a driver behaves alike in a plugin and in process.
+package adapter
+
+import (
+	"context"
+	"runtime/debug"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/address"
+)
+
+// Driver has every optional interface of a driver.
+type Driver interface {
+	driver.Driver
+	driver.Doctor
+	driver.Translator
+	// OpenWhole is Open, with the result's full type.
+	OpenWhole(ctx context.Context, index int, o driver.Options, lost func(error)) (Device, error)
+}
+
+// Device has every optional interface of a device, and a place where it runs.
+type Device interface {
+	driver.Device
+	driver.Loader
+	driver.Communicator
+	driver.SymmetricAllocator
+	driver.Grapher
+	driver.Controller
+	Process
+}
+
+// Process is where a driver runs. Reports from another process arrive when
+// somebody looks for them, which spares a busy plugin a system call for each.
+type Process interface {
+	PID() int
+	// Poll delivers the reports that have arrived, on the calling goroutine.
+	Poll()
+	// Watch has reports delivered as they arrive, until the matching Unwatch.
+	Watch()
+	Unwatch()
+	// Stderr returns the last lines that the process printed.
+	Stderr() []string
+}
+
+// Wrap returns d made whole. A plugin's client is whole already.
+func Wrap(d driver.Driver) Driver {
+	if whole, ok := d.(Driver); ok {
+		return whole
+	}
+	return wholeDriver{d}
+}
+
+type wholeDriver struct{ inner driver.Driver }
+
+func (d wholeDriver) Describe(ctx context.Context) (_ driver.Description, err error) {
+	defer contain(&err)
+	return d.inner.Describe(ctx)
+}
+
+func (d wholeDriver) checkKeys(ctx context.Context, o driver.Options) error {
+	description, err := d.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	return address.CheckKeys(o.Values, description.Keys)
+}
+
+func (d wholeDriver) Devices(ctx context.Context, o driver.Options) (_ []driver.Info, err error) {
+	defer contain(&err)
+	if err := d.checkKeys(ctx, o); err != nil {
+		return nil, err
+	}
+	return d.inner.Devices(ctx, o)
+}
+
+func (d wholeDriver) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
+	return d.OpenWhole(ctx, index, o, lost)
+}
+
+func (d wholeDriver) OpenWhole(ctx context.Context, index int, o driver.Options, lost func(error)) (_ Device, err error) {
+	defer contain(&err)
+	if err := d.checkKeys(ctx, o); err != nil {
+		return nil, err
+	}
+	inner, err := d.inner.Open(ctx, index, o, lost)
+	if err != nil {
+		return nil, err
+	}
+	return &wholeDevice{inner: inner, info: inner.Info(), lost: lost}, nil
+}
+
+func (d wholeDriver) Diagnose(ctx context.Context, o driver.Options) (_ []driver.Check, err error) {
+	defer contain(&err)
+	if err := d.checkKeys(ctx, o); err != nil {
+		return nil, err
+	}
+	if doctor, ok := d.inner.(driver.Doctor); ok {
+		return doctor.Diagnose(ctx, o)
+	}
+	return nil, nil
+}
+
+func (d wholeDriver) Translate(ctx context.Context, sources []driver.Source) (_ string, err error) {
+	defer contain(&err)
+	if translator, ok := d.inner.(driver.Translator); ok {
+		return translator.Translate(ctx, sources)
+	}
+	return "", status.Errorf(status.Unsupported, "the driver generates no source from Go kernels")
+}
+
+// contain, deferred, turns a driver's panic into a fatal error: its state can no longer be trusted.
+func contain(err *error) {
+	if r := recover(); r != nil {
+		*err = panicError(r)
+	}
+}
+
+func panicError(r any) error {
+	e := status.Errorf(status.Internal, "the driver panicked: %v", r)
+	e.Fatal, e.Stderr = true, strings.Split(strings.TrimSpace(string(debug.Stack())), "\n")
+	return e
+}
