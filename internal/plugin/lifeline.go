@@ -1,0 +1,157 @@
+package plugin
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/plugin/pb"
+	"github.com/accelkit/accelkit/internal/shm"
+)
+
+// unclaimedTime is how long a file waits for the call that names it, which the program may have cancelled.
+const unclaimedTime = time.Minute
+
+// lifeline is the program's end.
+type lifeline struct {
+	conn *net.UnixConn
+	turn chan struct{} // a lock that a context can give up on
+	sent uint64
+}
+
+// newLifeline returns the program's end and the plugin's.
+func newLifeline() (*lifeline, *os.File, error) {
+	// The lock keeps a child from inheriting these; not every system has SOCK_CLOEXEC.
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs := os.NewFile(uintptr(fds[1]), "lifeline")
+	conn, err := adoptSocket(fds[0])
+	if err != nil {
+		_ = theirs.Close()
+		return nil, nil, err
+	}
+	return &lifeline{conn: conn, turn: make(chan struct{}, 1)}, theirs, nil
+}
+
+func adoptSocket(fd int) (*net.UnixConn, error) {
+	f := os.NewFile(uintptr(fd), "lifeline")
+	defer f.Close() //nolint:errcheck // The connection has its own descriptor.
+	conn, err := net.FileConn(f)
+	if err != nil {
+		return nil, err
+	}
+	if unix, ok := conn.(*net.UnixConn); ok {
+		return unix, nil
+	}
+	return nil, errors.Join(errors.New("it is not a Unix socket"), conn.Close())
+}
+
+// send passes a file to the plugin, and returns what names it in a call.
+func (l *lifeline) send(ctx context.Context, f *os.File) (*pb.File, error) {
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	// The socket fills only if the plugin is frozen.
+	const recheck = 50 * time.Millisecond
+	l.sent++
+	for ctx.Err() == nil {
+		_ = l.conn.SetWriteDeadline(time.Now().Add(recheck)) // if it is closed, Send says so
+		if err := shm.Send(l.conn, binary.LittleEndian.AppendUint64(nil, l.sent), f); !errors.Is(err, os.ErrDeadlineExceeded) {
+			return &pb.File{Token: l.sent}, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// inbox is the plugin's end.
+type inbox struct {
+	socketDir string
+
+	mu    sync.Mutex
+	slots map[uint64]chan *os.File // nil arrives for a file that could not be received
+}
+
+// followLifeline receives files until the program is gone, and then exits.
+// Pdeathsig would not do: it follows the thread that started us, not the process.
+func followLifeline(socketDir string) (*inbox, error) {
+	conn, err := adoptSocket(lifelineFD)
+	if err != nil {
+		return nil, err
+	}
+	in := &inbox{socketDir: socketDir, slots: map[uint64]chan *os.File{}}
+	go func() {
+		for message := make([]byte, 8); ; {
+			f, err := shm.Receive(conn, message)
+			if err != nil && !errors.Is(err, shm.ErrNoFile) {
+				in.exit(0)
+			}
+			token := binary.LittleEndian.Uint64(message)
+			slot := in.slot(token)
+			slot <- f
+			time.AfterFunc(unclaimedTime, func() {
+				in.forget(token)
+				select {
+				case f := <-slot:
+					_ = f.Close()
+				default:
+				}
+			})
+		}
+	}()
+	return in, nil
+}
+
+// exit leaves no file behind, and no child if we lead our process group, as the program arranges.
+func (in *inbox) exit(code int) {
+	_ = os.RemoveAll(in.socketDir) // nobody is left to tell
+	if code == 0 {
+		_ = syscall.Kill(-os.Getpid(), syscall.SIGKILL)
+	}
+	os.Exit(code)
+}
+
+func (in *inbox) slot(token uint64) chan *os.File {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.slots[token] == nil {
+		in.slots[token] = make(chan *os.File, 1)
+	}
+	return in.slots[token]
+}
+
+func (in *inbox) forget(token uint64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	delete(in.slots, token)
+}
+
+// take returns the file that a call names, which the caller closes.
+func (in *inbox) take(ctx context.Context, file *pb.File) (*os.File, error) {
+	defer in.forget(file.GetToken())
+	select {
+	case f := <-in.slot(file.GetToken()):
+		if f == nil {
+			return nil, status.Errorf(status.System, "the plugin could not receive shared memory: %w", shm.ErrNoFile)
+		}
+		return f, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

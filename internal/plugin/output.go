@@ -1,0 +1,104 @@
+package plugin
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// drainTime is how long a dead plugin's output may take to arrive.
+	drainTime = 50 * time.Millisecond
+
+	tailLines     = 40
+	tailLineBytes = 500
+)
+
+// drained is a pipe from the plugin, for which any error is the end.
+type drained struct {
+	file  *os.File
+	ended chan struct{}
+	end   func()
+}
+
+func newDrained(f *os.File) *drained {
+	ended := make(chan struct{})
+	return &drained{file: f, ended: ended, end: sync.OnceFunc(func() { close(ended) })}
+}
+
+func (d *drained) Read(b []byte) (int, error) {
+	n, err := d.file.Read(b)
+	if err != nil {
+		d.end()
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (d *drained) Close() error { return d.file.Close() }
+
+func (d *drained) giveUpAfter(t time.Duration) {
+	_ = d.file.SetReadDeadline(time.Now().Add(t)) // fails only if it is closed
+}
+
+// tail keeps the last lines that a plugin printed.
+type tail struct {
+	mu      sync.Mutex
+	lines   []string
+	partial []byte
+	// headline is the line with which Go began a crash report, which is too long for lines to keep.
+	headline string
+}
+
+func (t *tail) Write(b []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for piece := range bytes.Lines(b) {
+		text, complete := bytes.CutSuffix(piece, []byte("\n"))
+		t.partial = append(t.partial, text[:min(len(text), tailLineBytes-len(t.partial))]...)
+		if complete {
+			t.add(string(t.partial))
+			t.partial = t.partial[:0]
+		}
+	}
+	return len(b), nil
+}
+
+var crashPrefixes = []string{"panic: ", "fatal error: ", "SIGSEGV: ", "SIGBUS: ", "SIGABRT: ", "SIGILL: ", "SIGFPE: ", "WARNING: DATA RACE"}
+
+func (t *tail) add(line string) {
+	if strings.TrimSpace(line) == "" {
+		return
+	}
+	if t.headline == "" && slices.ContainsFunc(crashPrefixes, func(p string) bool { return strings.HasPrefix(line, p) }) {
+		t.headline = line
+		t.lines = t.lines[max(0, len(t.lines)-tailLines/4):]
+	}
+	switch {
+	case len(t.lines) < tailLines:
+		t.lines = append(t.lines, line)
+	case t.headline == "":
+		t.lines = append(t.lines[1:], line)
+	}
+}
+
+// last returns the lines kept. For a crash they are the start of the report, which has the stack that crashed.
+func (t *tail) last() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.lines)
+}
+
+// lastWords returns the one line that is likeliest to say why the plugin died.
+func (t *tail) lastWords() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.headline != "" || len(t.lines) == 0 {
+		return t.headline
+	}
+	return t.lines[len(t.lines)-1]
+}

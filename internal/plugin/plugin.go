@@ -1,0 +1,108 @@
+// Package plugin runs a driver in a process of its own. [Serve] is that
+// process, and [NewDriver] stands for it in the program.
+//
+// Control goes over go-plugin's gRPC. Commands and their reports go over a pair
+// of rings in shared memory. Beside stdout and stderr, which both lead to the
+// log, a plugin inherits two descriptors:
+//
+//   - the lifeline, a socket. It carries shared memory's descriptors, and when it
+//     closes the program is gone and the plugin exits.
+//   - the handshake, a pipe, since anything may print to stdout before go-plugin does.
+package plugin
+
+import (
+	"context"
+
+	goplugin "github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/plugin/pb"
+)
+
+// Protocol is the version in the handshake. It covers plugin.proto, the
+// descriptors and the environment, and goes up only for a change that an older
+// peer cannot ignore. The rings' layout has a version of its own, checked at Open.
+const Protocol = 1
+
+const (
+	lifelineFD  = 3
+	handshakeFD = 4
+
+	// nameVar makes a process a plugin, and names the driver that it serves.
+	nameVar = "ACCEL_PLUGIN"
+	// levelVar is the level at which the program logs.
+	levelVar = "ACCEL_PLUGIN_LOG"
+
+	dispenseName = "driver"
+)
+
+var handshake = goplugin.HandshakeConfig{MagicCookieKey: "ACCEL_PLUGIN_COOKIE", MagicCookieValue: "accelkit driver"}
+
+// privateVars pass from a program to its plugin and no further. A program that
+// is itself somebody's go-plugin must not hand its own on.
+var privateVars = []string{
+	nameVar, levelVar, handshake.MagicCookieKey,
+	goplugin.EnvUnixSocketDir, goplugin.EnvUnixSocketGroup,
+	"PLUGIN_MIN_PORT", "PLUGIN_MAX_PORT", "PLUGIN_PROTOCOL_VERSIONS", "PLUGIN_CLIENT_CERT", "PLUGIN_MULTIPLEX_GRPC",
+}
+
+// service is the Driver service as go-plugin sees it.
+type service struct {
+	goplugin.NetRPCUnsupportedPlugin
+	register func(*grpc.Server)
+}
+
+func (s service) versions() map[int]goplugin.PluginSet {
+	return map[int]goplugin.PluginSet{Protocol: {dispenseName: s}}
+}
+
+func (s service) GRPCServer(_ *goplugin.GRPCBroker, server *grpc.Server) error {
+	s.register(server)
+	return nil
+}
+
+func (service) GRPCClient(_ context.Context, _ *goplugin.GRPCBroker, conn *grpc.ClientConn) (any, error) {
+	return pb.NewDriverClient(conn), nil
+}
+
+func encodeOptions(o driver.Options) *pb.Options {
+	encoded := &pb.Options{}
+	for key, values := range o.Values {
+		for _, value := range values {
+			encoded.Values = append(encoded.Values, &pb.Options_Value{Key: []byte(key), Value: []byte(value)})
+		}
+	}
+	return encoded
+}
+
+func decodeValues(o *pb.Options) map[string][]string {
+	values := map[string][]string{}
+	for _, v := range o.GetValues() {
+		values[string(v.GetKey())] = append(values[string(v.GetKey())], string(v.GetValue()))
+	}
+	return values
+}
+
+func encodeSources(sources []driver.Source) *pb.Sources {
+	encoded := &pb.Sources{}
+	for _, s := range sources {
+		source := &pb.Sources_Source{Format: []byte(s.Format), Name: []byte(s.Name), Data: s.Data}
+		for _, flag := range s.Flags {
+			source.Flags = append(source.Flags, []byte(flag))
+		}
+		encoded.Sources = append(encoded.Sources, source)
+	}
+	return encoded
+}
+
+func decodeSources(encoded *pb.Sources) (sources []driver.Source) {
+	for _, s := range encoded.GetSources() {
+		source := driver.Source{Format: driver.Format(s.GetFormat()), Name: string(s.GetName()), Data: s.GetData()}
+		for _, flag := range s.GetFlags() {
+			source.Flags = append(source.Flags, string(flag))
+		}
+		sources = append(sources, source)
+	}
+	return sources
+}

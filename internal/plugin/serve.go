@@ -1,0 +1,83 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/adapter"
+	"github.com/accelkit/accelkit/internal/plugin/pb"
+)
+
+// wanted is taken as this package is initialised, before any code that imports
+// it can start a child and pass the marker or the descriptors on.
+var wanted = takeMarker()
+
+func takeMarker() string {
+	name := os.Getenv(nameVar)
+	if name != "" {
+		_ = os.Unsetenv(nameVar) // cannot fail on Unix
+		syscall.CloseOnExec(lifelineFD)
+		syscall.CloseOnExec(handshakeFD)
+	}
+	return name
+}
+
+// Wanted returns the name of the driver that this process was started to serve,
+// or "" if it is not a plugin.
+func Wanted() string { return wanted }
+
+// Serve runs this process as the plugin for d, and never returns.
+func Serve(name string, d driver.Driver) {
+	if wanted == "" {
+		fmt.Fprintf(os.Stderr, "This is accelkit's %s driver, of plugin protocol %d. Programs start it themselves.\n"+
+			"Put it in ACCEL_DRIVER_PATH or PATH, and try: accelctl devices --device %s\n", name, Protocol, name)
+		os.Exit(2)
+	}
+	// A write to the log of a dead program must not end us before we have cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	stdout, stderr := os.Stdout, os.Stderr
+	log := hclog.New(&hclog.LoggerOptions{Output: stderr, JSONFormat: true, Level: hclog.LevelFromString(os.Getenv(levelVar))})
+	files, err := followLifeline(os.Getenv(goplugin.EnvUnixSocketDir))
+	if err != nil {
+		log.Error("the lifeline to the program is missing", "error", err)
+		os.Exit(1)
+	}
+	s := &server{driver: adapter.Wrap(d), log: log, files: files}
+	// go-plugin reroutes both through gRPC, which loses the last words of a crash.
+	restore := sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
+
+	goplugin.Serve(&goplugin.ServeConfig{
+		HandshakeConfig: handshake,
+		Logger:          log,
+		VersionedPlugins: service{register: func(g *grpc.Server) {
+			pb.RegisterDriverServer(g, s)
+			// This is the last of our code to run before go-plugin prints its handshake.
+			for _, key := range privateVars {
+				_ = os.Unsetenv(key)
+			}
+			os.Stdout = os.NewFile(handshakeFD, "handshake")
+		}}.versions(),
+		GRPCServer: func(opts []grpc.ServerOption) *grpc.Server {
+			return grpc.NewServer(append(opts, grpc.MaxRecvMsgSize(math.MaxInt32), onEachCall(restore))...)
+		},
+	})
+	files.exit(1) // a program ends its plugins with a signal, so go-plugin failed and has said why
+}
+
+func onEachCall(do func()) grpc.ServerOption {
+	return grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		do()
+		return handle(ctx, request)
+	})
+}

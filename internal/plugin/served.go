@@ -1,0 +1,74 @@
+package plugin
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/adapter"
+	"github.com/accelkit/accelkit/internal/plugin/wire"
+	"github.com/accelkit/accelkit/internal/ring"
+)
+
+// pulseTime is the longest that either side sleeps on its ring. It is how often an idle plugin shows that it is alive.
+const pulseTime = 250 * time.Millisecond
+
+// served is the plugin's open device, fed from the ring. Since Submit never
+// blocks, one goroutine serves every stream.
+type served struct {
+	adapter.Device
+	rings   *ring.End
+	consume ring.Consumer
+}
+
+func (d *served) start() {
+	d.consume = (&wire.Decoder{Sink: d.Device}).Consume
+	go func() {
+		for d.rings.In.Wait(true, pulseTime) && d.catchUp() {
+			continue
+		}
+	}()
+}
+
+// catchUp submits what the program has queued, and reports whether the ring is sound.
+func (d *served) catchUp() bool {
+	err := d.rings.In.Read(d.consume)
+	if err != nil {
+		d.lost(status.Errorf(status.DeviceLost, "the plugin cannot read its commands: %w", err))
+	}
+	return err == nil
+}
+
+func (d *served) lost(err error) {
+	if err := d.rings.Out.Write(true, func(b []byte) []byte { return wire.AppendLost(b, err) }); err != nil {
+		fatal(err)
+	}
+}
+
+// reporter is a stream's driver.Progress, in the plugin.
+type reporter struct {
+	out    *ring.Writer
+	stream driver.Handle
+}
+
+func (r *reporter) Reached(seq uint64, ran driver.Interval) {
+	at := driver.Event{Stream: r.stream, Seq: seq}
+	if err := r.out.Write(false, func(b []byte) []byte { return wire.AppendReached(b, at, ran) }); err != nil {
+		fatal(err)
+	}
+}
+
+func (r *reporter) Failed(seq uint64, failure error) {
+	at := driver.Event{Stream: r.stream, Seq: seq}
+	if err := r.out.Write(true, func(b []byte) []byte { return wire.AppendFailed(b, at, failure) }); err != nil {
+		fatal(err)
+	}
+}
+
+// fatal ends a plugin that can no longer report, which is the one message that it has left.
+func fatal(err error) {
+	fmt.Fprintln(os.Stderr, "the plugin cannot report to its program:", err)
+	os.Exit(1)
+}

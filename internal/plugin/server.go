@@ -1,0 +1,226 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/adapter"
+	"github.com/accelkit/accelkit/internal/plugin/pb"
+	"github.com/accelkit/accelkit/internal/plugin/wire"
+	"github.com/accelkit/accelkit/internal/ring"
+	"github.com/accelkit/accelkit/internal/shm"
+)
+
+// server answers the program's calls, inside the plugin.
+type server struct {
+	pb.UnimplementedDriverServer
+	driver adapter.Driver
+	log    hclog.Logger
+	files  *inbox
+
+	open   atomic.Pointer[served]
+	pinned sync.Map // driver.Handle to our mapping of it
+}
+
+func reply[R any](result R, err error) (*pb.Reply, error) {
+	var text []byte
+	if err == nil {
+		text, err = json.Marshal(result)
+	}
+	if err != nil {
+		return &pb.Reply{Outcome: &pb.Reply_Error{Error: wire.MarshalError(err)}}, nil
+	}
+	return &pb.Reply{Outcome: &pb.Reply_Result{Result: text}}, nil
+}
+
+func onDevice[R any](s *server, do func(d *served) (R, error)) (*pb.Reply, error) {
+	d := s.open.Load()
+	if d == nil {
+		return reply(0, status.Errorf(status.InvalidUsage, "the plugin has no open device"))
+	}
+	return reply(do(d))
+}
+
+// create makes an object, and destroys it again if the program has stopped waiting for it.
+func (s *server) create(ctx context.Context, do func(d *served) (driver.Handle, error)) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (driver.Handle, error) {
+		h, err := do(d)
+		if err == nil && ctx.Err() != nil {
+			if err := s.release(context.WithoutCancel(ctx), d, h); err != nil {
+				s.log.Warn("the driver kept an abandoned object", "error", err)
+			}
+			return 0, ctx.Err()
+		}
+		return h, err
+	})
+}
+
+func (s *server) release(ctx context.Context, d *served, h driver.Handle) error {
+	if err := d.Release(ctx, h); err != nil {
+		return err
+	}
+	if mapping, ok := s.pinned.LoadAndDelete(h); ok {
+		shm.Unmap(mapping.([]byte))
+	}
+	return nil
+}
+
+func (s *server) options(o *pb.Options) driver.Options {
+	return driver.Options{Values: decodeValues(o), Logger: s.log}
+}
+
+func (s *server) Describe(ctx context.Context, _ *pb.Empty) (*pb.Reply, error) {
+	return reply(s.driver.Describe(ctx))
+}
+
+func (s *server) Devices(ctx context.Context, o *pb.Options) (*pb.Reply, error) {
+	return reply(s.driver.Devices(ctx, s.options(o)))
+}
+
+func (s *server) Diagnose(ctx context.Context, o *pb.Options) (*pb.Reply, error) {
+	return reply(s.driver.Diagnose(ctx, s.options(o)))
+}
+
+func (s *server) Translate(ctx context.Context, sources *pb.Sources) (*pb.Reply, error) {
+	return reply(s.driver.Translate(ctx, decodeSources(sources)))
+}
+
+func (s *server) Open(ctx context.Context, r *pb.OpenRequest) (*pb.Reply, error) {
+	return reply(s.openDevice(ctx, r))
+}
+
+func (s *server) openDevice(ctx context.Context, r *pb.OpenRequest) (info driver.Info, err error) {
+	if r.GetRingLayout() != ring.Layout {
+		return info, status.Errorf(status.Unavailable,
+			"the plugin has ring layout %d and the program %d; build them from the same release", ring.Layout, r.GetRingLayout())
+	}
+	f, err := s.files.take(ctx, r.GetRings())
+	if err != nil {
+		return info, err
+	}
+	defer f.Close() //nolint:errcheck // Only mapped.
+	d := &served{}
+	if d.rings, err = ring.Attach(f); err != nil {
+		return info, err
+	}
+	if d.Device, err = s.driver.OpenWhole(ctx, int(r.GetIndex()), s.options(r.GetOptions()), d.lost); err != nil {
+		return info, err
+	}
+	d.start()
+	s.open.Store(d)
+	return d.Info(), nil
+}
+
+func (s *server) Health(ctx context.Context, _ *pb.Empty) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (driver.Health, error) { return d.Health(ctx) })
+}
+
+func (s *server) Alloc(ctx context.Context, r *pb.AllocRequest) (*pb.Reply, error) {
+	return s.create(ctx, func(d *served) (driver.Handle, error) { return d.Alloc(ctx, r.GetSize()) })
+}
+
+func (s *server) Pin(ctx context.Context, file *pb.File) (*pb.Reply, error) {
+	return s.create(ctx, func(d *served) (driver.Handle, error) {
+		f, err := s.files.take(ctx, file)
+		if err != nil {
+			return 0, err
+		}
+		defer f.Close() //nolint:errcheck // Only mapped.
+		mapping, err := shm.Map(f)
+		if err != nil {
+			return 0, err
+		}
+		h, err := d.Pin(ctx, driver.HostMemory{Bytes: mapping, File: f})
+		if err != nil {
+			shm.Unmap(mapping)
+			return 0, err
+		}
+		s.pinned.Store(h, mapping)
+		return h, nil
+	})
+}
+
+func (s *server) NewStream(ctx context.Context, r *pb.StreamRequest) (*pb.Reply, error) {
+	return s.create(ctx, func(d *served) (_ driver.Handle, err error) {
+		p := &reporter{out: &d.rings.Out}
+		p.stream, err = d.NewStream(ctx, driver.StreamOptions{Name: string(r.GetName()), Priority: int(r.GetPriority())}, p)
+		d.catchUp() // orders the write of p.stream before the commands that read it
+		return p.stream, err
+	})
+}
+
+func (s *server) Release(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (any, error) {
+		d.catchUp() // notices about the object come first, as they would in process
+		return nil, s.release(ctx, d, driver.Handle(o.GetHandle()))
+	})
+}
+
+func (s *server) Control(ctx context.Context, r *pb.Data) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (string, error) {
+		d.catchUp() // a request comes after the commands that were queued before it
+		return d.Control(ctx, string(r.GetData()))
+	})
+}
+
+func (s *server) Close(context.Context, *pb.Empty) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (any, error) {
+		d.rings.Close() // so that nothing is submitted to a closed device
+		return nil, d.Close()
+	})
+}
+
+func (s *server) Load(ctx context.Context, sources *pb.Sources) (*pb.Reply, error) {
+	return s.create(ctx, func(d *served) (driver.Handle, error) { return d.Load(ctx, decodeSources(sources)) })
+}
+
+func (s *server) Kernel(ctx context.Context, r *pb.KernelRequest) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (driver.Kernel, error) {
+		return d.Kernel(ctx, driver.Handle(r.GetModule()), string(r.GetName()))
+	})
+}
+
+func (s *server) NewGraph(ctx context.Context, r *pb.Data) (*pb.Reply, error) {
+	return s.create(ctx, func(d *served) (driver.Handle, error) {
+		commands, err := wire.DecodeGraph(r.GetData())
+		if err != nil {
+			return 0, status.Errorf(status.Internal, "the graph cannot be read: %w", err)
+		}
+		return d.NewGraph(ctx, commands)
+	})
+}
+
+func (s *server) NewCommID(ctx context.Context, _ *pb.Empty) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) ([]byte, error) { return d.NewCommID(ctx) })
+}
+
+func (s *server) Join(ctx context.Context, r *pb.JoinRequest) (*pb.Reply, error) {
+	return s.create(ctx, func(d *served) (driver.Handle, error) {
+		return d.Join(ctx, r.GetId(), int(r.GetRank()), int(r.GetSize()))
+	})
+}
+
+func (s *server) Abort(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (any, error) { return nil, d.Abort(ctx, driver.Handle(o.GetHandle())) })
+}
+
+func (s *server) Waiting(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (driver.Waiting, error) { return d.Waiting(ctx, driver.Handle(o.GetHandle())) })
+}
+
+func (s *server) AllocSymmetric(ctx context.Context, r *pb.AllocRequest) (*pb.Reply, error) {
+	// Not through create: freeing is collective, so what is abandoned stays until the communicator goes.
+	return onDevice(s, func(d *served) (driver.Handle, error) {
+		return d.AllocSymmetric(ctx, driver.Handle(r.GetComm()), r.GetSize())
+	})
+}
+
+func (s *server) FreeSymmetric(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
+	return onDevice(s, func(d *served) (any, error) { return nil, d.FreeSymmetric(ctx, driver.Handle(o.GetHandle())) })
+}

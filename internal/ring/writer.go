@@ -1,0 +1,104 @@
+package ring
+
+import (
+	"sync"
+	"time"
+)
+
+// Writer is the sending half of an End. It is safe for concurrent use.
+type Writer struct {
+	pipe
+
+	mu       sync.Mutex
+	position uint64 // our own count of bytes written
+	seen     uint64 // the reader's position when we last looked
+	waiting  []byte // what the ring had no room for
+	flushing bool   // a goroutine is seeing to that
+	err      error
+	closed   bool
+}
+
+// Write sends what encode appends to the slice that it is given. Calls to encode
+// do not overlap. Unless somebody watches, the reader is woken only if urgent is
+// set or the ring is filling.
+//
+// What does not fit waits on the heap, which the caller must bound. The error is
+// ErrCorrupt, once a write has found the ring so.
+func (w *Writer) Write(urgent bool, encode func([]byte) []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed || w.err != nil {
+		return w.err
+	}
+	w.waiting = encode(w.waiting)
+	w.push(urgent)
+	if len(w.waiting) > 0 && !w.flushing {
+		w.flushing = true
+		go w.flush()
+	}
+	return w.err
+}
+
+func (w *Writer) push(urgent bool) {
+	// The reader's line is looked at only when the ring seems half full.
+	if w.position-w.seen+uint64(len(w.waiting)) > capacity/2 {
+		consumed := w.consumed.Load()
+		if consumed < w.seen || consumed > w.position {
+			w.err, w.waiting = ErrCorrupt, nil
+			return
+		}
+		w.seen = consumed
+		urgent = urgent || w.position-w.seen+uint64(len(w.waiting)) > capacity/2
+	}
+	n := min(len(w.waiting), capacity-int(w.position-w.seen))
+	first := copy(w.data[w.position%capacity:], w.waiting[:n])
+	copy(w.data, w.waiting[first:n])
+	w.position += uint64(n)
+	if n == len(w.waiting) {
+		w.waiting = w.waiting[:0]
+	} else {
+		w.waiting = w.waiting[n:]
+	}
+	w.written.Store(w.position)
+	if urgent || w.watched.Load() != 0 {
+		w.bell.Ring()
+	}
+}
+
+// flush polls, because a full ring is rare: the reader is frozen or far behind.
+func (w *Writer) flush() {
+	const shortest, longest = 20 * time.Microsecond, 10 * time.Millisecond
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		time.Sleep(pause)
+		w.mu.Lock()
+		before := w.position
+		if !w.closed && w.err == nil {
+			w.push(true)
+		}
+		if w.position != before {
+			pause = shortest
+		}
+		more := len(w.waiting) > 0
+		w.flushing = more
+		w.mu.Unlock()
+		if !more {
+			return
+		}
+	}
+}
+
+// Pulse returns a number that changes while the peer's reader is alive.
+func (w *Writer) Pulse() uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return 0
+	}
+	return w.pulse.Load()
+}
+
+func (w *Writer) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed, w.waiting = true, nil
+}
