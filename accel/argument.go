@@ -1,0 +1,247 @@
+package accel
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/kernel"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/adapter"
+)
+
+// maxArgs bounds the arguments of a kernel whose parameters are not known.
+// Vendors allow 4 KiB of them.
+const maxArgs = 4096
+
+// bind checks a launch's arguments against the kernel's parameters, and
+// returns them in the stream's own slice.
+func (s *Stream) bind(k *Kernel, args []any) ([]driver.Arg, error) {
+	params := k.info.Params
+	if k.info.Unchecked && len(args) > maxArgs {
+		return nil, status.Errorf(status.InvalidArgument, "%d arguments are over the limit of %d", len(args), maxArgs)
+	}
+	if !k.info.Unchecked && len(args) != len(params) {
+		return nil, status.Errorf(status.InvalidArgument, "the kernel takes %d arguments (%s) and got %d", len(params), signature(params), len(args))
+	}
+	s.args = s.args[:0]
+	for i, arg := range args {
+		p := &driver.Param{Kind: driver.NativeParam}
+		if !k.info.Unchecked {
+			p = &params[i]
+		}
+		if err := s.bindOne(p, arg); err != nil {
+			e := status.From(err)
+			if e.Code == status.Unknown {
+				e.Code = status.InvalidArgument
+			}
+			e.Text = fmt.Sprintf("argument %d (%s): %s", i+1, signature([]driver.Param{*p}), e.Text)
+			return nil, e
+		}
+	}
+	return s.args, nil
+}
+
+func signature(params []driver.Param) string {
+	parts := make([]string, len(params))
+	for i, p := range params {
+		var kind string
+		switch p.Kind {
+		case driver.ScalarParam:
+			kind = p.Type.String()
+		case driver.SliceParam:
+			kind = "[]" + p.Type.String()
+		case driver.StructParam:
+			kind = "struct{" + signature(p.Fields) + "}"
+		case driver.NativeParam:
+			if kind = "native"; p.Size > 0 {
+				kind = fmt.Sprintf("%d bytes", p.Size)
+			}
+		}
+		parts[i] = strings.TrimSpace(p.Name + " " + kind)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (s *Stream) bindOne(p *driver.Param, arg any) error {
+	if arg == nil {
+		return errors.New("got nil")
+	}
+	b, isBuffer := arg.(anyBuffer)
+	switch {
+	case isBuffer:
+		return s.bindBuffer(p, b.view())
+	case p.Kind == driver.SliceParam:
+		return fmt.Errorf("got %T, and needs a buffer from Alloc", arg)
+	}
+	return s.bindValue(p, reflect.ValueOf(arg))
+}
+
+func (s *Stream) bindBuffer(p *driver.Param, v *view) error {
+	span, err := s.span(v, "the buffer")
+	switch {
+	case err != nil:
+		return err
+	case p.Kind == driver.SliceParam && p.Type == v.elem:
+	case p.Kind == driver.NativeParam && (p.Size == 0 || p.Size == 8):
+	default:
+		return fmt.Errorf("got a buffer of %v", v.elem)
+	}
+	if v.host != nil {
+		if err := adapter.Lacks(&s.dev.info, FeatureHostAccess); err != nil {
+			return err
+		}
+	}
+	s.args = append(s.args, driver.Arg{Buffer: span})
+	return nil
+}
+
+func (s *Stream) bindValue(p *driver.Param, v reflect.Value) error {
+	if p.Kind == driver.StructParam {
+		return s.bindStruct(p, v)
+	}
+	value := driver.Scalar{Type: scalarType(v.Type())}
+	if value.Type == 0 {
+		return fmt.Errorf("got %v, which is not a number", v.Type())
+	}
+	value.Bits = scalarBits(v, value.Type)
+	switch {
+	case p.Kind == driver.NativeParam && p.Size != 0 && p.Size != value.Type.Size():
+		return fmt.Errorf("got %v, which has %d bytes; convert it to the kernel's type, as in int32(n)", v.Type(), value.Type.Size())
+	case p.Kind != driver.NativeParam && p.Type != value.Type:
+		converted, ok := convert(value, p.Type)
+		if !ok {
+			return fmt.Errorf("the %v %v does not fit", v.Type(), numberOf(value))
+		}
+		value = converted
+	}
+	s.args = append(s.args, driver.Arg{Value: value})
+	return nil
+}
+
+// bindStruct takes any struct whose fields have the parameter's names, in its order.
+func (s *Stream) bindStruct(p *driver.Param, v reflect.Value) error {
+	if v.Kind() != reflect.Struct || v.NumField() != len(p.Fields) {
+		return fmt.Errorf("got %v", v.Type())
+	}
+	for i := range p.Fields {
+		field := &p.Fields[i]
+		if name := v.Type().Field(i).Name; name != field.Name {
+			return fmt.Errorf("got %v, which has the field %s in place of %s", v.Type(), name, field.Name)
+		}
+		if err := s.bindValue(field, v.Field(i)); err != nil {
+			return fmt.Errorf("field %s: %w", field.Name, err)
+		}
+	}
+	return nil
+}
+
+func scalarBits(v reflect.Value, t driver.Type) uint64 {
+	switch {
+	case v.CanInt():
+		return truncate(uint64(v.Int()), t)
+	case v.CanUint():
+		return v.Uint()
+	case t == driver.Float32:
+		return uint64(math.Float32bits(float32(v.Float())))
+	case t == driver.Float64:
+		return math.Float64bits(v.Float())
+	case t != driver.Bool:
+		return v.Field(0).Uint() // the bits of a 16-bit float
+	case v.Bool():
+		return 1
+	}
+	return 0
+}
+
+func truncate(bits uint64, t driver.Type) uint64 { return bits & (math.MaxUint64 >> (64 - 8*t.Size())) }
+
+// number is any scalar's value, exactly.
+type number struct {
+	isFloat   bool
+	float     float64
+	negative  bool
+	magnitude uint64
+}
+
+func (n number) String() string {
+	switch {
+	case n.isFloat:
+		return fmt.Sprint(n.float)
+	case n.negative:
+		return fmt.Sprint("-", n.magnitude)
+	}
+	return fmt.Sprint(n.magnitude)
+}
+
+func isSigned(t driver.Type) bool { return t >= driver.Int8 && t <= driver.Int64 }
+
+func isFloat(t driver.Type) bool { return t >= driver.Float16 && t <= driver.Float64 }
+
+func numberOf(v driver.Scalar) number {
+	switch v.Type {
+	case driver.Float16:
+		return number{isFloat: true, float: float64(kernel.Float16FromBits(uint16(v.Bits)).Float32())}
+	case driver.BFloat16:
+		return number{isFloat: true, float: float64(kernel.BFloat16FromBits(uint16(v.Bits)).Float32())}
+	case driver.Float32:
+		return number{isFloat: true, float: float64(math.Float32frombits(uint32(v.Bits)))}
+	case driver.Float64:
+		return number{isFloat: true, float: math.Float64frombits(v.Bits)}
+	}
+	if isSigned(v.Type) && v.Bits>>(8*v.Type.Size()-1) != 0 {
+		return number{negative: true, magnitude: truncate(-v.Bits, v.Type)}
+	}
+	return number{magnitude: v.Bits}
+}
+
+// convert returns a scalar as another type, and whether its value fits that.
+func convert(v driver.Scalar, to driver.Type) (driver.Scalar, bool) {
+	if v.Type == driver.Bool || to == driver.Bool || to.Size() == 0 {
+		return v, false
+	}
+	n := numberOf(v)
+	if isFloat(to) {
+		return n.toFloat(to)
+	}
+	if n.isFloat {
+		abs := math.Abs(n.float)
+		if abs != math.Trunc(abs) || abs >= 1<<64 { // a NaN fails the first test
+			return v, false
+		}
+		n = number{negative: n.float < 0, magnitude: uint64(abs)}
+	}
+	most := truncate(math.MaxUint64, to)
+	if isSigned(to) {
+		most /= 2
+	}
+	if n.negative {
+		return driver.Scalar{Type: to, Bits: truncate(-n.magnitude, to)}, isSigned(to) && n.magnitude <= most+1
+	}
+	return driver.Scalar{Type: to, Bits: n.magnitude}, n.magnitude <= most
+}
+
+// toFloat rounds. What does not fit is a finite number that would become infinite.
+func (n number) toFloat(to driver.Type) (driver.Scalar, bool) {
+	f := n.float
+	if !n.isFloat {
+		if f = float64(n.magnitude); n.negative {
+			f = -f
+		}
+	}
+	v := driver.Scalar{Type: to}
+	switch to {
+	case driver.Float16:
+		v.Bits = uint64(kernel.ToFloat16(float32(f)).Bits())
+	case driver.BFloat16:
+		v.Bits = uint64(kernel.ToBFloat16(float32(f)).Bits())
+	case driver.Float32:
+		v.Bits = uint64(math.Float32bits(float32(f)))
+	default:
+		v.Bits = math.Float64bits(f)
+	}
+	return v, math.IsInf(f, 0) || !math.IsInf(numberOf(v).float, 0)
+}

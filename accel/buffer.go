@@ -1,0 +1,154 @@
+package accel
+
+import (
+	"context"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// Buffer is an array in a device's memory, or a view of part of one.
+type Buffer[T Element] struct{ v view }
+
+// Memory is a [Buffer] or a [HostBuffer].
+type Memory[T Element] interface {
+	Len() int
+	Device() *Device
+	memory(T) *view
+}
+
+// anyBuffer is a Memory of any element type.
+type anyBuffer interface{ view() *view }
+
+// Alloc returns a buffer of n elements, which are undefined until written.
+// It comes from the device's pool when that has idle memory of about the size.
+func Alloc[T Element](d *Device, n int) (*Buffer[T], error) {
+	c := called("alloc")
+	b := &Buffer[T]{}
+	if err := d.alloc(c, &b.v, typeOf[T](), n); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (d *Device) alloc(c call, v *view, elem driver.Type, n int) (err error) {
+	if d == nil {
+		return c.refuse("the device is nil")
+	}
+	if err := d.Err(); err != nil {
+		return err
+	}
+	if c.bytes, err = byteSize(elem, n); err != nil {
+		return d.wrap(c, err)
+	}
+	*v = view{size: c.bytes, elem: elem, whole: true, site: c.site}
+	if n == 0 {
+		v.ref = newRef(d, 0)
+		return nil
+	}
+	if v.lease, err = d.pool.get(c); err != nil {
+		return err
+	}
+	v.ref = v.lease.block.ref
+	return nil
+}
+
+func (b *Buffer[T]) view() *view {
+	if b == nil {
+		return nil
+	}
+	return &b.v
+}
+
+func (b *Buffer[T]) memory(T) *view { return b.view() }
+
+// Len returns the number of elements.
+func (b *Buffer[T]) Len() int { return b.view().len() }
+
+// Device returns the buffer's device.
+func (b *Buffer[T]) Device() *Device { return b.view().device() }
+
+// Slice returns a view of the elements from lo up to hi. If the range is bad,
+// the call that uses the view says so.
+func (b *Buffer[T]) Slice(lo, hi int) *Buffer[T] { return &Buffer[T]{b.view().slice(lo, hi)} }
+
+// Write queues a copy of src, which has the buffer's length, into the buffer.
+// src may be reused when it returns. A large Write waits for its stream, and if
+// ctx ends meanwhile, only a first part of it has been queued.
+func (b *Buffer[T]) Write(ctx context.Context, s *Stream, src []T) error {
+	return s.write(ctx, called("write"), b.view(), bytesOf(src))
+}
+
+// Read waits for the stream's work, and copies the buffer into dst, which has its
+// length. Whatever it returns, dst is never touched afterwards.
+func (b *Buffer[T]) Read(ctx context.Context, s *Stream, dst []T) error {
+	return s.read(ctx, called("read"), b.view(), bytesOf(dst))
+}
+
+// Fill queues setting every element to v.
+func (b *Buffer[T]) Fill(s *Stream, v T) error {
+	return s.fill(called("fill"), b.view(), bitsOf(v))
+}
+
+func (s *Stream) fill(c call, dst *view, bits uint64) error {
+	if err := s.check(c); err != nil {
+		return err
+	}
+	if !dst.valid() || dst.size == 0 {
+		return s.checkOnly(c, dst, "the buffer")
+	}
+	c.bytes = dst.size
+	return s.queue(c, func(cmd *driver.Command) (err error) {
+		cmd.Kind, cmd.Value = driver.Fill, driver.Scalar{Type: dst.elem, Bits: bits}
+		cmd.Dst, err = s.span(dst, "the buffer")
+		return err
+	})
+}
+
+// checkOnly refuses what a command on v would, and queues nothing.
+func (s *Stream) checkOnly(c call, v *view, role string) error {
+	s.mu.Lock()
+	err := s.usableLocked()
+	s.mu.Unlock()
+	if err == nil {
+		err = v.checkOn(s, role)
+	}
+	if err == nil {
+		err = v.checkLive(role)
+	}
+	return s.dev.wrap(c, err)
+}
+
+// Free gives the buffer back, and does not wait: work already queued may still
+// use it. It is InvalidUsage on a view, on a buffer that a graph uses, and a
+// second time. Once the device is closed there is nothing left to free.
+func (b *Buffer[T]) Free() error {
+	if err := b.view().freeDevice(); err != nil {
+		return b.view().wrapFree(called("free"), err) // finding the line is most of a Free's cost
+	}
+	return nil
+}
+
+func (v *view) freeDevice() error {
+	if !v.valid() {
+		return status.Errorf(status.InvalidArgument, "the buffer is nil")
+	}
+	if v.dev.closed.Load() {
+		return nil
+	}
+	freed, err := v.free()
+	if freed && v.lease != nil {
+		v.dev.pool.put(v.lease)
+	}
+	if err != nil {
+		return err
+	}
+	return v.dev.Err()
+}
+
+func (v *view) wrapFree(c call, err error) error {
+	if !v.valid() {
+		return c.annotate(err, "", 0)
+	}
+	return v.dev.wrap(c, err)
+}

@@ -1,0 +1,138 @@
+package accel
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/bytesize"
+)
+
+// call is a program's call into this package, kept to name it in an error.
+type call struct {
+	op     string
+	site   *status.Site
+	bytes  int64  // moved, if that says anything
+	number uint64 // a collective's place among its communicator's
+	// subject is what explains a failure or a long wait: the *Event waited for,
+	// the *Graph replayed, or a waitExplainer.
+	subject any
+}
+
+// called starts a call. It must be called by the exported function itself.
+func called(op string) call {
+	var pc [1]uintptr
+	runtime.Callers(3, pc[:])
+	return call{op: op, site: siteAt(pc[0])}
+}
+
+func (c call) String() string {
+	text := c.op
+	if c.number != 0 {
+		text += fmt.Sprintf(" #%d", c.number)
+	}
+	if c.bytes != 0 {
+		text += " " + bytesize.Format(c.bytes)
+	}
+	return text
+}
+
+func (c call) recall() status.Call {
+	recalled := status.Call{Op: c.String()}
+	if c.site != nil {
+		recalled.Site = *c.site
+	}
+	return recalled
+}
+
+var hostname = sync.OnceValue(func() string {
+	name, _ := os.Hostname() // an error is no less clear without it
+	return name
+})
+
+// annotate returns a copy of err that says where it happened.
+func (c call) annotate(err error, device string, pid int) *status.Error {
+	e := status.From(err)
+	recalled := c.recall()
+	e.Op, e.Site, e.Device, e.Host = recalled.Op, recalled.Site, device, hostname()
+	if pid != 0 {
+		e.PID = pid
+	}
+	return e
+}
+
+// refuse returns the error of a call that names no device.
+func (c call) refuse(format string, args ...any) error {
+	return c.annotate(status.Errorf(status.InvalidArgument, format, args...), "", 0)
+}
+
+type cachedSite struct {
+	pc   uintptr
+	site status.Site
+}
+
+var (
+	recentSites [1024]atomic.Pointer[cachedSite] // direct-mapped, in front of allSites
+	allSites    sync.Map                         // uintptr to *cachedSite
+)
+
+// siteAt returns the line of a return address: the same pointer every time,
+// which lets a plugin be told of each line once.
+func siteAt(pc uintptr) *status.Site {
+	slot := &recentSites[(pc^pc>>10)%uintptr(len(recentSites))]
+	cached := slot.Load()
+	if cached == nil || cached.pc != pc {
+		known, ok := allSites.Load(pc)
+		if !ok {
+			frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
+			fresh := &cachedSite{pc: pc}
+			if !strings.HasPrefix(frame.Function, registryPackage) {
+				fresh.site = status.Site{File: frame.File, Line: frame.Line}
+			}
+			known, _ = allSites.LoadOrStore(pc, fresh)
+		}
+		cached = known.(*cachedSite)
+		slot.Store(cached)
+	}
+	return &cached.site
+}
+
+// registryPackage calls on the program's behalf; its lines would tell a user nothing.
+const registryPackage = "github.com/accelkit/accelkit/registry."
+
+const maxAttempts = 5
+
+// retry makes a call again, after a pause, while it fails with a transient error.
+func retry[R any](ctx context.Context, pause time.Duration, attempt func() (R, error)) (result R, err error) {
+	for n := 1; ; n++ {
+		if ctx.Err() != nil {
+			return result, contextError(ctx)
+		}
+		result, err = attempt()
+		if err == nil || n == maxAttempts || !status.From(err).Transient {
+			return result, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// contextError is the error for a context that has ended, with its cause if it was given one.
+func contextError(ctx context.Context) *status.Error {
+	return status.Errorf(status.Of(ctx.Err()), "%w", context.Cause(ctx))
+}
+
+// dependent reports whether a command of this kind may wait for work that the program has yet to queue.
+func dependent(k driver.Kind) bool {
+	return k == driver.Wait || k == driver.Hold || k == driver.RunCollective ||
+		k == driver.WaitSignal || k == driver.SymmetricBarrier
+}

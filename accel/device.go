@@ -1,0 +1,214 @@
+package accel
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/adapter"
+)
+
+// closeTime is how long Close waits for a driver, within its promise of two seconds.
+const closeTime = 1500 * time.Millisecond
+
+// Device is an open device. It has a plugin process to itself, so whatever
+// happens to it leaves the program and its other devices running.
+type Device struct {
+	driver *Driver
+	inner  adapter.Device
+	info   Info
+	pid    int
+	strict bool
+	log    hclog.Logger
+
+	ctx     context.Context // ends once failure is set
+	cancel  context.CancelFunc
+	failure atomic.Pointer[status.Error]
+	closed  atomic.Bool
+	started chan struct{} // closed once inner is set
+	stopped chan struct{} // closed once the driver touches no more memory
+
+	mu      sync.Mutex
+	streams map[*Stream]struct{}
+	named   int // streams so far, for default names
+
+	pool     pool
+	releases releases
+}
+
+func newDevice(drv *Driver, id string) *Device {
+	d := &Device{
+		driver:  drv,
+		info:    Info{ID: id},
+		log:     drv.options.logger.Named(id),
+		started: make(chan struct{}),
+		stopped: make(chan struct{}),
+		streams: map[*Stream]struct{}{},
+	}
+	d.ctx, d.cancel = context.WithCancel(context.Background())
+	d.pool.dev = d
+	return d
+}
+
+func (d *Device) start(inner adapter.Device, info Info) {
+	d.inner, d.info, d.pid, d.strict = inner, info, inner.PID(), info.Has(FeatureStrict)
+	d.log.Debug("opened", "name", info.Name, "pid", d.pid)
+	close(d.started)
+}
+
+// Info describes the device.
+func (d *Device) Info() Info { return d.info }
+
+// PID returns the id of the process that runs the driver.
+func (d *Device) PID() int { return d.pid }
+
+// Done returns a channel that is closed when the device fails or is closed.
+func (d *Device) Done() <-chan struct{} { return d.ctx.Done() }
+
+// Err returns nil until Done is closed, and then why it was.
+func (d *Device) Err() error {
+	if e := d.failure.Load(); e != nil {
+		<-d.ctx.Done() // a moment behind at most
+		return e
+	}
+	return nil
+}
+
+// Health asks the driver for the device's state and free memory. Memory that
+// the pool keeps counts as used; see [Device.Trim].
+func (d *Device) Health(ctx context.Context) (Health, error) {
+	c := called("health")
+	if d == nil {
+		return Health{}, c.refuse("the device is nil")
+	}
+	return control(ctx, d, c, d.inner.Health)
+}
+
+// Control sends a request that is particular to the device's driver. A driver's
+// package wraps it, as sim.Inject does.
+func (d *Device) Control(ctx context.Context, request string) (string, error) {
+	c := called("control")
+	if d == nil {
+		return "", c.refuse("the device is nil")
+	}
+	return control(ctx, d, c, func(ctx context.Context) (string, error) { return d.inner.Control(ctx, request) })
+}
+
+// Close abandons queued work, wakes every waiter and releases all that belongs
+// to the device, except that a host buffer's Data stays valid until its own
+// Free. It returns within two seconds even if the device hangs, and may be
+// called again. It returns nil for a device that had failed; see [Device.Err].
+func (d *Device) Close() error {
+	c := called("close")
+	if d == nil {
+		return nil
+	}
+	d.closed.Store(true)
+	d.fail(c.annotate(status.Errorf(status.InvalidUsage, "the device was closed here"), d.info.ID, d.pid))
+	select {
+	case <-d.stopped:
+		return nil
+	case <-time.After(closeTime):
+		return c.annotate(status.Errorf(status.Timeout, "the driver did not stop, and in process it cannot be killed"), d.info.ID, d.pid)
+	}
+}
+
+// fail makes e the answer to every call, unless there is one already. The
+// driver is stopped at once, so that the hardware is free and peers see the end.
+func (d *Device) fail(e *status.Error) {
+	if !d.failure.CompareAndSwap(nil, e) {
+		return
+	}
+	d.cancel()
+	if !d.closed.Load() {
+		d.log.Debug("failed", "error", e)
+	}
+	go func() {
+		if err := d.inner.Close(); err != nil {
+			d.log.Warn("the driver did not close cleanly", "error", err)
+		}
+		close(d.stopped)
+		for _, s := range d.liveStreams() {
+			s.dismantle()
+		}
+	}()
+}
+
+// lost receives a driver's report that the device has failed.
+func (d *Device) lost(err error) {
+	go func() { // the driver may be inside Submit, or still inside Open
+		select {
+		case <-d.started:
+			d.fail(d.blame(err, nil, 0))
+		case <-d.ctx.Done():
+		}
+	}()
+}
+
+func (d *Device) liveStreams() []*Stream {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(d.streams), func(a, b *Stream) int { return a.index - b.index })
+}
+
+// wrap says where err happened, unless it says so already.
+func (d *Device) wrap(c call, err error) error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := err.(*status.Error); ok && e.Host != "" { //nolint:errorlint // A wrapped one has more to say, and is annotated afresh.
+		return e
+	}
+	return c.annotate(err, d.info.ID, d.pid)
+}
+
+// control makes a call to the driver that no stream queues. It ends with ctx or
+// with the device, is retried if transient, and fails the device if fatal.
+func control[R any](ctx context.Context, d *Device, c call, do func(context.Context) (R, error)) (result R, err error) {
+	if err := d.Err(); err != nil {
+		return result, err
+	}
+	bounded, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.ctx, cancel)()
+	result, err = retry(bounded, d.driver.address.Retry, func() (R, error) { return do(bounded) })
+	if err == nil {
+		return result, nil
+	}
+	e := c.annotate(err, d.info.ID, d.pid)
+	switch {
+	case e.Code == status.KernelFault:
+		d.fail(d.blame(err, nil, 0)) // a sticky fault of queued work, which this call only met
+	case e.Fatal:
+		d.fail(d.withEvidence(e, nil))
+	case ctx.Err() != nil && (e.Code == status.Timeout || e.Code == status.Canceled):
+		e = d.withEvidence(c.annotate(contextError(ctx), d.info.ID, d.pid), nil)
+	}
+	if err := d.Err(); err != nil {
+		return result, err
+	}
+	return result, e
+}
+
+// controlNow is control for a call that has no context, and so is bounded by the stall key.
+func controlNow[R any](d *Device, c call, do func(context.Context) (R, error)) (R, error) {
+	ctx, cancel := d.stallContext()
+	defer cancel()
+	return control(ctx, d, c, do)
+}
+
+func (d *Device) stallContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(context.Background(), d.driver.address.Stall, stalled(d.driver.address.Stall))
+}
+
+type stalled time.Duration //nolint:errname // It reads as a cause: stalled(time.Minute).
+
+func (s stalled) Error() string {
+	return "the device made no progress for " + time.Duration(s).String() + " (the address key stall sets this)"
+}

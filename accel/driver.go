@@ -1,0 +1,134 @@
+package accel
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/adapter"
+	"github.com/accelkit/accelkit/internal/address"
+)
+
+// Driver is a kind of device, with the keys of the address that named it.
+// It holds no process or device, and needs no Close.
+type Driver struct {
+	inner   adapter.Driver
+	address address.Address
+	options options
+}
+
+// NewDriver returns a Driver that calls d directly, under the name and with the
+// keys of an address. Programs use package registry, which puts a plugin between.
+func NewDriver(addr string, d driver.Driver, opts ...Option) (*Driver, error) {
+	if d == nil {
+		return nil, status.Errorf(status.InvalidArgument, "the driver is nil")
+	}
+	parsed, err := address.Parse(addr)
+	if err != nil {
+		return nil, err
+	}
+	o, err := applyOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	return &Driver{inner: adapter.Wrap(d), address: parsed, options: o}, nil
+}
+
+// Name returns the driver's name, such as "cuda".
+func (d *Driver) Name() string { return d.address.Driver }
+
+// Describe returns the driver's address keys and status families.
+func (d *Driver) Describe(ctx context.Context) (Description, error) {
+	description, err := d.inner.Describe(ctx)
+	return description, d.wrap(called("describe"), err)
+}
+
+// Diagnose examines the machine for what would keep the driver from its devices.
+func (d *Driver) Diagnose(ctx context.Context) ([]Check, error) {
+	checks, err := d.inner.Diagnose(ctx, d.driverOptions(d.Name()))
+	return checks, d.wrap(called("diagnose"), err)
+}
+
+// Translate returns the source in the vendor's language that the driver
+// generates for Go kernels. It needs no device.
+func (d *Driver) Translate(ctx context.Context, src ...Source) (string, error) {
+	c := called("translate")
+	if err := checkSources(src); err != nil {
+		return "", d.wrap(c, err)
+	}
+	text, err := d.inner.Translate(ctx, src)
+	return text, d.wrap(c, err)
+}
+
+// Devices lists the driver's devices, or the one that the address names, and
+// opens none. With no device to list, the error is Unavailable and says why.
+func (d *Driver) Devices(ctx context.Context) ([]Info, error) {
+	infos, err := d.devices(ctx)
+	return infos, d.wrap(called("list devices"), err)
+}
+
+func (d *Driver) devices(ctx context.Context) ([]Info, error) {
+	infos, err := d.inner.Devices(ctx, d.driverOptions(d.Name()))
+	if err != nil {
+		return nil, err
+	}
+	if len(infos) == 0 {
+		return nil, status.Errorf(status.Unavailable, "the driver has no devices")
+	}
+	infos = slices.Clone(infos)
+	for i := range infos {
+		infos[i] = d.identify(infos[i], i)
+	}
+	want := d.address.Device
+	if want == "" {
+		return infos, nil
+	}
+	index, err := strconv.Atoi(want)
+	if err != nil {
+		index = slices.IndexFunc(infos, func(i Info) bool { return strings.EqualFold(i.UUID, want) })
+	}
+	if index < 0 || index >= len(infos) {
+		return nil, status.Errorf(status.Unavailable, "no device has the index or UUID %s; there are %d", want, len(infos))
+	}
+	return infos[index : index+1], nil
+}
+
+func (d *Driver) identify(info Info, index int) Info {
+	info.ID, info.Index = d.deviceID(index), index
+	return info
+}
+
+func (d *Driver) deviceID(index int) string { return fmt.Sprintf("%s:%d", d.Name(), index) }
+
+// Open opens the device whose Info.Index is index. ctx bounds the opening only.
+func (d *Driver) Open(ctx context.Context, index int) (*Device, error) {
+	c := called("open")
+	dev := newDevice(d, d.deviceID(index))
+	if index < 0 {
+		return nil, dev.wrap(c, status.Errorf(status.InvalidArgument, "the index %d is negative", index))
+	}
+	inner, err := retry(ctx, d.address.Retry, func() (adapter.Device, error) {
+		return d.inner.OpenWhole(ctx, index, d.driverOptions(dev.info.ID), dev.lost)
+	})
+	if err != nil {
+		dev.cancel()
+		return nil, dev.wrap(c, err)
+	}
+	dev.start(inner, d.identify(inner.Info(), index))
+	return dev, nil
+}
+
+func (d *Driver) driverOptions(logName string) driver.Options {
+	return driver.Options{Values: d.address.Values, Logger: d.options.logger.Named(logName)}
+}
+
+func (d *Driver) wrap(c call, err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.annotate(err, d.Name(), 0)
+}

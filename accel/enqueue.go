@@ -1,0 +1,171 @@
+package accel
+
+import (
+	"context"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+const (
+	// window is how many commands a stream may be behind before queueing waits.
+	window = 8192
+	// markEvery is how often a Mark is slipped in, so that progress shows on a
+	// stream that nobody waits for.
+	markEvery = 256
+)
+
+// enqueue is the way of every command to the driver. build fills the command in
+// under the stream's lock, calling s.use for each resource that it names; if it
+// fails, nothing is queued. ctx is nil for a call that has none.
+func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command) error) (point, error) {
+	if s.timeline.submitted.Load()-s.timeline.reached.Load() >= window {
+		if err := s.catchUp(ctx); err != nil {
+			return point{}, s.waitError(c, err)
+		}
+	}
+
+	s.mu.Lock()
+	cmd := &s.command[0]
+	*cmd = driver.Command{Site: c.site}
+	err := s.usableLocked()
+	if err == nil {
+		err = build(cmd)
+	}
+	if err != nil || s.capture != nil {
+		if err == nil {
+			err = s.capture.add(c, cmd)
+		}
+		s.mu.Unlock()
+		return point{}, s.dev.wrap(c, err)
+	}
+	syncing := s.dev.driver.address.Sync && cmd.Kind != driver.Mark
+	end := s.submitLocked(c)
+	if syncing || s.seq-s.marked.Load() >= markEvery {
+		s.markLocked()
+	}
+	// Behind a command that needs the program to go on, waiting would deadlock.
+	syncing = syncing && point{s, s.blocking}.ended()
+	s.mu.Unlock()
+
+	if syncing {
+		if err := s.await(ctx, end.seq); err != nil {
+			return end, s.waitError(c, err)
+		}
+		return end, s.timeline.errAt(end.seq)
+	}
+	return end, nil
+}
+
+// submitLocked hands s.command to the driver.
+func (s *Stream) submitLocked(c call) point {
+	cmd := &s.command[0]
+	s.seq += c.length()
+	if dependent(cmd.Kind) || cmd.Kind == driver.Replay && c.subject.(*Graph).dependent {
+		s.blocking = s.seq
+	}
+	if cmd.Kind != driver.Mark {
+		s.remember(entry{call: c, seq: s.seq, kind: cmd.Kind})
+	}
+	s.timeline.submitted.Store(s.seq)
+	if s.dev.failure.Load() == nil {
+		s.dev.inner.Submit(s.handle, s.command[:])
+	}
+	if cmd.Kind == driver.Mark {
+		s.marked.Store(s.seq)
+	}
+	return point{s, s.seq}
+}
+
+// use notes that the command being built uses a resource, and reports whether it is live.
+func (s *Stream) use(r ref) bool {
+	if s.capture != nil {
+		return s.capture.hold(r)
+	}
+	return r.useAt(point{s, s.seq + 1})
+}
+
+// markLocked makes sure that the stream ends in a Mark.
+func (s *Stream) markLocked() {
+	if s.seq > s.marked.Load() {
+		s.submitMarkLocked()
+	}
+}
+
+func (s *Stream) submitMarkLocked() {
+	s.command[0] = driver.Command{Kind: driver.Mark}
+	s.submitLocked(call{})
+}
+
+// mark returns the stream's end, which is a Mark, and what that comes after.
+func (s *Stream) mark(c call) (point, clock, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.usableLocked()
+	if s.capture != nil {
+		err = errCapturing("waited for")
+	}
+	if err != nil {
+		return point{}, nil, s.dev.wrap(c, err)
+	}
+	s.markLocked()
+	return point{s, s.seq}, s.after, nil
+}
+
+// markThrough makes sure that the driver will report passing seq. A command that
+// was refused after noting its uses leaves seq one past the end; the Mark then takes its number.
+func (s *Stream) markThrough(seq uint64) {
+	if s.marked.Load() >= seq {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.marked.Load() < seq {
+		s.submitMarkLocked()
+	}
+}
+
+// catchUp waits until the stream is within its window again.
+func (s *Stream) catchUp(ctx context.Context) error {
+	for {
+		s.dev.inner.Poll()
+		reached := s.timeline.reached.Load()
+		submitted := s.timeline.submitted.Load()
+		if submitted-reached < window {
+			return nil
+		}
+		if err := s.await(ctx, submitted-window+1); err != nil {
+			return err
+		}
+	}
+}
+
+// await waits for a command to end, well or badly. With a nil ctx it gives up
+// when the stream makes no progress for the stall time.
+func (s *Stream) await(ctx context.Context, seq uint64) error {
+	s.markThrough(seq)
+	if ctx != nil {
+		return s.timeline.wait(ctx, seq)
+	}
+	for {
+		before := s.timeline.reached.Load()
+		if before >= seq {
+			return nil
+		}
+		stall, cancel := s.dev.stallContext()
+		err := s.timeline.wait(stall, seq)
+		cancel()
+		if status.Of(err) != status.Timeout || s.timeline.reached.Load() == before {
+			return err
+		}
+	}
+}
+
+// queue is enqueue for a call that has no context.
+func (s *Stream) queue(c call, build func(*driver.Command) error) error {
+	_, err := s.enqueue(noContext, c, build)
+	return err
+}
+
+// noContext stands for the context of a call that has none.
+var noContext context.Context

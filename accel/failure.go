@@ -1,0 +1,227 @@
+package accel
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+const (
+	// recentCalls is how many of a stream's commands a fatal error or a timeout recalls.
+	recentCalls = 16
+	// maxCandidates bounds the list of commands that may be at fault.
+	maxCandidates = 64
+)
+
+// entry is a queued command in a stream's history, which holds those that have
+// not ended and the last few that have. Marks are left out.
+type entry struct {
+	call
+	seq  uint64 // of its last command, if it is a graph
+	kind driver.Kind
+}
+
+func (s *Stream) remember(e entry) {
+	// A failure is reported before its command is reached, so in this order of
+	// loads the failed command is not forgotten before it has been explained.
+	reached := s.timeline.reached.Load()
+	if f := s.timeline.failure.Load(); f != nil && !f.explained() {
+		reached = min(reached, f.seq-1)
+	}
+	for s.history.Len() > recentCalls && s.history.At(recentCalls).seq <= reached {
+		s.history.Pop()
+	}
+	s.history.Push(e)
+}
+
+// recall returns the stream's history, with each graph spelled out, from the
+// last few commands before from up to the first few after.
+func (s *Stream) recall(from uint64) (before, rest []entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := 0; i < s.history.Len() && len(rest) < window; i++ {
+		for e := range s.history.At(i).commands() {
+			if e.seq < from {
+				before = append(before[max(0, len(before)-recentCalls):], e)
+			} else {
+				rest = append(rest, e)
+			}
+		}
+	}
+	return before, rest
+}
+
+func (s *Stream) unfinished() []entry {
+	_, rest := s.recall(s.timeline.reached.Load() + 1)
+	return rest
+}
+
+// failure is what a driver reported of a stream.
+type failure struct {
+	stream   *Stream
+	seq      uint64 // the failed command, or if not exact the first that it might be
+	exact    bool
+	reported error
+
+	once  sync.Once
+	mu    sync.Mutex
+	final *status.Error
+}
+
+func (f *failure) explained() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.final != nil
+}
+
+// explain returns the error for the program, and fails the device if it is fatal.
+// It takes streams' locks.
+func (f *failure) explain() error {
+	f.once.Do(func() {
+		d := f.stream.dev
+		e := f.locate()
+		if status.From(f.reported).Fatal {
+			d.fail(e)
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.final = e
+	})
+	return f.final
+}
+
+func (f *failure) locate() *status.Error {
+	s, d := f.stream, f.stream.dev
+	_, rest := s.recall(f.seq)
+	if !f.exact || len(rest) == 0 || rest[0].seq != f.seq {
+		return d.blame(f.reported, s, f.seq)
+	}
+	if event, ok := rest[0].subject.(*Event); ok {
+		if origin, ok := event.outcome().(*status.Error); ok { //nolint:errorlint // Outcomes are never wrapped.
+			return origin
+		}
+	}
+	return d.withEvidenceThrough(rest[0].annotate(f.reported, d.info.ID, d.pid), s, f.seq)
+}
+
+// blame explains a failure whose command the driver does not know. It was
+// reported on s, from the command numbered from, or if s is nil on no stream.
+func (d *Device) blame(err error, s *Stream, from uint64) *status.Error {
+	type suspect struct {
+		entry
+		stream *Stream
+	}
+	e := status.From(err)
+	var suspects []suspect
+	streams := []*Stream{s}
+	if e.Fatal || s == nil {
+		streams = d.liveStreams() // a sticky error shows on whichever stream asks first
+	}
+	for _, other := range streams {
+		entries := other.unfinished()
+		if other == s {
+			_, entries = s.recall(from)
+		}
+		for _, en := range entries {
+			if en.kind != driver.Wait && en.kind != driver.Hold {
+				suspects = append(suspects, suspect{en, other})
+			}
+		}
+	}
+	isLaunch := func(x suspect) bool { return x.kind == driver.RunKernel }
+	if e.Code == status.KernelFault && slices.ContainsFunc(suspects, isLaunch) {
+		suspects = slices.DeleteFunc(suspects, func(x suspect) bool { return !isLaunch(x) })
+	}
+
+	var calls []status.Call
+	for _, x := range suspects {
+		// A loop queues one line many times; once is enough to name it.
+		if c := x.recall(); len(calls) < maxCandidates && !slices.Contains(calls, c) {
+			calls = append(calls, c)
+		}
+	}
+	var culprit call
+	if len(calls) == 1 {
+		culprit = suspects[0].call
+	}
+	e = culprit.annotate(e, d.info.ID, d.pid)
+	if len(calls) > 1 {
+		e.Candidates = calls
+	}
+	if len(suspects) > 0 {
+		s = suspects[0].stream
+	}
+	return d.withEvidence(e, s)
+}
+
+// withEvidence adds to a fatal error or a timeout the last commands of s, or
+// if that is nil of the device's busiest stream, and the plugin's last words.
+func (d *Device) withEvidence(e *status.Error, s *Stream) *status.Error {
+	if s == nil {
+		for _, other := range d.liveStreams() {
+			if s == nil || other.timeline.submitted.Load() > s.timeline.submitted.Load() {
+				s = other
+			}
+		}
+	}
+	if s == nil {
+		return d.withEvidenceThrough(e, nil, 0)
+	}
+	return d.withEvidenceThrough(e, s, s.timeline.submitted.Load())
+}
+
+func (d *Device) withEvidenceThrough(e *status.Error, s *Stream, seq uint64) *status.Error {
+	if !e.Fatal && e.Code != status.Timeout {
+		return e
+	}
+	if len(e.Stderr) == 0 {
+		e.Stderr = d.inner.Stderr()
+	}
+	if s != nil {
+		before, _ := s.recall(seq + 1)
+		e.Recent = nil
+		for _, en := range before[max(0, len(before)-recentCalls):] {
+			e.Recent = append(e.Recent, en.recall())
+		}
+	}
+	return e
+}
+
+// waitExplainer is a command's subject that can say why the command has not ended.
+type waitExplainer interface {
+	// explainWait is given the unfinished commands that have this subject, and
+	// returns a clause such as "waiting in all-reduce #7 for rank 2", or "".
+	explainWait(unfinished []entry) string
+}
+
+// waitError explains a wait on the stream that ended early.
+func (s *Stream) waitError(c call, err error) error {
+	d := s.dev
+	if failed := d.Err(); failed != nil {
+		return failed
+	}
+	e := c.annotate(err, d.info.ID, d.pid)
+	if unfinished := s.unfinished(); e.Code == status.Timeout && len(unfinished) > 0 {
+		e.Text += "; " + s.name + " is " + explainWait(unfinished)
+	}
+	return d.withEvidence(e, s)
+}
+
+func explainWait(unfinished []entry) string {
+	for _, en := range unfinished {
+		if explainer, ok := en.subject.(waitExplainer); ok {
+			own := slices.DeleteFunc(slices.Clone(unfinished), func(x entry) bool { return x.subject != en.subject })
+			if clause := explainer.explainWait(own); clause != "" {
+				return clause
+			}
+			break
+		}
+	}
+	if len(unfinished) == 1 {
+		return fmt.Sprintf("in %v", unfinished[0].recall())
+	}
+	return fmt.Sprintf("in %v or one of the %d commands after it", unfinished[0].recall(), len(unfinished)-1)
+}

@@ -1,0 +1,149 @@
+package accel
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/bytesize"
+	"github.com/accelkit/accelkit/internal/shm"
+)
+
+// HostBuffer is an array in the program's memory that a device can copy to and
+// from directly, or a view of part of one. [Copy] moves it faster than Write and
+// Read move a slice, and does not wait.
+type HostBuffer[T Element] struct{ v view }
+
+// hostMapping is shared memory that is pinned on one device or more.
+type hostMapping struct {
+	bytes   []byte
+	pins    atomic.Int32
+	dropped runtime.Cleanup
+}
+
+func (m *hostMapping) unpin() {
+	if m.pins.Add(-1) == 0 && m.bytes != nil {
+		shm.Unmap(m.bytes)
+	}
+}
+
+// AllocHost returns a host buffer of n zero elements.
+func AllocHost[T Element](d *Device, n int) (*HostBuffer[T], error) {
+	c := called("alloc host")
+	if d == nil {
+		return nil, c.refuse("the device is nil")
+	}
+	var err error
+	if c.bytes, err = byteSize(typeOf[T](), n); err != nil {
+		return nil, d.wrap(c, err)
+	}
+	views, err := allocHost(noContext, c, c.bytes, d)
+	if err != nil {
+		return nil, err
+	}
+	b := &HostBuffer[T]{views[0]}
+	b.v.elem = typeOf[T]()
+	// Data may outlive its buffer, so a dropped one can only be reported.
+	b.v.host.dropped = runtime.AddCleanup(b.v.host, func(c call) {
+		d.log.Warn("a host buffer was dropped without Free", "size", bytesize.Format(c.bytes), "allocated", c.site.String())
+	}, c)
+	return b, nil
+}
+
+// allocHost returns the same fresh bytes as each of the devices sees them.
+func allocHost(ctx context.Context, c call, size int64, devices ...*Device) ([]view, error) {
+	mapping := &hostMapping{}
+	mapping.pins.Store(1)
+	defer mapping.unpin()
+	var file *os.File
+	if size > 0 {
+		page := int64(os.Getpagesize())
+		var err error
+		if mapping.bytes, file, err = shm.New("accel-host", (size+page-1)/page*page); err != nil {
+			return nil, devices[0].wrap(c, err)
+		}
+		defer file.Close() //nolint:errcheck // Nothing was written through it.
+	}
+
+	var views []view
+	for _, d := range devices {
+		h, err := d.pin(ctx, c, driver.HostMemory{Bytes: mapping.bytes, File: file})
+		if err != nil {
+			for i := range views {
+				_ = views[i].freeHost() // whole and live
+			}
+			return nil, err
+		}
+		mapping.pins.Add(1)
+		views = append(views, view{ref: newRef(d, h), size: size, elem: driver.Uint8, whole: true, site: c.site, host: mapping})
+	}
+	return views, nil
+}
+
+func (d *Device) pin(ctx context.Context, c call, host driver.HostMemory) (driver.Handle, error) {
+	if host.File == nil {
+		return 0, d.Err()
+	}
+	pin := func(ctx context.Context) (driver.Handle, error) { return d.inner.Pin(ctx, host) }
+	if ctx == nil {
+		return controlNow(d, c, pin)
+	}
+	return control(ctx, d, c, pin)
+}
+
+func (b *HostBuffer[T]) view() *view {
+	if b == nil {
+		return nil
+	}
+	return &b.v
+}
+
+func (b *HostBuffer[T]) memory(T) *view { return b.view() }
+
+// Len returns the number of elements.
+func (b *HostBuffer[T]) Len() int { return b.view().len() }
+
+// Device returns the device that the buffer was allocated for.
+func (b *HostBuffer[T]) Device() *Device { return b.view().device() }
+
+// Slice returns a view of the elements from lo up to hi. If the range is bad,
+// the call that uses the view says so.
+func (b *HostBuffer[T]) Slice(lo, hi int) *HostBuffer[T] {
+	return &HostBuffer[T]{b.view().slice(lo, hi)}
+}
+
+// Data returns the elements themselves. Leave them alone while queued work uses
+// them. They stay valid until Free, whatever happens to the device; touching
+// them after Free is the one misuse that can crash a program.
+func (b *HostBuffer[T]) Data() []T {
+	if v := b.view(); v.valid() && v.live() {
+		return elementsOf[T](v.data())
+	}
+	return nil
+}
+
+func (v *view) data() []byte { return v.host.bytes[v.offset : v.offset+v.size] }
+
+// Free gives the buffer back, and does not wait: work already queued may still
+// use it. It is needed even after the device has failed or closed.
+func (b *HostBuffer[T]) Free() error {
+	if err := b.view().freeHost(); err != nil {
+		return b.view().wrapFree(called("free host"), err)
+	}
+	return nil
+}
+
+func (v *view) freeHost() error {
+	if !v.valid() {
+		return status.Errorf(status.InvalidArgument, "the buffer is nil")
+	}
+	freed, err := v.free()
+	if freed {
+		v.host.dropped.Stop()
+		v.release(v.host.unpin)
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package accel
+
+import (
+	"cmp"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/kernel"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// usualGroup is the group size that Threads chooses: it fills every vendor's cores well.
+const usualGroup = 256
+
+// Grid is the threads of a launch.
+type Grid struct {
+	groups, size kernel.Dim
+	threads      int  // for Threads
+	explicit     bool // for Groups
+	shared       int
+}
+
+// Threads returns a grid of at least n threads along X, in groups of a size that
+// suits the kernel. The kernel must ignore the threads from n up.
+func Threads(n int) Grid { return Grid{threads: n} }
+
+// Groups returns a grid of count groups, each of size threads. A Y or Z left at 0 counts as 1.
+func Groups(count, size kernel.Dim) Grid { return Grid{groups: count, size: size, explicit: true} }
+
+// WithShared returns the grid with dynamic shared memory for each group of a
+// native kernel. A Go kernel declares its own, with kernel.Shared.
+func (g Grid) WithShared(bytes int) Grid {
+	g.shared = bytes
+	return g
+}
+
+// Launch queues a kernel over a grid. The arguments are those after the kernel's
+// Thread: a buffer for each slice, and for each scalar a number of any type whose
+// value fits it (a float may round). A native kernel's scalars must have the very size.
+func (s *Stream) Launch(k *Kernel, g Grid, args ...any) error {
+	return s.launch(called("launch"), k, g, args...)
+}
+
+func (s *Stream) launch(c call, k *Kernel, g Grid, args ...any) error {
+	if err := s.check(c); err != nil {
+		return err
+	}
+	if k == nil || k.module == nil {
+		return s.dev.wrap(c, status.Errorf(status.InvalidArgument, "the kernel is nil"))
+	}
+	c.op = k.op
+	empty := false
+	err := s.queue(c, func(cmd *driver.Command) (err error) {
+		if k.Device() != s.dev {
+			return errOtherDevice("the kernel", k.Device(), s)
+		}
+		if !s.use(k.module.self) {
+			return errModuleClosed()
+		}
+		cmd.Kind, cmd.Launch.Kernel = driver.RunKernel, k.info.Handle
+		if err := g.resolve(&cmd.Launch, k); err != nil {
+			return err
+		}
+		if cmd.Launch.Args, err = s.bind(k, args); err != nil {
+			return err
+		}
+		if empty = cmd.Launch.Groups.X == 0; empty {
+			return errEmptyGrid
+		}
+		return nil
+	})
+	if empty {
+		return nil
+	}
+	return err
+}
+
+// errEmptyGrid keeps a launch that is sound but has no threads from being queued.
+var errEmptyGrid = status.Errorf(status.InvalidArgument, "the grid is empty")
+
+// resolve checks the grid against the limits, and sets it in l.
+func (g *Grid) resolve(l *driver.Launch, k *Kernel) error {
+	limits := &k.Device().info.Limits
+	most := min(limits.GroupThreads, cmp.Or(k.info.GroupThreads, limits.GroupThreads))
+	groups, size := g.groups, g.size
+	if !g.explicit {
+		if g.threads < 0 {
+			return status.Errorf(status.InvalidArgument, "Threads(%d) is negative", g.threads)
+		}
+		size.X = max(1, min(usualGroup, most, limits.GroupSize.X))
+		groups.X = g.threads/size.X + min(1, g.threads%size.X)
+	}
+	groups.Y, groups.Z, size.Y, size.Z = cmp.Or(groups.Y, 1), cmp.Or(groups.Z, 1), cmp.Or(size.Y, 1), cmp.Or(size.Z, 1)
+
+	switch {
+	case min(groups.X, groups.Y, groups.Z) < 0:
+		return status.Errorf(status.InvalidArgument, "the number of groups, %v, is negative", groups)
+	case min(size.X, size.Y, size.Z) < 0 || size.X == 0 && groups.X > 0:
+		return status.Errorf(status.InvalidArgument, "the group size %v is not positive", size)
+	case !within(size, limits.GroupSize):
+		return status.Errorf(status.InvalidArgument, "the group size %v is over the device's limit of %v", size, limits.GroupSize)
+	case size.X*size.Y*size.Z > most:
+		return status.Errorf(status.InvalidArgument, "a group of %d threads is over the limit of %d", size.X*size.Y*size.Z, most)
+	case !within(groups, limits.Groups):
+		return status.Errorf(status.InvalidArgument, "%v groups are over the device's limit of %v", groups, limits.Groups)
+	case limits.AxisThreads > 0 && int64(max(groups.X*size.X, groups.Y*size.Y, groups.Z*size.Z)) > limits.AxisThreads:
+		return status.Errorf(status.InvalidArgument, "%v groups of %v are over the device's limit of %d threads along an axis",
+			groups, size, limits.AxisThreads)
+	case g.shared < 0 || g.shared > 0 && g.shared > limits.SharedBytes-k.info.SharedBytes:
+		return status.Errorf(status.InvalidArgument, "%d bytes of dynamic shared memory are outside the %d that the kernel has left",
+			g.shared, limits.SharedBytes-k.info.SharedBytes)
+	}
+	l.Groups, l.GroupSize, l.SharedBytes = groups, size, g.shared
+	return nil
+}
+
+func within(d, limit kernel.Dim) bool { return d.X <= limit.X && d.Y <= limit.Y && d.Z <= limit.Z }

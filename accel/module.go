@@ -1,0 +1,156 @@
+package accel
+
+import (
+	"context"
+	"slices"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/adapter"
+	"github.com/accelkit/accelkit/internal/bytesize"
+)
+
+// maxModuleBytes bounds the sources of one Load, well above the largest fat binaries.
+const maxModuleBytes = 1 << 30
+
+type (
+	// Source is a file of kernels, with the flags for its compiler.
+	Source = driver.Source
+	// Format is a language or a binary format of kernels. [Info] lists those that a device takes.
+	Format = driver.Format
+)
+
+// The formats of the drivers in this module.
+const (
+	FormatGo         = driver.FormatGo
+	FormatCUDA       = driver.FormatCUDA
+	FormatPTX        = driver.FormatPTX
+	FormatCubin      = driver.FormatCubin
+	FormatFatbin     = driver.FormatFatbin
+	FormatHIP        = driver.FormatHIP
+	FormatCodeObject = driver.FormatCodeObject
+	FormatBANG       = driver.FormatBANG
+	FormatCNFatbin   = driver.FormatCNFatbin
+)
+
+// Go returns a file of Go kernels, which run on every driver. The name is for messages.
+func Go(filename, text string) Source {
+	return Source{Format: FormatGo, Name: filename, Data: []byte(text)}
+}
+
+// Native returns a file in a vendor's language or binary format, with flags for the vendor's compiler.
+func Native(format Format, filename string, data []byte, flags ...string) Source {
+	return Source{Format: format, Name: filename, Data: data, Flags: flags}
+}
+
+// Module is kernels loaded on a device.
+type Module struct{ self ref }
+
+// Kernel is a function of a module that can be launched.
+type Kernel struct {
+	module *Module
+	name   string
+	op     string // "launch " + name
+	info   driver.Kernel
+}
+
+// Load compiles and loads a module, from any number of Go files of one package
+// or from one native source.
+func (d *Device) Load(ctx context.Context, src ...Source) (*Module, error) {
+	c := called("load")
+	if d == nil {
+		return nil, c.refuse("the device is nil")
+	}
+	return d.load(ctx, c, src...)
+}
+
+func (d *Device) load(ctx context.Context, c call, src ...Source) (*Module, error) {
+	if err := checkSources(src); err != nil {
+		return nil, d.wrap(c, err)
+	}
+	c.op += " " + src[0].Name
+	h, err := control(ctx, d, c, func(ctx context.Context) (driver.Handle, error) {
+		if !slices.Contains(d.info.Formats, src[0].Format) {
+			return 0, d.errFormat(src[0].Format)
+		}
+		return d.inner.Load(ctx, src)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Module{newRef(d, h)}, nil
+}
+
+func (d *Device) errFormat(format Format) error {
+	lacks := adapter.Lacks(&d.info, FeatureKernels)
+	if len(d.info.Formats) == 0 && lacks != nil {
+		return lacks
+	}
+	e := status.Errorf(status.Unsupported, "the device cannot load %s; the formats that it takes are %v", format, d.info.Formats)
+	if why := d.info.Missing[FeatureKernels]; why != "" {
+		e.Text += ": " + why
+	}
+	return e
+}
+
+func checkSources(src []Source) error {
+	if len(src) == 0 {
+		return status.Errorf(status.InvalidArgument, "there is no source")
+	}
+	var total int64
+	for _, s := range src {
+		if s.Format == "" {
+			return status.Errorf(status.InvalidArgument, "the source %q has no format", s.Name)
+		}
+		if len(src) > 1 && s.Format != FormatGo {
+			return status.Errorf(status.InvalidArgument, "%s is %s, and only Go files can make a module together", s.Name, s.Format)
+		}
+		total += int64(len(s.Data))
+	}
+	if total > maxModuleBytes {
+		return status.Errorf(status.InvalidArgument, "%s of source is over the limit of %s", bytesize.Format(total), bytesize.Format(maxModuleBytes))
+	}
+	return nil
+}
+
+// Device returns the module's device.
+func (m *Module) Device() *Device { return m.self.dev }
+
+// Kernel finds a kernel by its function's name.
+func (m *Module) Kernel(name string) (*Kernel, error) {
+	c := called("find kernel " + name)
+	if m == nil || m.self.resource == nil {
+		return nil, c.refuse("the module is nil")
+	}
+	return m.kernel(c, name)
+}
+
+func (m *Module) kernel(c call, name string) (*Kernel, error) {
+	d := m.Device()
+	info, err := controlNow(d, c, func(ctx context.Context) (driver.Kernel, error) {
+		if !m.self.live() {
+			return driver.Kernel{}, errModuleClosed()
+		}
+		return d.inner.Kernel(ctx, m.self.handle, name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Kernel{module: m, name: name, op: "launch " + name, info: info}, nil
+}
+
+func errModuleClosed() error { return status.Errorf(status.InvalidUsage, "the module is closed") }
+
+// Close unloads the module once its queued launches have ended, and does not wait for that.
+func (m *Module) Close() error {
+	if m == nil || m.self.resource == nil {
+		return nil
+	}
+	return m.self.close(called("close module"))
+}
+
+// Name returns the kernel's name.
+func (k *Kernel) Name() string { return k.name }
+
+// Device returns the kernel's device.
+func (k *Kernel) Device() *Device { return k.module.Device() }

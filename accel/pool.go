@@ -1,0 +1,307 @@
+package accel
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/bits"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/bytesize"
+)
+
+const (
+	// The pool holds at most a quarter more than the peak in use, plus poolSlack.
+	poolSlack = 64 << 20
+	// blockAlign is what allocations are rounded up to, as vendors' are.
+	blockAlign = 256
+	// Blocks are binned by size, eight bins to a doubling.
+	binBits = 3
+	// binSearch bounds the blocks that Alloc looks at from each end of a bin.
+	binSearch = 4
+	// maxCachedBlocks bounds the bookkeeping for small blocks, which poolSlack barely would.
+	maxCachedBlocks = 16384
+	// evictTime is how long a miss waits for the driver to take idle blocks back,
+	// and pendingFreeTime how long one that is out of memory waits for busy ones.
+	evictTime       = 50 * time.Millisecond
+	pendingFreeTime = time.Second
+	// largestShown is how many live buffers an out-of-memory error names.
+	largestShown = 3
+)
+
+// MemoryStats is the state of a device's memory pool, in bytes unless it says otherwise.
+type MemoryStats struct {
+	// InUse is in the Buffers live buffers, and PeakInUse is the most that it has been.
+	InUse     int64 `json:"in_use"`
+	PeakInUse int64 `json:"peak_in_use"`
+	Buffers   int   `json:"buffers"`
+	// Cached was freed and is kept for another Alloc.
+	Cached int64 `json:"cached"`
+	// Held is all that the pool has from the driver: the above, rounding, and
+	// what is on its way back.
+	Held int64 `json:"held"`
+	// Hits counts the allocations that the pool served, and Misses those that went to the driver.
+	Hits   int64 `json:"hits"`
+	Misses int64 `json:"misses"`
+}
+
+// pool keeps freed device memory, since a driver's allocation takes a round trip
+// and its free may wait for the whole device. Blocks are never split, so each
+// buffer is an allocation of its own to the driver and its checks.
+type pool struct {
+	dev *Device
+
+	mu      sync.Mutex
+	stats   MemoryStats
+	leaving int64 // of Held, on its way back
+	all     map[*block]struct{}
+	bins    map[int]*blockList // of cached blocks, oldest first
+	byAge   blockList
+}
+
+// block is one allocation from the driver.
+type block struct {
+	ref
+	size int64
+
+	used int64        // by its buffer; 0 unless it has one
+	site *status.Site // where that was allocated
+
+	lease *lease // only while cached
+	links [2]links
+}
+
+// lease is what a buffer and its views hold, and the pool does not while the
+// block is in use. Its cleanup therefore runs only when they were all dropped,
+// and is set up once for a block, not at every Alloc.
+type lease struct {
+	block   *block
+	dropped runtime.Cleanup
+}
+
+// MemoryStats returns the state of the device's memory pool.
+func (d *Device) MemoryStats() MemoryStats {
+	d.pool.mu.Lock()
+	defer d.pool.mu.Unlock()
+	return d.pool.stats
+}
+
+// Trim gives the pool's cached memory back to the driver, and waits until that
+// has it, along with everything else that has been freed or closed. What queued
+// work still uses goes back when the work ends.
+func (d *Device) Trim(ctx context.Context) error {
+	c := called("trim")
+	if d == nil {
+		return c.refuse("the device is nil")
+	}
+	d.pool.evict(func() bool { return true })
+	if !d.releases.wait(ctx) {
+		return d.wrap(c, contextError(ctx))
+	}
+	return d.Err()
+}
+
+func binOf(size int64) int {
+	shift := max(0, bits.Len64(uint64(size))-1-binBits)
+	return shift<<binBits + int(size>>shift)
+}
+
+// get returns a block for c.bytes.
+func (p *pool) get(c call) (*lease, error) {
+	size := (c.bytes + blockAlign - 1) / blockAlign * blockAlign
+	l := p.reuse(c, size)
+	if l == nil {
+		p.dev.inner.Poll() // a cached block's work may have ended unseen
+		l = p.reuse(c, size)
+	}
+	if l == nil {
+		return p.grow(c, size)
+	}
+	if p.dev.strict {
+		p.dev.inner.Notify(driver.Notice{Kind: driver.Recycled, Memory: l.block.handle})
+	}
+	return l, nil
+}
+
+// reuse takes an idle cached block that wastes at most an eighth.
+func (p *pool) reuse(c call, size int64) *lease {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fits := func(b *block) bool { return b.size >= size && b.size <= size+size/8 && b.idle() }
+	bin := binOf(size)
+	b := p.bins[bin].find(fits)
+	if b == nil {
+		if b = p.bins[bin+1].find(fits); b == nil {
+			return nil
+		}
+	}
+	l := p.uncache(b)
+	b.ref.mu.Lock() // a stale view may be looking at the generation
+	b.life, b.uses = b.generation, b.uses[:0]
+	b.ref.mu.Unlock()
+	p.stats.Hits++
+	p.lend(b, c)
+	return l
+}
+
+func (p *pool) lend(b *block, c call) {
+	b.used, b.site = c.bytes, c.site
+	p.stats.Buffers++
+	p.stats.InUse += b.used
+	p.stats.PeakInUse = max(p.stats.PeakInUse, p.stats.InUse)
+}
+
+// put takes back a block whose buffer has been retired.
+func (p *pool) put(l *lease) {
+	b := l.block
+	p.mu.Lock()
+	p.stats.Buffers--
+	p.stats.InUse -= b.used
+	p.stats.Cached += b.size
+	b.used, b.lease = 0, l
+	bin := binOf(b.size)
+	if p.bins[bin] == nil {
+		p.bins[bin] = &blockList{link: inBin}
+	}
+	p.bins[bin].push(b)
+	p.byAge.push(b)
+	crowded := p.byAge.len > maxCachedBlocks
+	p.mu.Unlock()
+	if crowded {
+		p.evict(func() bool { return p.byAge.len > maxCachedBlocks })
+	}
+}
+
+func (p *pool) uncache(b *block) *lease {
+	p.bins[binOf(b.size)].remove(b)
+	p.byAge.remove(b)
+	p.stats.Cached -= b.size
+	l := b.lease
+	b.lease = nil
+	return l
+}
+
+// evict sends the oldest cached blocks back while more, which is called under
+// the lock, says so. It returns the releases of those that were idle.
+func (p *pool) evict(more func() bool) (idle []<-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.byAge.len > 0 && more() {
+		b := p.byAge.first
+		p.uncache(b).dropped.Stop()
+		delete(p.all, b)
+		p.leaving += b.size
+		wasIdle := b.idle()
+		done := b.release(func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.leaving -= b.size
+			p.stats.Held -= b.size
+		})
+		if wasIdle {
+			idle = append(idle, done)
+		}
+	}
+	return idle
+}
+
+// grow gets a new block from the driver, having made room for it.
+func (p *pool) grow(c call, size int64) (*lease, error) {
+	d := p.dev
+	if evicted := p.evict(func() bool {
+		peak := max(p.stats.PeakInUse, p.stats.InUse+c.bytes)
+		return p.stats.Held-p.leaving+size > peak+peak/4+poolSlack
+	}); len(evicted) > 0 {
+		ctx, cancel := context.WithTimeout(d.ctx, evictTime)
+		waitAll(ctx, evicted)
+		cancel()
+	}
+
+	patience := pendingFreeTime
+	h, err := controlNow(d, c, func(ctx context.Context) (driver.Handle, error) {
+		h, err := d.inner.Alloc(ctx, size)
+		if status.Of(err) != status.OutOfMemory {
+			return h, err
+		}
+		p.evict(func() bool { return true })
+		bounded, cancel := context.WithTimeout(ctx, min(patience, d.driver.address.Stall/2))
+		defer cancel()
+		if !d.releases.wait(bounded) {
+			patience = 0 // once is enough, however many attempts are left
+		}
+		e := status.From(err)
+		e.Transient = !e.Fatal // memory has just been given back, whatever the driver's table says
+		return 0, e
+	})
+	if status.Of(err) == status.OutOfMemory && d.Err() == nil {
+		return nil, p.explainShortage(c, err)
+	} else if err != nil {
+		return nil, err
+	}
+
+	b := &block{ref: newRef(d, h), size: size}
+	l := &lease{block: b}
+	l.dropped = runtime.AddCleanup(l, p.reclaim, b)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.all == nil {
+		p.all, p.bins = map[*block]struct{}{}, map[int]*blockList{}
+	}
+	p.all[b] = struct{}{}
+	p.stats.Held += size
+	p.stats.Misses++
+	p.lend(b, c)
+	return l, nil
+}
+
+// reclaim frees a block whose buffer the program dropped.
+func (p *pool) reclaim(b *block) {
+	p.mu.Lock()
+	size, site, life := b.used, b.site, b.ref
+	p.mu.Unlock()
+	if p.dev.Err() != nil {
+		return
+	}
+	p.dev.log.Warn("a buffer was dropped without Free", "size", bytesize.Format(size), "allocated", site.String())
+	if retired, _ := life.retire(); retired { // if not, a graph that was dropped too still holds it
+		l := &lease{block: b}
+		l.dropped = runtime.AddCleanup(l, p.reclaim, b)
+		p.put(l)
+	}
+}
+
+// explainShortage adds to an out-of-memory error where the memory is.
+func (p *pool) explainShortage(c call, err error) error {
+	free := "an unknown amount"
+	if health, err := controlNow(p.dev, c, p.dev.inner.Health); err == nil {
+		free = bytesize.Format(health.FreeBytes)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := status.From(err)
+	e.Text = strings.TrimPrefix(fmt.Sprintf("%s; asked for %s, with %s in use in %d buffers, %s cached, %s freed but still used by queued work, and %s free",
+		e.Text, bytesize.Format(c.bytes), bytesize.Format(p.stats.InUse), p.stats.Buffers,
+		bytesize.Format(p.stats.Cached), bytesize.Format(p.leaving), free), "; ")
+
+	var live []*block
+	for b := range p.all {
+		if b.used > 0 {
+			live = append(live, b)
+		}
+	}
+	slices.SortFunc(live, func(a, b *block) int { return cmp.Or(cmp.Compare(b.used, a.used), cmp.Compare(a.handle, b.handle)) })
+	var largest []string
+	for _, b := range live[:min(len(live), largestShown)] {
+		largest = append(largest, fmt.Sprintf("%s at %v", bytesize.Format(b.used), b.site))
+	}
+	if len(largest) > 0 {
+		e.Text += "; the largest were allocated as " + strings.Join(largest, ", ")
+	}
+	return e
+}

@@ -1,0 +1,61 @@
+package accel
+
+// A cached block is on two lists at once. container/list would allocate at every Free.
+const (
+	byAge = iota
+	inBin
+)
+
+type links struct{ older, newer *block }
+
+type blockList struct {
+	link        int // which of a block's links it uses
+	first, last *block
+	len         int
+}
+
+func (l *blockList) push(b *block) {
+	b.links[l.link] = links{older: l.last}
+	if l.last == nil {
+		l.first = b
+	} else {
+		l.last.links[l.link].newer = b
+	}
+	l.last = b
+	l.len++
+}
+
+func (l *blockList) remove(b *block) {
+	around := b.links[l.link]
+	if around.older == nil {
+		l.first = around.newer
+	} else {
+		around.older.links[l.link].newer = around.newer
+	}
+	if around.newer == nil {
+		l.last = around.older
+	} else {
+		around.newer.links[l.link].older = around.older
+	}
+	b.links[l.link] = links{}
+	l.len--
+}
+
+// find looks at the newest blocks, which caches still hold, and then at the
+// oldest, whose work is likeliest to have ended.
+func (l *blockList) find(fits func(*block) bool) *block {
+	if l == nil {
+		return nil
+	}
+	for b, i := l.last, 0; b != nil && i < binSearch; b, i = b.links[l.link].older, i+1 {
+		if fits(b) {
+			return b
+		}
+	}
+	for b, i := l.first, 0; i < min(binSearch, l.len-binSearch); b, i = b.links[l.link].newer, i+1 {
+		if fits(b) {
+			return b
+		}
+	}
+	return nil
+}

@@ -1,0 +1,206 @@
+package accel
+
+import (
+	"context"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/fifo"
+)
+
+const (
+	// A slice moves in chunks, so that the program copies one while the device copies another.
+	chunkBytes   = 1 << 20
+	stagingBytes = 8 * chunkBytes
+	cacheLine    = 64
+)
+
+// staging is pinned memory through which one stream moves ordinary slices in
+// one direction. Each stream has its own, so a blocked one starves no other.
+type staging struct {
+	turn chan struct{} // a lock that a context can give up on
+	area view          // allocated at first use
+
+	// Writes take the area as a ring: head and tail count bytes ever taken and given back.
+	head, tail int64
+	inFlight   fifo.Queue[stagedChunk]
+}
+
+type stagedChunk struct {
+	end int64 // in the count of head
+	seq uint64
+}
+
+func newStaging() staging { return staging{turn: make(chan struct{}, 1)} }
+
+// acquire takes the turn. After it succeeds, the caller must release.
+func (st *staging) acquire(ctx context.Context, c call, s *Stream) error {
+	if ctx.Err() != nil {
+		return s.waitError(c, contextError(ctx))
+	}
+	select {
+	case st.turn <- struct{}{}:
+	case <-ctx.Done():
+		return s.waitError(c, contextError(ctx))
+	case <-s.dev.Done():
+		return s.dev.Err()
+	}
+	s.mu.Lock()
+	err := s.usableLocked() // or the area would be allocated again after free
+	s.mu.Unlock()
+	if err == nil && !st.area.valid() {
+		var views []view
+		if views, err = allocHost(ctx, c, stagingBytes, s.dev); err == nil {
+			st.area = views[0]
+		}
+	}
+	if err != nil {
+		st.release()
+	}
+	return s.dev.wrap(c, err)
+}
+
+func (st *staging) release() { <-st.turn }
+
+// free gives the area back once the call that may be using it has returned.
+func (st *staging) free(d *Device) {
+	done := d.releases.begin()
+	go func() {
+		defer d.releases.end(done)
+		st.turn <- struct{}{}
+		area := st.area
+		st.area = view{}
+		st.release()
+		if area.valid() {
+			_, _ = area.free() // whole, live, and in no graph
+			<-area.release(area.host.unpin)
+		}
+	}()
+}
+
+// reserve returns the offset of size bytes that no queued copy still reads.
+func (st *staging) reserve(ctx context.Context, s *Stream, size int64) (int64, error) {
+	for st.inFlight.Len() > 0 && (point{s, st.inFlight.At(0).seq}).ended() {
+		st.tail = st.inFlight.Pop().end
+	}
+	if st.inFlight.Len() == 0 {
+		st.head, st.tail = 0, 0 // start again where the cache is warm
+	}
+	start := st.head
+	if room := stagingBytes - start%stagingBytes; room < size {
+		start += room
+	}
+	end := start + (size+cacheLine-1)/cacheLine*cacheLine
+	for end-st.tail > stagingBytes && st.inFlight.Len() > 0 {
+		if err := s.await(ctx, st.inFlight.At(0).seq); err != nil {
+			return 0, err
+		}
+		st.tail = st.inFlight.Pop().end
+	}
+	st.head = end
+	return start % stagingBytes, nil
+}
+
+// checkTransfer refuses a Write or Read before any part of it is queued.
+func (s *Stream) checkTransfer(c call, v *view, slice []byte) error {
+	if err := s.check(c); err != nil {
+		return err
+	}
+	if s.capture != nil {
+		return s.dev.wrap(c, errCapturing("given a slice; Copy a host buffer"))
+	}
+	if err := s.checkOnly(c, v, "the buffer"); err != nil {
+		return err
+	}
+	if int64(len(slice)) != v.size {
+		return s.dev.wrap(c, status.Errorf(status.InvalidArgument,
+			"the lengths differ: the slice has %d elements and the buffer %d", len(slice)/v.elem.Size(), v.len()))
+	}
+	return nil
+}
+
+func (s *Stream) write(ctx context.Context, c call, dst *view, src []byte) error {
+	if err := s.checkTransfer(c, dst, src); err != nil || len(src) == 0 {
+		return err
+	}
+	c.bytes = dst.size
+	st := &s.writes
+	if err := st.acquire(ctx, c, s); err != nil {
+		return err
+	}
+	defer st.release()
+	for done := int64(0); done < dst.size; done += chunkBytes {
+		size := min(chunkBytes, dst.size-done)
+		offset, err := st.reserve(ctx, s, size)
+		if err != nil {
+			return s.waitError(c, err)
+		}
+		staged, part := st.area.bytes(offset, size), dst.bytes(done, size)
+		copy(staged.data(), src[done:])
+		end, err := s.copyWithin(ctx, c, &part, &staged, "the buffer", "staging")
+		if end.stream != nil {
+			st.inFlight.Push(stagedChunk{st.head, end.seq})
+		}
+		if err != nil {
+			return err
+		}
+		if size == chunkBytes {
+			s.markThrough(end.seq) // so that this chunk comes free before the next has ended
+		}
+	}
+	return nil
+}
+
+// read keeps the area full of chunks on their way. A chunk that a cancelled read
+// abandons needs no guard: the next copy into it is later on the same stream.
+func (s *Stream) read(ctx context.Context, c call, src *view, dst []byte) error {
+	if err := s.checkTransfer(c, src, dst); err != nil {
+		return err
+	}
+	if len(dst) == 0 {
+		return s.sync(ctx, c)
+	}
+	c.bytes = src.size
+	st := &s.reads
+	if err := st.acquire(ctx, c, s); err != nil {
+		return err
+	}
+	defer st.release()
+
+	const slots = stagingBytes / chunkBytes
+	var arrivals [slots]Event
+	slot := func(done int64) (*Event, view) {
+		i := done / chunkBytes % slots
+		return &arrivals[i], st.area.bytes(i*chunkBytes, min(chunkBytes, src.size-done))
+	}
+	for queued, done := int64(0), int64(0); done < src.size; done += chunkBytes {
+		for ; queued < min(src.size, done+stagingBytes); queued += chunkBytes {
+			arrival, staged := slot(queued)
+			part := src.bytes(queued, staged.size)
+			_, err := s.copyWithin(ctx, c, &staged, &part, "staging", "the buffer")
+			if err == nil {
+				arrival.point, arrival.after, err = s.mark(c)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		arrival, staged := slot(done)
+		if err := s.finish(ctx, c, arrival.point.seq, arrival.after); err != nil {
+			return err
+		}
+		copy(dst[done:], staged.data())
+	}
+	return nil
+}
+
+// copyWithin queues a copy between two spans of the stream's own device.
+func (s *Stream) copyWithin(ctx context.Context, c call, dst, src *view, dstRole, srcRole string) (point, error) {
+	return s.enqueue(ctx, c, func(cmd *driver.Command) (err error) {
+		cmd.Kind = driver.Copy
+		if cmd.Dst, err = s.span(dst, dstRole); err == nil {
+			cmd.Src, err = s.span(src, srcRole)
+		}
+		return err
+	})
+}

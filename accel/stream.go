@@ -1,0 +1,205 @@
+package accel
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/fifo"
+)
+
+// Stream is a queue of work that runs in order. Streams run side by side, and
+// one that is blocked blocks no other.
+type Stream struct {
+	dev      *Device
+	handle   driver.Handle
+	self     ref // other streams' waits use it
+	name     string
+	index    int
+	timeline timeline
+
+	// marked is the last Mark.
+	marked atomic.Uint64
+	// observed is the last command that the program has seen end.
+	observed atomic.Uint64
+
+	// mu orders commands. It is never held while waiting.
+	mu       sync.Mutex
+	closed   bool
+	seq      uint64            // commands so far
+	blocking uint64            // the last that may wait for others
+	command  [1]driver.Command // the one being built
+	args     []driver.Arg      // room for its arguments
+	history  fifo.Queue[entry]
+	after    clock
+	lastHold <-chan struct{} // closed once the driver has been told to end it
+	bridges  map[*Device]*bridge
+	capture  *Graph // set on a stream that records a graph and runs nothing
+
+	writes, reads staging
+	dismantled    sync.Once
+}
+
+// StreamOption is a choice for a new stream.
+type StreamOption func(*driver.StreamOptions)
+
+// WithName names a stream in errors and traces.
+func WithName(name string) StreamOption { return func(o *driver.StreamOptions) { o.Name = name } }
+
+// WithPriority makes a stream more urgent than usual if above 0, and less if
+// below. It is a hint, and is clamped to what the device has.
+func WithPriority(priority int) StreamOption {
+	return func(o *driver.StreamOptions) { o.Priority = priority }
+}
+
+// NewStream returns an empty stream.
+func (d *Device) NewStream(opts ...StreamOption) (*Stream, error) {
+	c := called("new stream")
+	if d == nil {
+		return nil, c.refuse("the device is nil")
+	}
+	var o driver.StreamOptions
+	for _, apply := range opts {
+		if apply != nil {
+			apply(&o)
+		}
+	}
+	return d.newStream(c, o)
+}
+
+func (d *Device) newStream(c call, o driver.StreamOptions) (*Stream, error) {
+	s := &Stream{dev: d, writes: newStaging(), reads: newStaging()}
+	s.timeline.stream = s
+	d.mu.Lock()
+	d.named++
+	s.index = d.named
+	d.mu.Unlock()
+	if o.Name == "" {
+		o.Name = fmt.Sprintf("stream %d", s.index)
+	}
+	s.name = o.Name
+
+	h, err := controlNow(d, c, func(ctx context.Context) (driver.Handle, error) {
+		return d.inner.NewStream(ctx, o, &s.timeline)
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.handle, s.self = h, newRef(d, h)
+	d.mu.Lock()
+	d.streams[s] = struct{}{}
+	d.mu.Unlock()
+	return s, nil
+}
+
+// Device returns the stream's device.
+func (s *Stream) Device() *Device { return s.dev }
+
+// Name returns the stream's name.
+func (s *Stream) Name() string { return s.name }
+
+// Sync waits for all the work queued so far, and returns the stream's failure if it has one.
+func (s *Stream) Sync(ctx context.Context) error {
+	c := called("sync")
+	if err := s.check(c); err != nil {
+		return err
+	}
+	return s.sync(ctx, c)
+}
+
+func (s *Stream) sync(ctx context.Context, c call) error {
+	end, after, err := s.mark(c)
+	if err != nil {
+		return err
+	}
+	return s.finish(ctx, c, end.seq, after)
+}
+
+// finish waits on the program's behalf for a marked command, and returns any failure up to it.
+func (s *Stream) finish(ctx context.Context, c call, seq uint64, after clock) error {
+	if ctx.Err() != nil && s.dev.Err() == nil {
+		return s.waitError(c, contextError(ctx))
+	}
+	if err := s.timeline.wait(ctx, seq); err != nil {
+		return s.waitError(c, err)
+	}
+	after.observe(point{s, seq})
+	if err := s.timeline.errAt(seq); err != nil {
+		return err
+	}
+	return s.dev.Err()
+}
+
+// Close releases the stream once its queued work has ended, and does not wait
+// for that. Its events stay usable.
+func (s *Stream) Close() error {
+	c := called("close stream")
+	if s == nil {
+		return nil
+	}
+	if err := s.check(c); err != nil {
+		return err
+	}
+	if s.capture != nil {
+		return s.dev.wrap(c, errCapturing("closed"))
+	}
+	s.close()
+	return nil
+}
+
+func (s *Stream) close() {
+	s.mu.Lock()
+	if s.closed {
+		s.mu.Unlock()
+		return
+	}
+	s.closed = true
+	s.submitMarkLocked() // even after a Mark: a refused command may have noted uses at its number
+	end := point{s, s.seq}
+	s.mu.Unlock()
+	s.self.useAt(end)
+	_, _ = s.self.retire() // no graph holds a stream
+	s.self.release(func() {
+		s.dev.mu.Lock()
+		defer s.dev.mu.Unlock()
+		delete(s.dev.streams, s)
+	})
+	s.dismantle()
+}
+
+// dismantle frees what the stream made for its own use, once it takes no more work.
+func (s *Stream) dismantle() {
+	s.dismantled.Do(func() {
+		s.writes.free(s.dev)
+		s.reads.free(s.dev)
+		s.mu.Lock()
+		bridges := s.bridges
+		s.bridges = nil
+		s.mu.Unlock()
+		for _, b := range bridges {
+			b.close()
+		}
+	})
+}
+
+// check refuses a stream that did not come from NewStream.
+func (s *Stream) check(c call) error {
+	if s == nil || s.dev == nil {
+		return c.refuse("the stream is nil")
+	}
+	return nil
+}
+
+// usableLocked returns why the stream takes no work, if it does not.
+func (s *Stream) usableLocked() error {
+	if err := s.dev.Err(); err != nil {
+		return err
+	}
+	if s.closed {
+		return status.Errorf(status.InvalidUsage, "%s is closed", s.name)
+	}
+	return nil
+}

@@ -1,0 +1,146 @@
+package accel
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// maxBytes bounds one buffer, far above any device, so that sums of sizes cannot overflow.
+const maxBytes = 1 << 50
+
+// view is a buffer of any element type: a range of device or host memory.
+type view struct {
+	ref
+	offset, size int64 // in bytes
+	elem         driver.Type
+	whole        bool         // as allocated, not sliced
+	site         *status.Site // of the allocation
+	badRange     string       // why Slice was wrong, to be reported where the view is used
+
+	lease *lease       // for pooled device memory
+	host  *hostMapping // for host memory
+}
+
+func byteSize(elem driver.Type, n int) (int64, error) {
+	if n < 0 {
+		return 0, status.Errorf(status.InvalidArgument, "the length %d is negative", n)
+	}
+	if int64(n) > maxBytes/int64(elem.Size()) {
+		return 0, status.Errorf(status.InvalidArgument, "%d elements of %v overflow the limit of 2^50 bytes for a buffer", n, elem)
+	}
+	return int64(n) * int64(elem.Size()), nil
+}
+
+func (v *view) valid() bool { return v != nil && v.resource != nil }
+
+func (v *view) len() int {
+	if !v.valid() {
+		return 0
+	}
+	return int(v.size) / v.elem.Size()
+}
+
+func (v *view) device() *Device {
+	if !v.valid() {
+		return nil
+	}
+	return v.dev
+}
+
+func (v *view) slice(lo, hi int) view {
+	if !v.valid() {
+		return view{}
+	}
+	if v.badRange == "" && (lo < 0 || hi < lo || hi > v.len()) {
+		part := v.bytes(0, 0)
+		part.badRange = fmt.Sprintf("Slice(%d, %d) is out of range for a length of %d", lo, hi, v.len())
+		return part
+	}
+	if v.badRange != "" {
+		return *v
+	}
+	width := int64(v.elem.Size())
+	return v.bytes(int64(lo)*width, int64(hi-lo)*width)
+}
+
+// bytes returns a part of v that is known to lie inside it.
+func (v *view) bytes(offset, size int64) view {
+	part := *v
+	part.offset, part.size, part.whole = v.offset+offset, size, false
+	return part
+}
+
+func (v *view) overlaps(w *view) bool {
+	return v.ref == w.ref && v.offset < w.offset+w.size && w.offset < v.offset+v.size
+}
+
+// check returns why v cannot be used, calling it by its role in the call.
+func (v *view) check(role string) error {
+	switch {
+	case !v.valid():
+		return status.Errorf(status.InvalidArgument, "%s is nil", role)
+	case v.badRange != "":
+		return status.Errorf(status.InvalidArgument, "%s: %s", role, v.badRange)
+	}
+	return nil
+}
+
+// checkOn is check for a buffer that must be on the device of s.
+func (v *view) checkOn(s *Stream, role string) error {
+	if err := v.check(role); err != nil {
+		return err
+	}
+	if v.dev != s.dev {
+		return errOtherDevice(role, v.dev, s)
+	}
+	return nil
+}
+
+// checkLive is for a call that would otherwise not come to look, as an empty one.
+func (v *view) checkLive(role string) error {
+	if !v.live() {
+		return v.errFreed(role)
+	}
+	return nil
+}
+
+func errOtherDevice(role string, d *Device, s *Stream) error {
+	if d.info.ID == s.dev.info.ID {
+		return status.Errorf(status.InvalidArgument, "%s belongs to another device than the stream: a different Open of %s", role, d.info.ID)
+	}
+	return status.Errorf(status.InvalidArgument, "%s belongs to the device %s and the stream to %s", role, d.info.ID, s.dev.info.ID)
+}
+
+func (v *view) errFreed(role string) error {
+	return status.Errorf(status.InvalidUsage, "%s was freed (it was allocated at %v)", role, v.site)
+}
+
+// span checks a buffer for the command that s is building, and notes its use.
+func (s *Stream) span(v *view, role string) (driver.Span, error) {
+	if err := v.checkOn(s, role); err != nil {
+		return driver.Span{}, err
+	}
+	if !s.use(v.ref) {
+		return driver.Span{}, v.errFreed(role)
+	}
+	if s.capture != nil {
+		s.capture.keep(v.lease, v.host)
+	}
+	runtime.KeepAlive(v.lease) // or the pool could take it back as dropped, in its last use
+	return driver.Span{Memory: v.handle, Offset: v.offset, Size: v.size}, nil
+}
+
+// free ends a whole buffer's life, and reports whether it was this call that did.
+func (v *view) free() (bool, error) {
+	if !v.whole {
+		return false, status.Errorf(status.InvalidUsage, "a view cannot be freed; free the buffer that it was sliced from")
+	}
+	retired, err := v.retire()
+	if !retired && err == nil {
+		err = v.errFreed("the buffer")
+	}
+	return retired, err
+}

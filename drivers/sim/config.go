@@ -1,0 +1,72 @@
+package sim
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/address"
+	"github.com/accelkit/accelkit/internal/bytesize"
+	"github.com/accelkit/accelkit/internal/schedule"
+)
+
+const (
+	maxDevices = 1024
+	maxMemory  = 1 << 40
+)
+
+var keys = []driver.Key{
+	{Name: "devices", Help: "how many devices there are (2)"},
+	{Name: "memory", Help: "bytes on each device, taken as they are touched (16G)"},
+	{Name: "strict", Help: "0 turns off the race and unwritten-memory checks (1)"},
+	{Name: "algorithm", Help: "the collective schedule to use (chosen by size)"},
+	{Name: "fault", Help: "DEVICE:KIND[@N] strikes at the Nth launch, or for oom the Nth allocation", Repeatable: true},
+}
+
+// config is the address's keys.
+type config struct {
+	devices   int
+	memory    int64
+	strict    bool
+	algorithm schedule.Algorithm
+	faults    []scriptedFault
+}
+
+func parseConfig(o driver.Options) (*config, error) {
+	c := &config{devices: 2, memory: 16 << 30, strict: true}
+	for _, key := range keys { // in this order, since a fault names a device
+		for _, value := range o.Values[key.Name] {
+			if err := c.set(key.Name, value); err != nil {
+				return nil, status.Errorf(status.InvalidArgument, "%w", err)
+			}
+		}
+	}
+	return c, nil
+}
+
+func (c *config) set(key, value string) (err error) {
+	switch key {
+	case "devices":
+		if c.devices, err = strconv.Atoi(value); err != nil || c.devices < 1 || c.devices > maxDevices {
+			return fmt.Errorf("devices=%s is not a number from 1 to %d", value, maxDevices)
+		}
+	case "memory":
+		if c.memory, err = bytesize.Parse(value); err == nil && (c.memory < 1 || c.memory > maxMemory) {
+			err = fmt.Errorf("it must be from 1 byte to %s", bytesize.Format(maxMemory))
+		}
+	case "strict":
+		c.strict, err = address.ParseSwitch(key, value)
+		return err
+	case "algorithm":
+		c.algorithm, err = schedule.ParseAlgorithm(value)
+	case "fault":
+		var f scriptedFault
+		f, err = parseFault(value, c.devices)
+		c.faults = append(c.faults, f)
+	}
+	if err != nil {
+		return fmt.Errorf("%s=%s: %w", key, value, err)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+// Package sim is a strict simulator of an accelerator, for testing in plain CI.
+// A blank import registers it as "sim":
+//
+//	import _ "github.com/accelkit/accelkit/drivers/sim"
+//
+// Its streams really run side by side, its memory runs out, and it reports what
+// hardware lets pass: races, and reads of memory that was never written. Every
+// Open is a fresh, independent device, so tests can run in parallel.
+//
+// Its address keys, beside those of every driver:
+//
+//	devices    how many devices there are (2)
+//	memory     bytes on each, taken from the host as they are touched (16G)
+//	strict     0 turns off the race and unwritten-memory checks; bounds checks stay (1)
+//	algorithm  the collective schedule to use (chosen by size)
+//	fault      DEVICE:KIND[@N], repeatable: a scripted [Fault]
+package sim
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/kernel"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/registry"
+)
+
+func init() { registry.Register("sim", Driver()) }
+
+// Driver returns the simulator, for registry.Serve or to wrap in another driver.
+func Driver() driver.Driver { return simulator{} }
+
+type simulator struct{}
+
+func (simulator) Describe(context.Context) (driver.Description, error) {
+	return driver.Description{
+		Summary:   "a strict simulator on the host's cores",
+		Keys:      keys,
+		Families:  []status.Table{statuses},
+		Simulated: true,
+	}, nil
+}
+
+func (simulator) Devices(_ context.Context, o driver.Options) ([]driver.Info, error) {
+	c, err := parseConfig(o)
+	if err != nil {
+		return nil, err
+	}
+	infos := make([]driver.Info, c.devices)
+	for i := range infos {
+		infos[i] = c.info(i)
+	}
+	return infos, nil
+}
+
+func (simulator) Open(_ context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
+	c, err := parseConfig(o)
+	if err != nil {
+		return nil, err
+	}
+	if index < 0 || index >= c.devices {
+		return nil, statuses.Errorf(noDevice, "the index is %d and there are %d devices", index, c.devices)
+	}
+	return openDevice(c, index, o.Logger, lost)
+}
+
+// info gives the limits of a usual GPU, so that what passes here fits there.
+func (c *config) info(index int) driver.Info {
+	info := driver.Info{
+		Name:        "accelkit simulator",
+		UUID:        fmt.Sprintf("SIM-00000000-0000-4000-8000-%012x", index),
+		Arch:        "sim",
+		Simulated:   true,
+		MemoryBytes: c.memory,
+		Limits: driver.Limits{
+			GroupThreads: 1024,
+			GroupSize:    kernel.Dim{X: 1024, Y: 1024, Z: 64},
+			Groups:       kernel.Dim{X: 1<<31 - 1, Y: 65535, Z: 65535},
+			SharedBytes:  48 << 10,
+		},
+	}
+	if c.strict {
+		info.Features = append(info.Features, driver.FeatureStrict)
+	}
+	return info
+}

@@ -1,0 +1,37 @@
+package sim
+
+import "github.com/accelkit/accelkit/accel/status"
+
+// The simulator's native statuses. Numbers are never reused.
+const (
+	success       = 0
+	invalidValue  = 1
+	outOfMemory   = 2
+	noDevice      = 3
+	invalidHandle = 4
+	notSupported  = 5
+
+	illegalAddress = 200
+
+	deviceLost  = 500
+	hostRefused = 501
+)
+
+var statuses = status.Table{Family: "sim", Rows: []status.Row{
+	{Number: success, Name: "SIM_SUCCESS", Code: status.OK},
+	{Number: invalidValue, Name: "SIM_ERROR_INVALID_VALUE", Code: status.InvalidArgument},
+	{Number: outOfMemory, Name: "SIM_ERROR_OUT_OF_MEMORY", Code: status.OutOfMemory, Transient: true,
+		Advice: "Free buffers, or give the simulator more with the address key memory."},
+	{Number: noDevice, Name: "SIM_ERROR_NO_DEVICE", Code: status.Unavailable,
+		Advice: "The address key devices sets how many there are."},
+	{Number: invalidHandle, Name: "SIM_ERROR_INVALID_HANDLE", Code: status.InvalidUsage},
+	{Number: notSupported, Name: "SIM_ERROR_NOT_SUPPORTED", Code: status.Unsupported},
+
+	{Number: illegalAddress, Name: "SIM_ERROR_ILLEGAL_ADDRESS", Code: status.KernelFault, Fatal: true,
+		Advice: "Mend the kernel, then close the device and open it again."},
+
+	{Number: deviceLost, Name: "SIM_ERROR_DEVICE_LOST", Code: status.DeviceLost, Fatal: true,
+		Advice: "Close the device and open it again."},
+	{Number: hostRefused, Name: "SIM_ERROR_HOST_REFUSED", Code: status.System,
+		Advice: "Check the limits on open files and address space (ulimit -n, ulimit -v), or lower the address key memory."},
+}}

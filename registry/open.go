@@ -1,0 +1,79 @@
+package registry
+
+import (
+	"context"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/plugin"
+)
+
+// opensAtOnce bounds the plugins that are starting at one time.
+const opensAtOnce = 16
+
+// Open opens the device that an address names, or with no index its driver's first.
+// ctx bounds the opening only.
+func Open(ctx context.Context, address string, opts ...accel.Option) (*accel.Device, error) {
+	if err := refuseInPlugin(); err != nil {
+		return nil, err
+	}
+	d, a, err := lookup(ctx, address, opts)
+	if err != nil {
+		return nil, err
+	}
+	index, err := strconv.Atoi(a.Device)
+	if err != nil && a.Device != "" { // a UUID
+		infos, err := d.Devices(ctx)
+		if err != nil {
+			return nil, err
+		}
+		index = infos[0].Index
+	}
+	return d.Open(ctx, index)
+}
+
+// OpenAll opens every device of an address's driver, or the one that it names.
+// If one fails to open, none stays open.
+func OpenAll(ctx context.Context, address string, opts ...accel.Option) ([]*accel.Device, error) {
+	if err := refuseInPlugin(); err != nil {
+		return nil, err
+	}
+	d, _, err := lookup(ctx, address, opts)
+	if err != nil {
+		return nil, err
+	}
+	infos, err := d.Devices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	devices := make([]*accel.Device, len(infos))
+	opening, ctx := errgroup.WithContext(ctx)
+	opening.SetLimit(opensAtOnce)
+	for i, info := range infos {
+		opening.Go(func() (err error) {
+			devices[i], err = d.Open(ctx, info.Index)
+			return err
+		})
+	}
+	if err := opening.Wait(); err != nil {
+		var closing sync.WaitGroup
+		for _, device := range devices {
+			closing.Go(func() { _ = device.Close() }) // the first error is the one to tell
+		}
+		closing.Wait()
+		return nil, err
+	}
+	return devices, nil
+}
+
+func refuseInPlugin() error {
+	if name := plugin.Wanted(); name != "" {
+		return status.Errorf(status.InvalidUsage, "cannot open a device inside the %s driver's plugin, "+
+			"which runs the program's init functions again; open devices from main", name)
+	}
+	return nil
+}
