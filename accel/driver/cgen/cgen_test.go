@@ -126,7 +126,7 @@ func TestLineDirectivesFollowTheGoSource(t *testing.T) {
 	assert.Equal(t, 5, seen)
 }
 
-// Clang, under hipRTC and CNRTC, refuses more than 256 nested brackets.
+// By default clang, which is under hipRTC and CNRTC, refuses more than 256 nested brackets.
 func TestLongSwitchesAndSumsStayShallow(t *testing.T) {
 	var body strings.Builder
 	body.WriteString("func K(t kernel.Thread, x []int32, n int32) {\nswitch n {\n")

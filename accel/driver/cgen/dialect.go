@@ -76,7 +76,7 @@ var dialects = map[Dialect]dialect{
 	},
 	HIP: {
 		title:       "HIP",
-		flags:       []string{"-O3", "-ffp-contract=off", "-w"},
+		flags:       []string{"-O3", "-ffp-contract=off", "-fbracket-depth=2048", "-w"},
 		features:    everyFeature,
 		sharedBytes: 64 << 10,
 		entry:       `extern "C" __global__ void %s(%s args) {`,
