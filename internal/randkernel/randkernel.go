@@ -48,7 +48,7 @@ func (l Launch) Outputs() (out, totals []uint64) {
 // New returns the module for a seed. A portable one has no float64 and no atomics.
 func New(seed uint64, kernels int, portable bool) *Module {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), portable: portable}
-	g.numbers = append(integers[:len(integers):len(integers)], "float32")
+	g.numbers = append([]string{"float32"}, integers...)
 	if !portable {
 		g.numbers = append(g.numbers, "float64")
 	}

@@ -167,6 +167,10 @@ func (g *generator) assign() {
 		s := g.name("s")
 		g.printf("%s := words[h%%8:%s]", s, pick(g, "", "20", "8+h>>9%8:40"))
 		g.printf("h = mix(h, uint64(len(%s)+cap(%[1]s)<<8)+%[1]s[:20][h%%20])", s)
+	case n == 5:
+		// A loop with no branch may have its indexes checked beforehand.
+		g.printf("for i := int(h %% 5); i < %s; i++ {\nh = h*31 + words[%s]\n%s += %s(words[i] %% 100)\n}",
+			pick(g, "3", "len(floats)-58"), pick(g, "3*i+7", "40-i*2", "i*i"), target, p.typ)
 	case n < 7:
 		g.printf("%s %s= %s", target, pick(g, "+", "-", "*"), g.operand(p.typ, 2))
 	default:

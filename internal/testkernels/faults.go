@@ -42,7 +42,10 @@ func Faults() []Fault {
 		fault("helper", "helper", 5, 7, "[7] with length 7"),
 		fault("divide", "divide", 6, 0, "divide by zero"),
 		fault("shift", "shift", 7, -2, "negative shift"),
-		fault("panic", "panic", 8, 0, `100% "sure" \ */ ??/`),
+		fault("loop", "loop", 8, 13, "[40] with length 37"),
+		// The first and last indexes are both 1.
+		fault("wrapping-loop", "loop", 8, 1<<62, "[4611686018427387905] with length 37"),
+		fault("panic", "panic", 9, 0, `100% "sure" \ */ ??/`),
 	}
 }
 

@@ -101,6 +101,27 @@ func get(checked []int32) int32 { return checked[3] }`).Text
 	assert.Contains(t, code, "== 0) AK_FAULT")
 }
 
+func TestWhichLoopsAreCheckedBeforehand(t *testing.T) {
+	for loop, want := range map[string]int{
+		"for i := range n { x[i] += y[n*i+t.Index()] }":       2,
+		"for i := 3; i < len(x); i++ { x[n-i] = y[i*i] }":     1,
+		"for i := range n { x[i] = y[int(int8(i))] }":         1,
+		"for i := range n { x[i] = y[x[i]] + y[i/n] }":        2,
+		"for i := range n { y = y[1:]; x[i] = y[i] }":         1,
+		"for i := range 9 { n--; x[i] = y[n] }":               1,
+		"for i := range 9 { b := i < n && y[i] > 0; _ = b }":  0,
+		"for i := 0; i < n; i++ { n--; x[i] = 0 }":            0,
+		"for i := 0; i < n; i++ { i++; x[i] = 0 }":            0,
+		"for i := 0; i <= n; i++ { x[i] = 0 }":                0,
+		"for i := 0; i < n; i += 2 { x[i] = 0 }":              0,
+		"for i := 0; i < int(x[0]); i++ { x[i] = 0 }":         0,
+		"for i := range n { if i == 3 { break }; x[i] = 0 } ": 0,
+	} {
+		_, code, _ := strings.Cut(generate(t, cgen.CUDA, "func K(t kernel.Thread, x, y []int32, n int) {"+loop+"}").Text, "#line")
+		assert.Equal(t, want, strings.Count(code, "stays_in_range"), loop)
+	}
+}
+
 func TestLineDirectivesFollowTheGoSource(t *testing.T) {
 	text := generate(t, cgen.BANG, `func K(t kernel.Thread, x []int32) {
 	x[0] = 1004
@@ -167,7 +188,8 @@ func TestAppendArgs(t *testing.T) {
 func TestRecordsThatAreNotTheProgramsFault(t *testing.T) {
 	p := generate(t, cgen.CUDA, "func K(t kernel.Thread, x []int32) { x[0]++ }")
 	var id uint64
-	_, err := fmt.Sscanf(p.Text[strings.Index(p.Text, "#define AK_PROGRAM"):], "#define AK_PROGRAM %v", &id)
+	_, definition, _ := strings.Cut(p.Text, "#define AK_PROGRAM")
+	_, err := fmt.Sscan(strings.Replace(definition, "u", " ", 1), &id)
 	require.NoError(t, err)
 	record := func(slot, program, site uint64) []byte {
 		r := make([]byte, cgen.RecordSize)

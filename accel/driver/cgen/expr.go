@@ -297,7 +297,7 @@ func (f *function) math(e *ir.Math) operand {
 func (f *function) index(e *ir.Index) operand {
 	var elems, length operand
 	c, constant := e.Index.(*ir.Const)
-	safe := f.source.NoBounds
+	safe := f.source.NoBounds || f.proven[e]
 	if t := e.X.Type(); t.Kind == ir.SliceKind {
 		x := f.once(e.X)
 		elems, length = member(x, "p"), member(x, "len")
@@ -305,11 +305,14 @@ func (f *function) index(e *ir.Index) operand {
 		elems, length = member(f.array(e.X), "e"), operand{text: strconv.Itoa(t.Len)}
 		safe = safe || constant && c.Bits < uint64(t.Len)
 	}
-	i := f.once(e.Index)
-	if !safe {
+	var i operand
+	if safe {
+		i = f.expr(e.Index)
+	} else {
+		i = f.once(e.Index)
 		f.printf("AK_CHECK_INDEX(%d, %s, %s);", f.site(e.Pos, "index out of range [%d] with length %d", 2), i, length)
 	}
-	return derive(fmt.Sprintf("%s[%s]", elems, i), false, elems)
+	return derive(fmt.Sprintf("%s[%s]", elems, i), false, elems, i)
 }
 
 // array returns an array that is in a variable, since C++ restricts indexing a temporary one.

@@ -99,7 +99,8 @@ func testAwkward(t *testing.T, target cdevice.Target, program *cdevice.Executabl
 	require.NoError(t, program.Launch("INFINITY", one, one, x, int32(100), int32(200)))
 	assert.Equal(t, int32(328), x[0])
 
-	line := 1 + strings.Count(awkward[:strings.Index(awkward, "x[3] = ")], "\n")
+	before, _, _ := strings.Cut(awkward, "x[3] = ")
+	line := 1 + strings.Count(before, "\n")
 	require.ErrorContains(t, program.Launch("Größe", one, one, x),
 		fmt.Sprintf("#error é.go:%d: kernel Größe, thread (0,0,0) of group (0,0,0): index out of range [4] with length 4", line))
 	assert.Equal(t, []int32{300, 1, 4, 0}, x)

@@ -16,6 +16,7 @@ type function struct {
 	locals namer
 	vars   []string
 	temps  int
+	labels int
 	frame  *frame
 	// jumped is set while printing C that a coroutine jumps over when it resumes.
 	jumped bool
@@ -26,6 +27,8 @@ type function struct {
 	// target is the left side of the assignment being printed, which the right may repeat.
 	target     ir.Expr
 	targetText operand
+	// proven holds the indexes that were checked before the loop being printed.
+	proven map[*ir.Index]bool
 }
 
 // exit is the ways out of a loop or a block.
@@ -127,7 +130,11 @@ func (f *function) stmt(s ir.Stmt) {
 		f.printAt(s.Pos, "if (%s) {", f.expr(s.Cond))
 		f.branches(s)
 	case *ir.Loop:
-		f.forLoop(s)
+		if l := counted(s); l != nil && !f.source.NoBounds && !waits(s) {
+			f.hoistChecks(s, l)
+		} else {
+			f.forLoop(s)
+		}
 	case *ir.Block:
 		x := f.enter(s)
 		f.printf("{")
@@ -208,7 +215,8 @@ func (f *function) branches(s *ir.If) {
 }
 
 func (f *function) enter(s ir.Stmt) *exit {
-	f.exits[s] = &exit{id: len(f.exits) + 1}
+	f.labels++
+	f.exits[s] = &exit{id: f.labels}
 	return f.exits[s]
 }
 

@@ -25,6 +25,10 @@ func Misbehave(t kernel.Thread, x []int32, mistake, n int) {
 			x[0] = 1 / int32(n) // divide
 		case 7:
 			x[0] = 1 << n // shift
+		case 8:
+			for i := range 5 {
+				x[1+i*n]++ // loop
+			}
 		default:
 			panic(`100% "sure" \ */ ??/`) // panic
 		}

@@ -23,9 +23,9 @@ func floatOps[T float](out []T, a, b T) {
 	out[0], out[1], out[2], out[3] = a+b, a-b, a*b, a/b
 	out[4], out[5], out[6], out[7] = -a, min(a, b), max(a, b), comparisons(a, b)
 	// Fusing would keep the product's low bits. The conversions forbid it to Go on arm64.
-	out[8] = T(a*b) - T(a*a)
+	out[8] = T(a*b) - T(a*a) //nolint:unconvert // See above.
 	out[9] = a / 3
-	out[10] = T(a*0) + 0.1
+	out[10] = T(a*0) + 0.1 //nolint:unconvert // See above.
 }
 
 func saturations[T float](out []int64, x T) {

@@ -1,0 +1,175 @@
+package cgen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+)
+
+// countedLoop is a loop that counts up by one, with no branch in its body.
+//
+// A check is a way out of a loop, and keeps a GPU's compiler from unrolling it
+// and issuing its loads together. So where indexes move in a straight line, their
+// two ends are checked beforehand, and the loop runs without those checks. If an
+// end is out of range, a copy of the loop that has them finds the first fault.
+type countedLoop struct {
+	counter *ir.Var
+	limit   ir.Expr
+	// written holds the variables that change in the body.
+	written map[*ir.Var]bool
+	// linear are the indexes that are a + b*counter, into what stays the same.
+	linear []*ir.Index
+}
+
+// counted returns nil unless s is a countedLoop with checks to save.
+func counted(s *ir.Loop) *countedLoop {
+	cond, ok := s.Cond.(*ir.Binary)
+	if !ok || cond.Op != ir.Lt || len(s.Post) != 1 {
+		return nil
+	}
+	counter, ok := cond.X.(*ir.Var)
+	if !ok || counter.T != ir.Int || !increments(s.Post[0], counter) {
+		return nil
+	}
+	l := &countedLoop{counter: counter, limit: cond.Y, written: map[*ir.Var]bool{}}
+	for _, s := range s.Body {
+		switch s := s.(type) {
+		case *ir.Declare:
+			l.written[s.Var] = true
+		case *ir.Assign:
+			l.written[assigned(s.Target)] = true
+		default:
+			return nil
+		}
+	}
+	if l.written[counter] || l.degree(l.limit) != 0 {
+		return nil
+	}
+	seen := map[*ir.Index]bool{}
+	var visit func(ir.Expr) bool
+	visit = func(e ir.Expr) bool {
+		switch e := e.(type) {
+		case *ir.Binary:
+			// An index behind a condition may be out of range by design.
+			if e.Op == ir.LogicalAnd || e.Op == ir.LogicalOr {
+				ir.WalkExpr(e.X, visit)
+				return false
+			}
+		case *ir.Index:
+			if !seen[e] && (e.X.Type().Kind == ir.ArrayKind || l.degree(e.X) == 0) && l.degree(e.Index) <= 1 {
+				seen[e] = true
+				l.linear = append(l.linear, e)
+			}
+		}
+		return true
+	}
+	for _, s := range s.Body {
+		for _, e := range ir.Operands(s) {
+			ir.WalkExpr(e, visit)
+		}
+	}
+	if !slices.ContainsFunc(l.linear, func(e *ir.Index) bool { return e.X.Type().Kind == ir.SliceKind }) {
+		return nil // The C compiler knows an array's length, and can do this itself.
+	}
+	return l
+}
+
+func increments(s ir.Stmt, v *ir.Var) bool {
+	assign, ok := s.(*ir.Assign)
+	if !ok || assign.Target != v {
+		return false
+	}
+	sum, ok := assign.Value.(*ir.Binary)
+	if !ok || sum.Op != ir.Add || sum.X != v {
+		return false
+	}
+	step, ok := sum.Y.(*ir.Const)
+	return ok && step.Bits == 1
+}
+
+// assigned returns the variable that an assignment changes, or nil if it changes a slice's element.
+func assigned(target ir.Expr) *ir.Var {
+	switch e := target.(type) {
+	case *ir.Select:
+		return assigned(e.X)
+	case *ir.Index:
+		if e.X.Type().Kind == ir.ArrayKind {
+			return assigned(e.X)
+		}
+	case *ir.Var:
+		return e
+	}
+	return nil
+}
+
+// degree returns 0 if e is the same in every round, 1 if it is linear in the
+// counter, and otherwise more. An expression of degree 0 or 1 cannot fault.
+func (l *countedLoop) degree(e ir.Expr) int {
+	const other = 2
+	switch e := e.(type) {
+	case *ir.Const, *ir.Coord:
+		return 0
+	case *ir.Var:
+		if e == l.counter {
+			return 1
+		} else if !l.written[e] {
+			return 0
+		}
+	case *ir.Select:
+		return l.degree(e.X)
+	case *ir.Len:
+		return l.degree(e.X)
+	case *ir.Convert:
+		if l.degree(e.X) == 0 {
+			return 0
+		}
+	case *ir.Binary:
+		if e.Op == ir.Add || e.Op == ir.Sub {
+			return max(l.degree(e.X), l.degree(e.Y))
+		} else if e.Op == ir.Mul {
+			return l.degree(e.X) + l.degree(e.Y)
+		}
+	}
+	return other
+}
+
+// hoistChecks prints both copies of the loop.
+func (f *function) hoistChecks(s *ir.Loop, l *countedLoop) {
+	f.printf("{")
+	f.list(s.Init, false)
+	// No coroutine jumps into this scope.
+	jumped := f.jumped
+	f.jumped = false
+	counter := f.vars[l.counter.Index]
+	next := fmt.Sprintf("%s(%s, 1)", f.library.use("add", "i64"), counter)
+	limit := f.once(l.limit)
+	var inRange []string
+	for _, e := range l.linear {
+		length := fmt.Sprint(e.X.Type().Len)
+		if e.X.Type().Kind == ir.SliceKind {
+			length = member(f.expr(e.X), "len").text
+		}
+		first := f.expr(e.Index)
+		f.vars[l.counter.Index] = next
+		second := f.expr(e.Index)
+		f.vars[l.counter.Index] = counter
+		inRange = append(inRange, fmt.Sprintf("%s(%s, %s, (u64)%s - (u64)%s, %s)",
+			f.library.use("stays_in_range"), first, second, limit.tight(), counter, length))
+	}
+
+	rest := *s
+	rest.Init = nil
+	f.printAt(s.Pos, "if (%s) {", strings.Join(inRange, "\n\t&& "))
+	f.proven = map[*ir.Index]bool{}
+	for _, e := range l.linear {
+		f.proven[e] = true
+	}
+	f.forLoop(&rest)
+	f.proven = nil
+	f.printf("} else {\nAK_RARE_LOOP")
+	f.forLoop(&rest)
+	f.printf("}\n}")
+	f.jumped = jumped
+}
