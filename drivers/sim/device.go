@@ -8,6 +8,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/queue"
+	"github.com/accelkit/accelkit/internal/fabric"
 )
 
 // device is one open simulated device.
@@ -18,6 +19,7 @@ type device struct {
 	arena  *arena
 	queues *queue.Set
 	faults *faults
+	node   *fabric.Node
 
 	mu      sync.RWMutex
 	last    driver.Handle
@@ -37,7 +39,7 @@ func openDevice(c *config, index int, log hclog.Logger, lost func(error)) (drive
 		return nil, err
 	}
 	return &device{
-		config: c, info: c.info(index), log: log, arena: a, queues: queue.NewSet(),
+		config: c, info: c.info(index), log: log, arena: a, queues: queue.NewSet(), node: fabric.NewNode(a.bytes, a.file),
 		faults: newFaults(c.faults, index, lost), objects: map[driver.Handle]object{},
 	}, nil
 }
@@ -97,6 +99,7 @@ func (d *device) Close() error {
 	if already {
 		return nil
 	}
+	d.node.Close()
 	d.queues.Close()
 	d.mu.Lock()
 	objects := d.objects

@@ -15,6 +15,8 @@ type memory struct {
 	bytes  []byte
 	arena  *arena // nil for host memory
 	offset int64  // in the arena
+
+	symmetric counterpart
 }
 
 func (m *memory) release() {

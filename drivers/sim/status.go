@@ -13,6 +13,10 @@ const (
 
 	illegalAddress = 200
 
+	ranksDisagree = 400
+	peerFailed    = 401
+	aborted       = 402
+
 	deviceLost  = 500
 	hostRefused = 501
 )
@@ -29,6 +33,12 @@ var statuses = status.Table{Family: "sim", Rows: []status.Row{
 
 	{Number: illegalAddress, Name: "SIM_ERROR_ILLEGAL_ADDRESS", Code: status.KernelFault, Fatal: true,
 		Advice: "Mend the kernel, then close the device and open it again."},
+
+	{Number: ranksDisagree, Name: "SIM_ERROR_RANKS_DISAGREE", Code: status.InvalidUsage,
+		Advice: "Have every rank make the same calls in the same order, on a new communicator."},
+	{Number: peerFailed, Name: "SIM_ERROR_PEER_FAILED", Code: status.Remote,
+		Advice: "Look at the error of the rank named. The others can join a new communicator."},
+	{Number: aborted, Name: "SIM_ERROR_ABORTED", Code: status.Canceled},
 
 	{Number: deviceLost, Name: "SIM_ERROR_DEVICE_LOST", Code: status.DeviceLost, Fatal: true,
 		Advice: "Close the device and open it again."},

@@ -24,7 +24,7 @@ func (d *device) NewStream(_ context.Context, o driver.StreamOptions, p driver.P
 	}
 	s, err := find[*stream](d, h)
 	if err == nil {
-		d.queues.Add(h, p, queue.Worker{Run: s.run, Quick: s.quick})
+		d.queues.Add(h, p, queue.Worker{Run: s.run, Skip: s.skip, Quick: s.quick})
 	}
 	return h, err
 }
@@ -41,12 +41,14 @@ func (s *stream) quick(c *driver.Command) bool {
 	return (c.Kind == driver.Copy || c.Kind == driver.Fill) && c.Dst.Size <= quickBytes
 }
 
-func (s *stream) run(ctx context.Context, _ uint64, c *driver.Command) error {
+func (s *stream) run(ctx context.Context, seq uint64, c *driver.Command) error {
 	switch c.Kind {
 	case driver.Copy:
 		return s.copy(ctx, c)
 	case driver.Fill:
 		return s.fill(ctx, c)
+	case driver.RunCollective, driver.Put, driver.Get, driver.WaitSignal, driver.SymmetricBarrier:
+		return s.communicate(ctx, seq, c)
 	}
 	return statuses.Errorf(notSupported, "the simulator has no command %v", c.Kind)
 }

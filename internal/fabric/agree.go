@@ -2,7 +2,6 @@ package fabric
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -67,36 +66,13 @@ func (c *Comm) agree(number uint64) bool {
 	mine := c.call(c.rank, number).terms
 	for r := range c.size {
 		if c.call(r, number).terms != mine {
-			c.fail(status.InvalidUsage, "the ranks disagree: %s", c.disagreement(number))
+			c.fail(status.InvalidUsage, "the ranks disagree: %s", ranks.Contrast(c.size,
+				func(r int) terms { return c.call(r, number).terms },
+				func(r int) string { return "called " + c.describe(r, number) }))
 			return false
 		}
 	}
 	return true
-}
-
-// disagreement groups the ranks by what they called.
-func (c *Comm) disagreement(number uint64) string {
-	const shown = 6
-	var (
-		groups [][]int
-		words  []string
-	)
-	for r := range c.size {
-		same := func(g []int) bool { return c.call(g[0], number).terms == c.call(r, number).terms }
-		if i := slices.IndexFunc(groups, same); i >= 0 {
-			groups[i] = append(groups[i], r)
-		} else {
-			groups = append(groups, []int{r})
-		}
-	}
-	for _, g := range groups[:min(len(groups), shown)] {
-		words = append(words, ranks.List(g)+" called "+c.describe(g[0], number))
-	}
-	text := words[0] + ", but " + strings.Join(words[1:], ", and ")
-	if len(groups) > shown {
-		text += fmt.Sprintf(", and there are %d more variants", len(groups)-shown)
-	}
-	return text
 }
 
 // describe puts a rank's call into words, such as "reduce (sum, root 0) of 8 float32 at train.go:41".

@@ -56,8 +56,9 @@ type seat struct {
 	links        [MaxRanks]link
 	failure      failure
 
-	// met counts the rank's calls of meet.
-	met atomic.Uint64
+	// met counts the rank's calls of meet, and said has its argument in the last two.
+	met  atomic.Uint64
+	said [2]int64
 	// symmetric holds where each symmetric allocation begins in the rank's memory.
 	symmetric [MaxSymmetric]atomic.Int64
 }

@@ -169,6 +169,9 @@ func (c *Comm) Close() {
 		return
 	}
 	c.self.left.Store(true)
+	if len(c.symmetric.inUse) > 0 {
+		c.awaitWriters()
+	}
 	shm.Unmap(c.mapping)
 	for _, p := range c.peers {
 		if p != nil {
@@ -247,7 +250,7 @@ func (c *Comm) beginWrite() bool {
 
 func (c *Comm) endWrite() { c.self.writing.Add(-1) }
 
-// awaitWriters lets the writes end that began before the communicator failed.
+// awaitWriters lets the writes end that began before the communicator failed, or this rank left.
 // Each is short, so only a rank frozen in the middle of one is given up on.
 func (c *Comm) awaitWriters() {
 	deadline := time.Now().Add(time.Second)

@@ -52,7 +52,7 @@ func (n *Node) Join(ctx context.Context, idBytes []byte, rank, size int, algorit
 	}
 	// The host may close its device once its own Join returns, so nobody returns before all have their files.
 	if err = n.adopt(c); err == nil {
-		err = c.meet(ctx, "join")
+		_, err = c.meet(ctx, "join", 0)
 	}
 	if err != nil {
 		c.Close()

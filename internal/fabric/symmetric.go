@@ -31,8 +31,11 @@ type Address struct {
 	Offset int64
 }
 
+// NoMemory is what a rank passes to Share when it could not allocate.
+const NoMemory = -1
+
 // Share makes the memory at an offset in this rank's device the counterpart of what
-// the other ranks pass. It returns once all have.
+// the other ranks pass. It returns once all have. If any passed NoMemory, all get OutOfMemory.
 func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
 	if err := c.enter(); err != nil {
 		return 0, err
@@ -49,8 +52,12 @@ func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
 		state.inUse = append(state.inUse, false)
 	}
 	c.self.symmetric[slot].Store(offset)
-	if err := c.meet(ctx, "allocate symmetric memory"); err != nil {
+	offsets, err := c.meet(ctx, "allocate symmetric memory", offset)
+	if err != nil {
 		return 0, err
+	}
+	if short := ranks.Where(c.size, func(r int) bool { return offsets[r] == NoMemory }); len(short) > 0 {
+		return 0, status.Errorf(status.OutOfMemory, "there is not enough memory on %s", ranks.List(short))
 	}
 	state.inUse[slot] = true
 	return Slot(slot), nil
@@ -65,16 +72,25 @@ func (c *Comm) Unshare(ctx context.Context, slot Slot) error {
 	c.symmetric.mu.Lock()
 	defer c.symmetric.mu.Unlock()
 	c.symmetric.inUse[slot] = false
-	err := c.meet(ctx, "free symmetric memory")
+	slots, err := c.meet(ctx, "free symmetric memory", int64(slot))
+	if odd := slices.IndexFunc(slots, func(s int64) bool { return s != int64(slot) }); odd >= 0 {
+		c.fail(status.InvalidUsage, "the ranks disagree: ranks %d and %d freed symmetric buffers in different orders", c.rank, odd)
+		err = c.failure()
+	}
 	if err != nil {
 		c.awaitWriters()
 	}
 	return err
 }
 
-// meet waits, outside any stream, until every rank has called it as often.
-func (c *Comm) meet(ctx context.Context, purpose string) error {
-	number := c.self.met.Add(1)
+// meet waits, outside any stream, until every rank has called it as often, and returns what each said.
+func (c *Comm) meet(ctx context.Context, purpose string, say int64) ([]int64, error) {
+	if c.failed() {
+		return nil, c.failure()
+	}
+	number := c.self.met.Load() + 1
+	c.self.said[number%2] = say
+	c.self.met.Store(number)
 	for _, s := range c.seats {
 		s.ringAll()
 	}
@@ -87,13 +103,17 @@ func (c *Comm) meet(ctx context.Context, purpose string) error {
 		return next == c.size || ctx.Err() != nil
 	}
 	if !c.awaitAside(context.Background(), over, func() { c.failIfGone(late) }) {
-		return c.failure()
+		return nil, c.failure()
 	}
 	if missing := ranks.Where(c.size, late); len(missing) > 0 {
 		c.fail(status.Remote, "rank %d stopped waiting for %s to %s", c.rank, ranks.List(missing), purpose)
-		return status.Errorf(status.Of(ctx.Err()), "still waiting for %s to %s", ranks.List(missing), purpose)
+		return nil, status.Errorf(status.Of(ctx.Err()), "still waiting for %s to %s", ranks.List(missing), purpose)
 	}
-	return nil
+	said := make([]int64, c.size)
+	for r, s := range c.seats {
+		said[r] = s.said[number%2]
+	}
+	return said, nil
 }
 
 func (c *Comm) resolve(rank int, a Address) []byte {
@@ -106,13 +126,30 @@ func (c *Comm) access(peer int, f func() bool) error {
 		return err
 	}
 	defer c.leave()
-	if c.seats[peer].left.Load() {
-		c.failIfGone(func(r int) bool { return r == peer })
-	}
-	if c.failed() || !f() {
+	if !c.present(peer) || !f() {
 		return c.failure()
 	}
 	return nil
+}
+
+// present fails the communicator if a rank has left it, and with it its symmetric memory.
+func (c *Comm) present(rank int) bool {
+	if c.seats[rank].left.Load() {
+		c.failIfGone(func(r int) bool { return r == rank })
+	}
+	return !c.failed()
+}
+
+// beginPut is beginWrite for a write that the peer does not know of, and so does not stay for.
+func (c *Comm) beginPut(peer int) bool {
+	if !c.beginWrite() {
+		return false
+	}
+	if !c.present(peer) {
+		c.endWrite()
+		return false
+	}
+	return true
 }
 
 // Put copies src to a rank's symmetric memory.
@@ -120,7 +157,7 @@ func (c *Comm) Put(peer int, dst Address, src []byte) error {
 	return c.access(peer, func() bool {
 		to := c.resolve(peer, dst)
 		for at := 0; at < len(src); at += longestWrite {
-			if !c.beginWrite() {
+			if !c.beginPut(peer) {
 				return false
 			}
 			copy(to[at:], src[at:min(at+longestWrite, len(src))])
@@ -132,13 +169,13 @@ func (c *Comm) Put(peer int, dst Address, src []byte) error {
 
 // Get fills dst from a rank's symmetric memory.
 func (c *Comm) Get(peer int, dst []byte, src Address) error {
-	return c.access(peer, func() bool { return c.pull(dst, c.resolve(peer, src)) })
+	return c.access(peer, func() bool { return c.pull(dst, c.resolve(peer, src)) && c.present(peer) })
 }
 
 // Signal updates a signal on a rank. Whoever sees the update also sees this rank's earlier puts.
 func (c *Comm) Signal(peer int, signal Address, update driver.SignalUpdate, value uint64) error {
 	return c.access(peer, func() bool {
-		if !c.beginWrite() {
+		if !c.beginPut(peer) {
 			return false
 		}
 		if word := shm.Uint64(c.resolve(peer, signal), 0); update == driver.SignalAdd {

@@ -39,3 +39,29 @@ func List(ranks []int) string {
 	}
 	return "ranks " + strings.Join(parts, ", ")
 }
+
+// Contrast groups the ranks below size by a key, and says what the first of each group
+// did, as in "ranks 0, 1 sent 4, but rank 2 sent 5". It is "" if all have one key.
+func Contrast[K comparable](size int, key func(rank int) K, did func(rank int) string) string {
+	const shown = 6
+	var groups [][]int
+	index := map[K]int{}
+	for r := range size {
+		i, seen := index[key(r)]
+		if !seen {
+			i, index[key(r)], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], r)
+	}
+	if len(groups) < 2 {
+		return ""
+	}
+	var parts []string
+	for _, g := range groups[:min(len(groups), shown)] {
+		parts = append(parts, List(g)+" "+did(g[0]))
+	}
+	if len(groups) > shown {
+		parts = append(parts, fmt.Sprintf("there are %d more variants", len(groups)-shown))
+	}
+	return parts[0] + ", but " + strings.Join(parts[1:], ", and ")
+}

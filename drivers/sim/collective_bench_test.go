@@ -1,0 +1,160 @@
+package sim_test
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/registry"
+)
+
+// benchRank is one rank of a benchmark, in a plugin process of its own.
+type benchRank struct {
+	*accel.Comm
+	stream *accel.Stream
+}
+
+func openBenchRanks(b *testing.B, size int) []benchRank {
+	devs, err := registry.OpenAll(b.Context(), fmt.Sprintf("sim,strict=0,devices=%d", size))
+	require.NoError(b, err)
+	for _, d := range devs {
+		b.Cleanup(func() { require.NoError(b, d.Close()) })
+	}
+	comms, err := accel.NewComms(b.Context(), devs)
+	require.NoError(b, err)
+	ranks := make([]benchRank, size)
+	for r, d := range devs {
+		ranks[r].Comm = comms[r]
+		ranks[r].stream, err = d.NewStream()
+		require.NoError(b, err)
+	}
+	return ranks
+}
+
+// repeat queues n steps on every rank from one goroutine, and waits for them.
+func repeat(b *testing.B, ranks []benchRank, n int, step func(i, rank int) error) {
+	for i := range n {
+		for r := range ranks {
+			if err := step(i, r); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+	for _, r := range ranks {
+		require.NoError(b, r.stream.Sync(b.Context()))
+	}
+}
+
+// BenchmarkAllReduce times a float32 sum between processes, beside Open MPI over shared memory.
+func BenchmarkAllReduce(b *testing.B) {
+	program := filepath.Join(b.TempDir(), "mpi_allreduce")
+	out, err := exec.Command(testenv.Program(b, "mpicc.openmpi"), "-O2", "-o", program, "testdata/mpi_allreduce.c").CombinedOutput()
+	require.NoError(b, err, "%s", out)
+
+	for _, row := range []struct {
+		size  int
+		name  string
+		bytes int
+	}{{2, "1MiB", 1 << 20}, {8, "1MiB", 1 << 20}, {2, "64MiB", 64 << 20}, {8, "64MiB", 64 << 20}, {8, "8B", 8}} {
+		var (
+			peer sync.Once
+			mpi  float64
+		)
+		b.Run(fmt.Sprintf("ranks=%d/size=%s", row.size, row.name), func(b *testing.B) {
+			peer.Do(func() { mpi = timeOpenMPI(b, program, row.size, row.bytes) })
+			timeAllReduce(b, row.size, row.bytes/4)
+			b.ReportMetric(mpi, "openmpi-ns/op")
+			b.ReportMetric(mpi*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "times-faster")
+		})
+	}
+}
+
+func timeOpenMPI(b *testing.B, program string, size, bytes int) (nanoseconds float64) {
+	command := exec.CommandContext(b.Context(), testenv.Program(b, "mpirun.openmpi"), "--oversubscribe", "--allow-run-as-root",
+		"--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo",
+		"-n", strconv.Itoa(size), program, strconv.Itoa(bytes), "1")
+	var stderr strings.Builder
+	command.Stderr = &stderr
+	out, err := command.Output()
+	require.NoError(b, err, stderr.String())
+	nanoseconds, err = strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
+	require.NoError(b, err)
+	return nanoseconds
+}
+
+func timeAllReduce(b *testing.B, size, n int) {
+	ranks := openBenchRanks(b, size)
+	dst, src := make([]*accel.Buffer[float32], size), make([]*accel.Buffer[float32], size)
+	for r, rank := range ranks {
+		var err error
+		dst[r], err = accel.Alloc[float32](rank.Device(), n)
+		require.NoError(b, err)
+		src[r], err = accel.Alloc[float32](rank.Device(), n)
+		require.NoError(b, err)
+		require.NoError(b, src[r].Fill(rank.stream, float32(r+1)))
+	}
+	step := func(_, r int) error {
+		return accel.AllReduce(ranks[r].stream, ranks[r].Comm, dst[r], src[r], accel.Sum)
+	}
+	repeat(b, ranks, 2, step)
+	b.ResetTimer()
+	repeat(b, ranks, b.N, step)
+	b.StopTimer()
+
+	got := make([]float32, n)
+	require.NoError(b, dst[size-1].Read(b.Context(), ranks[size-1].stream, got))
+	require.Equal(b, []float32{float32(size * (size + 1) / 2)}, slices.Compact(got))
+}
+
+// BenchmarkPutSignal times one leg of a ping-pong between two processes, beside the same with Send and Recv.
+func BenchmarkPutSignal(b *testing.B) {
+	for _, bytes := range []int{8, 1 << 20} {
+		for _, oneSided := range []bool{true, false} {
+			name := map[bool]string{true: "put", false: "send"}[oneSided]
+			b.Run(fmt.Sprintf("bytes=%d/%s", bytes, name), func(b *testing.B) { timePingPong(b, bytes/8, oneSided) })
+		}
+	}
+}
+
+func timePingPong(b *testing.B, n int, oneSided bool) {
+	ranks := openBenchRanks(b, 2)
+	var data, signal [2]*accel.Buffer[uint64]
+	var all errgroup.Group
+	for r, rank := range ranks {
+		all.Go(func() error {
+			whole, err := accel.AllocSymmetric[uint64](b.Context(), rank.Comm, n+1)
+			if err != nil {
+				return err
+			}
+			data[r], signal[r] = whole.Slice(0, n), whole.Slice(n, n+1)
+			return errors.Join(whole.Fill(rank.stream, 0), accel.SymmetricBarrier(rank.stream, rank.Comm))
+		})
+	}
+	require.NoError(b, all.Wait())
+	b.SetBytes(8 * int64(n))
+	b.ResetTimer()
+	repeat(b, ranks, b.N, func(i, r int) error {
+		s, c := ranks[r].stream, ranks[r].Comm
+		switch sending := i%2 == r; {
+		case oneSided && sending:
+			return accel.PutSignal(s, c, data[r], data[r], 1-r, signal[r], accel.SignalAdd, 1)
+		case oneSided:
+			return accel.WaitSignal(s, c, signal[r], accel.GreaterOrEqual, uint64(i/2+1))
+		case sending:
+			return accel.Send(s, c, data[r], 1-r)
+		}
+		return accel.Recv(s, c, data[r], 1-r)
+	})
+	b.StopTimer()
+}

@@ -1,0 +1,133 @@
+package sim
+
+import (
+	"context"
+	"sync"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/fabric"
+)
+
+// comm is one rank of a communicator. Package fabric does the work.
+type comm struct {
+	*fabric.Comm
+	device *device
+
+	mu        sync.Mutex
+	symmetric map[fabric.Slot]driver.Handle
+}
+
+// declareCollectives adds to info that the simulator runs every collective itself.
+func declareCollectives(info *driver.Info) {
+	info.Features = append(info.Features, driver.FeatureCollectives, driver.FeatureSymmetric)
+	for kind := driver.Broadcast; kind <= driver.AllToAllVC; kind++ {
+		info.Collectives = append(info.Collectives, kind)
+	}
+	info.Reductions = map[driver.Type][]driver.Op{}
+	for _, t := range driver.ElementTypes() {
+		info.Reductions[t] = []driver.Op{driver.Sum, driver.Prod, driver.Min, driver.Max, driver.Avg}
+	}
+}
+
+var fabricStatuses = map[status.Code]int{
+	status.InvalidUsage: ranksDisagree,
+	status.Remote:       peerFailed,
+	status.Canceled:     aborted,
+}
+
+// withStatus gives the failure of a queued operation its native status.
+func withStatus(err error) error {
+	if number, ok := fabricStatuses[status.Of(err)]; ok {
+		return statuses.Errorf(number, "%s", status.From(err).Text)
+	}
+	return err
+}
+
+func (d *device) NewCommID(context.Context) ([]byte, error) {
+	if err := d.faults.gone(); err != nil {
+		return nil, err
+	}
+	return d.node.NewID()
+}
+
+func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Handle, error) {
+	joined, err := d.node.Join(ctx, id, rank, size, d.config.algorithm)
+	if err != nil {
+		return 0, err
+	}
+	// This fails only if the device has closed, and with it the node's communicators.
+	return d.add(func(driver.Handle) (object, error) {
+		return &comm{Comm: joined, device: d, symmetric: map[fabric.Slot]driver.Handle{}}, nil
+	})
+}
+
+func (c *comm) release() {
+	c.Close()
+	c.releaseSymmetric()
+}
+
+func (d *device) Abort(_ context.Context, h driver.Handle) error {
+	c, err := find[*comm](d, h)
+	if err == nil {
+		c.Abort()
+	}
+	return err
+}
+
+func (d *device) Waiting(_ context.Context, h driver.Handle) (driver.Waiting, error) {
+	c, err := find[*comm](d, h)
+	if err != nil {
+		return driver.Waiting{}, err
+	}
+	return c.Waiting(), nil
+}
+
+// commOf returns the handle of a command's communicator, or 0.
+func commOf(c *driver.Command) driver.Handle {
+	if c.Kind == driver.RunCollective {
+		return c.Collective.Comm
+	}
+	return c.Remote.Comm
+}
+
+// communicate runs a command that involves other ranks. If this rank cannot, they are told.
+func (s *stream) communicate(ctx context.Context, seq uint64, command *driver.Command) error {
+	c, err := find[*comm](s.device, commOf(command))
+	if err != nil {
+		return err
+	}
+	if command.Kind == driver.RunCollective || command.Kind == driver.SymmetricBarrier {
+		err = s.collective(ctx, seq, c, command)
+	} else {
+		err = s.oneSided(ctx, seq, c, command)
+	}
+	if err != nil {
+		c.Fail(status.From(err).Text)
+	}
+	return err
+}
+
+// skip keeps the other ranks from waiting for a command that a failed stream will never run.
+func (s *stream) skip(_ uint64, command *driver.Command) {
+	if h := commOf(command); h != 0 {
+		if c, err := find[*comm](s.device, h); err == nil {
+			c.Fail("earlier work on its stream failed")
+		}
+	}
+}
+
+func (s *stream) collective(ctx context.Context, _ uint64, c *comm, command *driver.Command) error {
+	for _, span := range [...]driver.Span{command.Dst, command.Src} {
+		if _, err := s.device.resolve(span); err != nil {
+			return err
+		}
+	}
+	return withStatus(c.Run(ctx, command, s.device.locate))
+}
+
+// locate is a fabric.Locator, for spans that have been checked.
+func (d *device) locate(span driver.Span) int64 {
+	r, _ := d.resolve(span)
+	return r.memory.offset + r.offset
+}
