@@ -139,6 +139,8 @@ func (v *view) freeDevice() error {
 	freed, err := v.free()
 	if freed && v.lease != nil {
 		v.dev.pool.put(v.lease)
+	} else if freed && v.symmetric != nil {
+		v.symmetric.symmetric.free(v.ref)
 	}
 	if err != nil {
 		return err

@@ -23,6 +23,7 @@ type Device struct {
 	driver *Driver
 	inner  adapter.Device
 	info   Info
+	native Info // as the driver gave it, without what this package composes
 	pid    int
 	strict bool
 	log    hclog.Logger
@@ -58,6 +59,7 @@ func newDevice(drv *Driver, id string) *Device {
 
 func (d *Device) start(inner adapter.Device, info Info) {
 	d.inner, d.info, d.pid, d.strict = inner, info, inner.PID(), info.Has(FeatureStrict)
+	d.native = inner.Info()
 	d.log.Debug("opened", "name", info.Name, "pid", d.pid)
 	close(d.started)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/adapter"
 	"github.com/accelkit/accelkit/internal/address"
+	"github.com/accelkit/accelkit/internal/compose"
 )
 
 // Driver is a kind of device, with the keys of the address that named it.
@@ -99,6 +100,7 @@ func (d *Driver) devices(ctx context.Context) ([]Info, error) {
 
 func (d *Driver) identify(info Info, index int) Info {
 	info.ID, info.Index = d.deviceID(index), index
+	info.Reductions = compose.Reductions(&info)
 	return info
 }
 

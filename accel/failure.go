@@ -104,7 +104,11 @@ func (f *failure) locate() *status.Error {
 			return origin
 		}
 	}
-	return d.withEvidenceThrough(rest[0].annotate(f.reported, d.info.ID, d.pid), s, f.seq)
+	reported := f.reported
+	if comm, ok := rest[0].subject.(*Comm); ok {
+		reported = comm.explainFailure(reported)
+	}
+	return d.withEvidenceThrough(rest[0].annotate(reported, d.info.ID, d.pid), s, f.seq)
 }
 
 // blame explains a failure whose command the driver does not know. It was

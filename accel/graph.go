@@ -17,6 +17,8 @@ type Graph struct {
 	self      ref
 	entries   []entry // numbered from 1
 	dependent bool
+	// collectives has the communicator of each collective in it.
+	collectives []*Comm
 
 	// The recording stream's lock guards these until Capture returns.
 	commands []driver.Command
@@ -25,7 +27,7 @@ type Graph struct {
 }
 
 // Capture returns the graph of what record queues on the stream that it is given,
-// and runs none of it. Launches, fills, and copies within the device can be
+// and runs none of it. Launches, fills, collectives, and copies within the device can be
 // recorded, with their arguments as they are now. That stream cannot be waited
 // for or used with events or slices, and is closed when record returns.
 func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
@@ -117,6 +119,13 @@ func (s *Stream) Replay(g *Graph) error {
 	if g == nil || g.self.resource == nil {
 		return s.dev.wrap(c, status.Errorf(status.InvalidArgument, "the graph is nil"))
 	}
+	if len(g.collectives) > 0 {
+		return s.replayInOrder(c, g)
+	}
+	return s.replay(c, g)
+}
+
+func (s *Stream) replay(c call, g *Graph) error {
 	c.subject = g
 	return s.queue(c, func(cmd *driver.Command) error {
 		switch {

@@ -20,8 +20,9 @@ type view struct {
 	site         *status.Site // of the allocation
 	badRange     string       // why Slice was wrong, to be reported where the view is used
 
-	lease *lease       // for pooled device memory
-	host  *hostMapping // for host memory
+	lease     *lease       // for pooled device memory
+	host      *hostMapping // for host memory
+	symmetric *Comm        // for symmetric memory
 }
 
 func byteSize(elem driver.Type, n int) (int64, error) {

@@ -1,0 +1,277 @@
+package accel
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/compose"
+	"github.com/accelkit/accelkit/internal/schedule"
+)
+
+// checkOn refuses a communicator that cannot take work on s.
+func (comm *Comm) checkOn(c call, s *Stream) error {
+	if err := s.check(c); err != nil {
+		return err
+	}
+	if err := comm.check(c); err != nil {
+		return err
+	}
+	if comm.dev != s.dev {
+		return s.dev.wrap(c, errOtherDevice("the communicator", comm.dev, s))
+	}
+	return s.dev.wrap(c, comm.usable())
+}
+
+// run is the way of every collective to a stream.
+func (comm *Comm) run(c call, s *Stream, o *operation) error {
+	if err := comm.checkOn(c, s); err != nil {
+		return err
+	}
+	if err := o.check(s, comm); err != nil {
+		return s.dev.wrap(c, err)
+	}
+	composed := !o.symmetric && (o.inPlaceAllToAll || !compose.Native(&comm.dev.native, o.kind, o.elem, o.op))
+	if composed {
+		if err := comm.composer.prepare(c, comm.dev, o); err != nil {
+			return s.dev.wrap(c, err)
+		}
+	}
+	if o.kind == driver.Exchange {
+		comm.group.paired.Store(true)
+	}
+	c.subject = comm
+	build := func(cmd *driver.Command) error {
+		if err := o.build(s, comm, c.number, cmd); err != nil || !composed {
+			return err
+		}
+		return comm.composer.expand(c, s, comm, o, cmd)
+	}
+	c.bytes = o.bytes()
+
+	if g := s.capture; g != nil {
+		return s.queue(c, func(cmd *driver.Command) error {
+			err := build(cmd)
+			if err == nil {
+				g.collectives = append(g.collectives, comm)
+			}
+			return err
+		})
+	}
+	comm.order.Lock()
+	defer comm.order.Unlock()
+	if err := comm.follow(c, s); err != nil {
+		return err
+	}
+	c.number = comm.number.Load() + 1
+	if err := s.queue(c, build); err != nil {
+		return err
+	}
+	comm.queued(s)
+	return nil
+}
+
+// follow makes s wait for the communicator's latest operation. The caller holds comm.order.
+func (comm *Comm) follow(c call, s *Stream) error {
+	if on := comm.last.point.stream; on == nil || on == s {
+		return nil
+	}
+	return s.waitFor(c, new(comm.last))
+}
+
+// queued notes that s has just been given an operation. A Mark follows it, so that
+// the next need wait for nothing later, and a timeout can tell which one is stuck.
+func (comm *Comm) queued(s *Stream) {
+	s.mu.Lock()
+	s.markLocked()
+	comm.last = Event{point: point{s, s.seq}, after: s.after}
+	s.mu.Unlock()
+	comm.number.Add(1)
+	comm.abortIfAlone()
+}
+
+// replayInOrder queues a graph that has collectives, in its turn on their communicators.
+func (s *Stream) replayInOrder(c call, g *Graph) error {
+	var comms []*Comm
+	for _, comm := range g.collectives {
+		if !slices.Contains(comms, comm) {
+			comms = append(comms, comm)
+		}
+	}
+	slices.SortFunc(comms, func(a, b *Comm) int { return int(a.handle - b.handle) }) // one order for taking locks
+	for _, comm := range comms {
+		if err := comm.checkOn(c, s); err != nil {
+			return err
+		}
+		comm.order.Lock()
+		defer comm.order.Unlock()
+		if err := comm.follow(c, s); err != nil {
+			return err
+		}
+	}
+	if err := s.replay(c, g); err != nil {
+		return err
+	}
+	for _, comm := range g.collectives {
+		comm.queued(s)
+	}
+	return nil
+}
+
+// buffers calls f for each buffer of the operation.
+func (o *operation) buffers(f func(*view)) {
+	for _, v := range [...]*view{o.dst, o.src} {
+		if v != nil {
+			f(v)
+		}
+	}
+	for _, t := range o.transfers {
+		f(t.buffer)
+	}
+}
+
+func (o *operation) bytes() (largest int64) {
+	o.buffers(func(v *view) { largest = max(largest, v.size) })
+	return largest
+}
+
+// build fills in the operation's command, as if the driver could run it.
+func (o *operation) build(s *Stream, comm *Comm, number uint64, cmd *driver.Command) (err error) {
+	if !s.use(comm.self) {
+		return errCommClosed()
+	}
+	cmd.Kind = driver.RunCollective
+	cmd.Collective = driver.Collective{Comm: comm.handle, Number: number, Kind: o.kind, Type: o.elem, Op: o.op, Root: o.root}
+	if o.symmetric {
+		cmd.Kind, cmd.Remote.Comm, cmd.Collective = driver.SymmetricBarrier, comm.handle, driver.Collective{}
+	}
+	span := func(v *view, role string) (span driver.Span) {
+		if v != nil && err == nil {
+			span, err = s.span(v, role)
+		}
+		return span
+	}
+	cmd.Dst, cmd.Src = span(o.dst, dstRole), span(o.src, srcRole)
+	for _, row := range o.counts {
+		for _, count := range row {
+			cmd.Collective.Counts = append(cmd.Collective.Counts, int64(count))
+		}
+	}
+	for _, t := range o.transfers {
+		cmd.Collective.Transfers = append(cmd.Collective.Transfers,
+			driver.Transfer{Receive: t.receive, Peer: t.peer, Type: t.buffer.elem, Buffer: span(t.buffer, "a transfer's buffer")})
+	}
+	return err
+}
+
+// composer holds what a communicator needs for the operations that its driver lacks.
+type composer struct {
+	compose.Composer
+	module    *Module
+	moduleErr error
+
+	mu      sync.Mutex
+	closed  bool
+	scratch view // allocated when first needed
+}
+
+// loadKernels is not left until they are needed. A load may wait for the whole
+// device, and so for an earlier collective whose other ranks are yet to be queued.
+func (p *composer) loadKernels(ctx context.Context, c call, d *Device) {
+	types := compose.KernelTypes(p.Info)
+	if len(types) == 0 || !d.info.Has(FeatureCollectives) {
+		return
+	}
+	p.Kernels = map[driver.Type]driver.Handle{}
+	p.module, p.moduleErr = d.load(ctx, c, compose.Source(types))
+	for _, t := range types {
+		if p.moduleErr != nil {
+			return
+		}
+		var k *Kernel
+		if k, p.moduleErr = p.module.kernel(c, compose.KernelName(t)); k != nil {
+			p.Kernels[t] = k.info.Handle
+		}
+	}
+}
+
+func (p *composer) prepare(c call, d *Device, o *operation) error {
+	if schedule.Reduces(o.kind) && !compose.CanReduce(p.Info, o.elem) {
+		e := status.Errorf(status.Unsupported,
+			"the driver has no %v of %v with %v, and the device cannot run the kernel that would stand in", o.kind, o.elem, o.op)
+		e.Advice = d.info.Missing[FeatureKernels]
+		return e
+	}
+	if schedule.Reduces(o.kind) && p.moduleErr != nil {
+		return c.annotate(p.moduleErr, d.info.ID, d.pid)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return errCommClosed()
+	}
+	if p.scratch.valid() || !o.inPlaceAllToAll && !compose.NeedsScratch(p.Info, o.kind, o.elem, o.op) {
+		return nil
+	}
+	var scratch view
+	if err := d.alloc(c, &scratch, driver.Uint8, compose.ScratchBytes); err != nil {
+		return err
+	}
+	p.scratch, p.Scratch = scratch, driver.Span{Memory: scratch.handle, Size: scratch.size}
+	return nil
+}
+
+// expand queues the commands that stand in for cmd, but for the last, which it
+// leaves there. They go as one: were the stream's window to stop them half way,
+// a goroutine that queues for every rank would never get to the next.
+func (p *composer) expand(c call, s *Stream, comm *Comm, o *operation, cmd *driver.Command) error {
+	p.mu.Lock()
+	commands := p.Expand(cmd, o.inPlaceAllToAll)
+	used := []ref{comm.self}
+	if p.scratch.valid() {
+		used = append(used, p.scratch.ref)
+	}
+	p.mu.Unlock()
+	if p.module != nil {
+		used = append(used, p.module.self)
+	}
+	o.buffers(func(v *view) { used = append(used, v.ref) })
+
+	first, last := commands[:len(commands)-1], commands[len(commands)-1]
+	if g := s.capture; g != nil {
+		if len(g.commands)+len(commands) > maxGraphCommands || slices.ContainsFunc(used, func(r ref) bool { return !g.hold(r) }) {
+			return status.Errorf(status.InvalidUsage, "the communicator is closed, or the graph is past its limit of %d commands", maxGraphCommands)
+		}
+		for i := range first {
+			_ = g.add(c, &first[i]) // there is room
+		}
+		*cmd = last
+		return nil
+	}
+	end := point{s, s.seq + uint64(len(commands))}
+	if slices.ContainsFunc(used, func(r ref) bool { return !r.useAt(end) }) {
+		for range commands {
+			s.submitMarkLocked() // the others have been promised that the stream gets this far
+		}
+		return status.Errorf(status.InvalidUsage, "a buffer was freed, or the communicator closed, during the call")
+	}
+	for _, *cmd = range first {
+		s.submitLocked(c)
+	}
+	*cmd = last
+	return nil
+}
+
+func (p *composer) close() {
+	p.mu.Lock()
+	p.closed = true
+	scratch := p.scratch
+	p.mu.Unlock()
+	// A graph that held these would have held the communicator too.
+	_ = p.module.Close()
+	if scratch.valid() {
+		_ = scratch.freeDevice()
+	}
+}

@@ -1,0 +1,215 @@
+package accel
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/compose"
+	"github.com/accelkit/accelkit/internal/schedule"
+)
+
+// Comm is one rank of a communicator: a group of devices, in one program or
+// many, that run collectives together.
+//
+// Every rank must queue the same collectives in the same order. They run in that
+// order, on whichever streams. Once one has failed, so do all later ones: close
+// the communicator and its failed streams, and join a new one.
+type Comm struct {
+	dev        *Device
+	rank, size int
+	self       ref // has no handle: it tracks the commands that use the communicator
+	group      *localGroup
+	// stopWatching ends the group's watch on the device.
+	stopWatching func() bool
+
+	// handleMu keeps the handle from being released during a call that names it.
+	handleMu sync.RWMutex
+	handle   driver.Handle
+	released bool
+
+	aborted   atomic.Bool
+	peerFault atomic.Pointer[status.Error] // why it was aborted for another rank's sake
+	number    atomic.Uint64                // operations queued so far
+
+	// order is held while an operation is queued, and comes before a stream's lock.
+	order sync.Mutex
+	last  Event // the end of the latest operation, if there has been one
+
+	composer composer
+	// together is held by the calls that wait for all ranks, such as Split.
+	together  sync.Mutex
+	symmetric symmetricHeap
+}
+
+// NewComms makes a communicator of devices of one driver. Rank i is devs[i].
+func NewComms(ctx context.Context, devs []*Device) ([]*Comm, error) {
+	c := called("new communicator")
+	if len(devs) == 0 {
+		return nil, c.refuse("there are no devices")
+	}
+	for i, d := range devs {
+		switch first := slices.Index(devs, d); {
+		case d == nil:
+			return nil, c.refuse("device %d is nil", i)
+		case first != i:
+			return nil, c.refuse("%s is both rank %d and rank %d", d.info.ID, first, i)
+		case d.driver.Name() != devs[0].driver.Name():
+			return nil, c.refuse("%s and %s are of different drivers", devs[0].info.ID, d.info.ID)
+		}
+	}
+	id, err := devs[0].newCommID(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	comms := make([]*Comm, len(devs))
+	all, ctx := errgroup.WithContext(ctx)
+	for rank, d := range devs {
+		all.Go(func() (err error) {
+			comms[rank], err = d.join(ctx, c, id, rank, len(devs))
+			return err
+		})
+	}
+	if err := all.Wait(); err != nil {
+		for _, comm := range comms {
+			_ = comm.Close() // no graph holds it yet
+		}
+		return nil, err
+	}
+	return comms, nil
+}
+
+// Join makes a device one rank of the communicator with an id. It returns once all size ranks have joined.
+func Join(ctx context.Context, d *Device, id CommID, rank, size int) (*Comm, error) {
+	c := called("join")
+	if d == nil {
+		return nil, c.refuse("the device is nil")
+	}
+	return d.join(ctx, c, id, rank, size)
+}
+
+func (d *Device) join(ctx context.Context, c call, id CommID, rank, size int) (*Comm, error) {
+	switch {
+	case id.data == "":
+		return nil, d.wrap(c, invalid("the communicator id is empty"))
+	case size < 1 || size > schedule.MaxRanks:
+		return nil, d.wrap(c, invalid("the size %d is not from 1 to %d", size, schedule.MaxRanks))
+	case rank < 0 || rank >= size:
+		return nil, d.wrap(c, invalid("the rank %d is not from 0 to %d", rank, size-1))
+	}
+	comm := &Comm{dev: d, rank: rank, size: size, self: newRef(d, 0)}
+	comm.composer.Composer = compose.Composer{Info: &d.native, Rank: rank, Size: size}
+	comm.composer.loadKernels(ctx, c, d)
+	var err error
+	comm.handle, err = control(ctx, d, c, func(ctx context.Context) (driver.Handle, error) {
+		return d.inner.Join(ctx, []byte(id.data), rank, size)
+	})
+	if err != nil {
+		comm.composer.close()
+		return nil, err
+	}
+	comm.enrol(id)
+	return comm, nil
+}
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(status.InvalidArgument, format, args...)
+}
+
+// Rank returns this rank's number, from 0.
+func (comm *Comm) Rank() int { return comm.rank }
+
+// Size returns the number of ranks.
+func (comm *Comm) Size() int { return comm.size }
+
+// Device returns this rank's device.
+func (comm *Comm) Device() *Device { return comm.dev }
+
+func (comm *Comm) check(c call) error {
+	if comm == nil || comm.dev == nil {
+		return c.refuse("the communicator is nil")
+	}
+	return nil
+}
+
+// usable returns why the communicator takes no work, if it does not.
+func (comm *Comm) usable() error {
+	switch {
+	case comm.dev.Err() != nil:
+		return comm.dev.Err()
+	case !comm.self.live():
+		return errCommClosed()
+	case comm.aborted.Load():
+		return status.Errorf(status.Canceled, "the communicator was aborted")
+	}
+	return nil
+}
+
+func errCommClosed() error { return status.Errorf(status.InvalidUsage, "the communicator is closed") }
+
+// Abort makes this rank's unfinished operations fail with Canceled, which frees
+// the streams that they block. The other ranks get Remote where they can be told:
+// in this program, and on the simulator. The communicator must still be closed.
+func (comm *Comm) Abort() error {
+	c := called("abort")
+	if err := comm.check(c); err != nil {
+		return err
+	}
+	return comm.abort(c)
+}
+
+func (comm *Comm) abort(c call) error {
+	comm.aborted.Store(true)
+	err := comm.abortInDriver(c)
+	comm.group.abortOthers(comm, status.Errorf(status.Remote, "rank %d aborted the communicator", comm.rank))
+	return err
+}
+
+func (comm *Comm) abortInDriver(c call) error {
+	_, err := controlNow(comm.dev, c, func(ctx context.Context) (any, error) {
+		return nil, comm.withHandle(func(h driver.Handle) error { return comm.dev.inner.Abort(ctx, h) })
+	})
+	if comm.dev.Err() != nil {
+		return nil //nolint:nilerr // A device that has ended blocks nothing.
+	}
+	return err
+}
+
+// withHandle calls f unless the driver has already had the handle back.
+func (comm *Comm) withHandle(f func(driver.Handle) error) error {
+	comm.handleMu.RLock()
+	defer comm.handleMu.RUnlock()
+	if comm.released {
+		return nil
+	}
+	return f(comm.handle)
+}
+
+// Close releases the communicator and its symmetric memory once their queued work
+// has ended, and does not wait for that. Abort first if that work may never end.
+func (comm *Comm) Close() error {
+	if comm == nil || comm.dev == nil {
+		return nil
+	}
+	c := called("close communicator")
+	retired, err := comm.symmetric.retireWith(comm.self)
+	if !retired {
+		return comm.dev.wrap(c, err)
+	}
+	comm.composer.close()
+	comm.self.release(func() {
+		comm.symmetric.drain()
+		comm.handleMu.Lock()
+		comm.released = true
+		comm.handleMu.Unlock()
+		<-newRef(comm.dev, comm.handle).release(nil)
+		comm.stopWatching()
+		comm.group.leave(comm, status.Errorf(status.Remote, "rank %d has closed the communicator", comm.rank))
+	})
+	return nil
+}

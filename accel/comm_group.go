@@ -1,0 +1,166 @@
+package accel
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/ranks"
+)
+
+// localGroup is those ranks of a communicator that are in this program. A
+// vendor's library seldom notices that a peer has died or never came, but
+// among these ranks the program can see it.
+type localGroup struct {
+	id CommID
+	// paired is set once a rank sends or receives. Until then all ranks number their operations alike.
+	paired atomic.Bool
+	// lastPossible is the last operation of the first rank to leave.
+	lastPossible atomic.Uint64
+
+	// The lock of localGroups guards these.
+	members   []*Comm
+	departure *status.Error
+}
+
+var localGroups = struct {
+	sync.Mutex
+	byID map[CommID]*localGroup
+}{byID: map[CommID]*localGroup{}}
+
+// enrol adds a rank that has just joined to its group, until it or its device ends.
+func (comm *Comm) enrol(id CommID) {
+	localGroups.Lock()
+	defer localGroups.Unlock()
+	g := localGroups.byID[id]
+	if g == nil {
+		g = &localGroup{id: id}
+		g.lastPossible.Store(math.MaxUint64)
+		localGroups.byID[id] = g
+	}
+	g.members, comm.group = append(g.members, comm), g
+
+	d := comm.dev
+	comm.stopWatching = context.AfterFunc(d.ctx, func() {
+		why := status.Errorf(status.Remote, "rank %d has closed its device, %s", comm.rank, d.info.ID)
+		if e := d.failure.Load(); e.Fatal {
+			why = status.Errorf(status.Remote, "rank %d has failed: %v", comm.rank, e)
+			g.abortOthers(comm, why)
+		} else if comm.busy() {
+			g.abortOthers(comm, why)
+		}
+		g.leave(comm, why)
+	})
+}
+
+// busy reports whether a command that uses the communicator has yet to end.
+func (comm *Comm) busy() bool {
+	comm.self.mu.Lock()
+	defer comm.self.mu.Unlock()
+	return !comm.self.idle()
+}
+
+func (g *localGroup) others(comm *Comm) []*Comm {
+	localGroups.Lock()
+	defer localGroups.Unlock()
+	return slices.DeleteFunc(slices.Clone(g.members), func(m *Comm) bool { return m == comm })
+}
+
+func (g *localGroup) abortOthers(comm *Comm, why *status.Error) {
+	for _, other := range g.others(comm) {
+		other.abortFor(why)
+	}
+}
+
+// abortFor aborts a rank because of another. It does not wait, as that rank's device may hang.
+func (comm *Comm) abortFor(why *status.Error) {
+	if !comm.aborted.Load() && comm.peerFault.CompareAndSwap(nil, why) {
+		go func() {
+			if err := comm.abortInDriver(call{op: "abort"}); err != nil {
+				comm.dev.log.Warn("a communicator that lost a rank could not be aborted", "error", err)
+			}
+		}()
+	}
+}
+
+// leave takes out a rank that has done all that it ever will. The others may finish as much, and no more.
+func (g *localGroup) leave(comm *Comm, why *status.Error) {
+	localGroups.Lock()
+	g.members = slices.DeleteFunc(g.members, func(m *Comm) bool { return m == comm })
+	if len(g.members) == 0 && localGroups.byID[g.id] == g {
+		delete(localGroups.byID, g.id)
+	}
+	if g.departure == nil {
+		g.departure = why
+		g.lastPossible.Store(comm.number.Load())
+	}
+	localGroups.Unlock()
+	for _, other := range g.others(comm) {
+		other.abortIfAlone()
+	}
+}
+
+// abortIfAlone aborts a rank that has queued a collective which a departed rank did not.
+func (comm *Comm) abortIfAlone() {
+	if g := comm.group; comm.number.Load() > g.lastPossible.Load() && !g.paired.Load() {
+		comm.abortFor(g.departure) // set before lastPossible, and never again
+	}
+}
+
+// explainFailure returns the real reason for a failure that came of an abort.
+func (comm *Comm) explainFailure(reported error) error {
+	code := status.Of(reported)
+	if why := comm.peerFault.Load(); why != nil && (code == status.Canceled || code == status.Remote) {
+		return why
+	}
+	return reported
+}
+
+// waitingTime is how long a timeout is put off to ask the driver about it.
+const waitingTime = 250 * time.Millisecond
+
+// explainWait implements waitExplainer.
+func (comm *Comm) explainWait(unfinished []entry) string {
+	d := comm.dev
+	ctx, cancel := context.WithTimeout(d.ctx, waitingTime)
+	defer cancel()
+	var waiting driver.Waiting
+	_ = comm.withHandle(func(h driver.Handle) (err error) { // with no answer, the timeout just says less
+		waiting, err = d.inner.Waiting(ctx, h)
+		return err
+	})
+
+	// A Mark follows each operation, so the first that is unfinished is the one that holds up the rest.
+	first := unfinished[0]
+	state := "waiting in"
+	switch {
+	case first.kind != driver.RunCollective && first.kind != driver.SymmetricBarrier && first.number == 0:
+		return ""
+	case waiting.Number != 0 && waiting.Number != first.number:
+		state = fmt.Sprintf("behind operation #%d, with", waiting.Number)
+	case waiting.Number == 0 && len(waiting.Missing) == 0:
+		state = "in or before"
+	}
+	clause := fmt.Sprintf("%s %v, as rank %d of %d", state, first.recall(), comm.rank, comm.size)
+
+	missing := waiting.Missing
+	if number := cmp.Or(waiting.Number, first.number); len(missing) == 0 && !comm.group.paired.Load() {
+		for _, other := range comm.group.others(comm) {
+			if other.number.Load() < number {
+				missing = append(missing, other.rank)
+			}
+		}
+		slices.Sort(missing)
+	}
+	if len(missing) > 0 {
+		clause += "; missing: " + ranks.List(missing)
+	}
+	return clause
+}

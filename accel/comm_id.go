@@ -1,0 +1,69 @@
+package accel
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"hash/crc32"
+
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// CommID is how the ranks of one communicator find each other. One rank makes it
+// and passes it to the others as text. It is good for one communicator, while
+// the device that made it stays open.
+type CommID struct{ data string }
+
+// maxCommIDBytes is several times the largest vendor's.
+const maxCommIDBytes = 1 << 10
+
+// NewCommID returns the id of a new communicator.
+func NewCommID(ctx context.Context, d *Device) (CommID, error) {
+	c := called("new communicator id")
+	if d == nil {
+		return CommID{}, c.refuse("the device is nil")
+	}
+	return d.newCommID(ctx, c)
+}
+
+func (d *Device) newCommID(ctx context.Context, c call) (CommID, error) {
+	data, err := control(ctx, d, c, d.inner.NewCommID)
+	if err == nil && (len(data) == 0 || len(data) > maxCommIDBytes) {
+		err = d.wrap(c, status.Errorf(status.Internal, "the driver made an id of %d bytes, not from 1 to %d", len(data), maxCommIDBytes))
+	}
+	if err != nil {
+		return CommID{}, err
+	}
+	return CommID{string(data)}, nil
+}
+
+// String returns the id as one word that needs no quoting in a shell.
+func (id CommID) String() string {
+	if id.data == "" {
+		return ""
+	}
+	data := []byte(id.data)
+	// The checksum turns an id that was cut short into an error, not a wait for ranks that never come.
+	return commIDPrefix + base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
+}
+
+const commIDPrefix = "comm-"
+
+// MarshalText implements encoding.TextMarshaler.
+func (id CommID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler. It ignores space around the id.
+func (id *CommID) UnmarshalText(text []byte) error {
+	encoded, ok := bytes.CutPrefix(bytes.Trim(text, "\ufeff \t\r\n"), []byte(commIDPrefix))
+	if !ok {
+		return status.Errorf(status.InvalidArgument, "%.16q is not a communicator id, which is ASCII text that begins with %q", text, commIDPrefix)
+	}
+	data, err := base64.RawURLEncoding.AppendDecode(nil, encoded)
+	n := len(data) - crc32.Size
+	if err != nil || n < 1 || n > maxCommIDBytes || binary.BigEndian.Uint32(data[n:]) != crc32.ChecksumIEEE(data[:n]) {
+		return status.Errorf(status.InvalidArgument, "the communicator id is damaged or cut short")
+	}
+	id.data = string(data[:n])
+	return nil
+}

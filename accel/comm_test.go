@@ -1,0 +1,244 @@
+package accel_test
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// rank is one rank of a test's communicator. Each of the four elements of x begins as its number plus one.
+type rank struct {
+	c *accel.Comm
+	s *accel.Stream
+	x *accel.Buffer[int32]
+}
+
+func (r rank) sum() error { return accel.AllReduce(r.s, r.c, r.x, r.x, accel.Sum) }
+
+func newRanks(t *testing.T, size int, keys string) []rank {
+	ranks, devs := make([]rank, size), make([]*accel.Device, size)
+	for i := range ranks {
+		devs[i], ranks[i].s = open(t, fmt.Sprintf("sim:%d,devices=%d%s", i, size, keys))
+		ranks[i].x = alloc[int32](t, devs[i], 4)
+		require.NoError(t, ranks[i].x.Fill(ranks[i].s, int32(i+1)))
+	}
+	comms, err := accel.NewComms(t.Context(), devs)
+	require.NoError(t, err)
+	for i, c := range comms {
+		ranks[i].c = c
+	}
+	return ranks
+}
+
+func eachRank(t *testing.T, ranks []rank, f func(r rank) error) {
+	t.Helper()
+	var all errgroup.Group
+	for _, r := range ranks {
+		all.Go(func() error { return f(r) })
+	}
+	require.NoError(t, all.Wait())
+}
+
+func four(v int32) []int32 { return []int32{v, v, v, v} }
+
+func TestOneGoroutineQueuesForEveryRank(t *testing.T) {
+	for _, keys := range []string{"", ",inprocess=1", ",sync=1"} {
+		ranks := newRanks(t, 3, keys)
+		for _, r := range ranks {
+			require.NoError(t, r.sum())
+			require.NoError(t, r.sum())
+		}
+		for _, r := range ranks {
+			assert.Equal(t, four(18), read(t, r.s, r.x))
+		}
+	}
+}
+
+func TestCollectiveMisuseIsRefusedAndTakesNoTurn(t *testing.T) {
+	ranks := newRanks(t, 2, ",inprocess=1")
+	s, c, x, dev := ranks[0].s, ranks[0].c, ranks[0].x, ranks[0].c.Device()
+	y, freed := alloc[int32](t, dev, 8), alloc[int32](t, dev, 4)
+	require.NoError(t, freed.Free())
+	_, sameTwice := accel.NewComms(t.Context(), []*accel.Device{dev, dev})
+	_, noID := accel.Join(t.Context(), dev, accel.CommID{}, 0, 1)
+	id, err := accel.NewCommID(t.Context(), dev)
+	require.NoError(t, err)
+	_, noRank := accel.Join(t.Context(), dev, id, 2, 2)
+	_, tooMany := accel.Join(t.Context(), dev, id, 0, 1000)
+
+	for want, err := range map[string]error{
+		"both rank 0 and rank 1":               sameTwice,
+		"id is empty":                          noID,
+		"rank 2 is not from 0 to 1":            noRank,
+		"limit is 256":                         tooMany,
+		"the communicator is nil":              accel.Barrier(s, nil),
+		"the stream is nil":                    accel.Barrier(nil, c),
+		"the communicator belongs to":          accel.Barrier(s, ranks[1].c),
+		"the source belongs to":                accel.AllReduce(s, c, x, ranks[1].x, accel.Sum),
+		"the destination is nil":               accel.Reduce(s, c, nil, x, accel.Sum, 0),
+		"the operator 0":                       accel.AllReduce(s, c, x, x, 0),
+		"the root, 2,":                         accel.Broadcast(s, c, x, x, 2),
+		"the peer, -1,":                        accel.Send(s, c, x, -1),
+		"the lengths differ":                   accel.AllReduce(s, c, x, y, accel.Sum),
+		"Slice(5, 9) is out of range":          accel.AllReduce(s, c, x, y.Slice(5, 9), accel.Sum),
+		"overlap, but are not the same":        accel.AllReduce(s, c, y.Slice(0, 4), y.Slice(1, 5), accel.Sum),
+		"share of it, Slice(0, 4)":             accel.AllGather(s, c, y, y.Slice(4, 8)),
+		"shares of 2 ranks make 8":             accel.ReduceScatter(s, c, x, y.Slice(0, 7), accel.Sum),
+		"3 elements do not divide":             accel.AllToAll(s, c, x.Slice(0, 3), y.Slice(0, 3)),
+		"1 counts for 2 ranks":                 accel.AllGatherV(s, c, y, x, []int{4}),
+		"the count for rank 1, -1,":            accel.AllGatherV(s, c, y, x, []int{4, -1}),
+		"the limit of":                         accel.AllGatherV(s, c, y, x, []int{4, math.MaxInt}),
+		"the count for this rank, 0, is 3":     accel.AllGatherV(s, c, y, x, []int{3, 5}),
+		"1 rows for 2 ranks":                   accel.AllToAllVC(s, c, y, x, [][]int{{2, 2}}),
+		"but this rank receives 7":             accel.AllToAllVC(s, c, y, x, [][]int{{2, 2}, {5, 0}}),
+		"as much as it sends it":               accel.AllToAllV(s, c, x, x, []int{1, 3}, []int{2, 2}),
+		"it must receive in the same Exchange": accel.Send(s, c, x, 0),
+		"transfer 1: the buffer is nil":        accel.Exchange(s, c, accel.SendTo(x, 1), accel.Transfer{}),
+		"overlaps another": accel.Exchange(s, c,
+			accel.SendTo(y, 1), accel.SendTo(y.Slice(1, 2), 1), accel.RecvFrom(y.Slice(6, 7), 1)),
+		"not symmetric memory": accel.Put(s, c, x, y.Slice(0, 4), 1),
+	} {
+		e := failsWith(t, err, status.InvalidArgument, want)
+		assert.Contains(t, e.Site.File, "comm_test.go", want)
+	}
+	failsWith(t, accel.AllReduce(s, c, x, freed, accel.Sum), status.InvalidUsage, "was freed")
+
+	eachRank(t, ranks, rank.sum)
+	assert.Equal(t, four(3), read(t, s, x))
+	require.NoError(t, c.Close())
+	require.NoError(t, c.Close())
+	failsWith(t, accel.Barrier(s, c), status.InvalidUsage, "is closed")
+	require.NoError(t, c.Abort())
+}
+
+func TestCommIDAsText(t *testing.T) {
+	dev, _ := open(t, "sim,inprocess=1")
+	id, err := accel.NewCommID(t.Context(), dev)
+	require.NoError(t, err)
+	text, err := id.MarshalText()
+	require.NoError(t, err)
+
+	var back accel.CommID
+	require.NoError(t, back.UnmarshalText([]byte("\ufeff"+string(text)+"\r\n")))
+	assert.Equal(t, id, back)
+	for cut := range len(text) {
+		failsWith(t, back.UnmarshalText(text[:cut]), status.InvalidArgument, "communicator id")
+	}
+}
+
+func TestATimeoutNamesTheCollectiveAndTheMissingRanks(t *testing.T) {
+	bothWays(t, func(t *testing.T, keys string) {
+		ranks := newRanks(t, 4, keys)
+		eachRank(t, ranks, func(r rank) error { return cmp.Or(accel.Barrier(r.s, r.c), r.s.Sync(t.Context())) })
+		require.NoError(t, ranks[0].sum())
+		require.NoError(t, accel.Barrier(ranks[0].s, ranks[0].c))
+		require.NoError(t, ranks[2].sum())
+		// The simulator counts rank 2 as missing until its stream gets there.
+		for !strings.Contains(failsWith(t, ranks[0].s.Sync(soon(t)), status.Timeout, "all-reduce #2", "comm_test.go").Text, "missing: ranks 1, 3") {
+			require.NoError(t, t.Context().Err())
+		}
+
+		require.NoError(t, ranks[1].sum())
+		require.NoError(t, ranks[3].sum())
+		assert.Equal(t, four(10), read(t, ranks[3].s, ranks[3].x), "the timeout stopped the wait, not the work")
+	})
+}
+
+func TestSurvivorsOfAKilledRankFormANewCommunicator(t *testing.T) {
+	ranks := newRanks(t, 3, "")
+	require.NoError(t, ranks[0].sum())
+	plugin, err := os.FindProcess(ranks[2].c.Device().PID())
+	require.NoError(t, err)
+	require.NoError(t, plugin.Kill())
+	require.NoError(t, ranks[1].sum())
+
+	ranks = ranks[:2]
+	for _, r := range ranks {
+		failsWith(t, r.s.Sync(t.Context()), status.Remote, "rank 2", "all-reduce #1")
+		require.NoError(t, r.c.Close())
+	}
+	comms, err := accel.NewComms(t.Context(), []*accel.Device{ranks[0].c.Device(), ranks[1].c.Device()})
+	require.NoError(t, err)
+	for i, c := range comms {
+		ranks[i].c, ranks[i].s = c, newStream(t, c.Device())
+		require.NoError(t, ranks[i].sum())
+	}
+	assert.Equal(t, four(3), read(t, ranks[0].s, ranks[0].x))
+}
+
+func TestALaterCollectiveWaitsForTheEarlierAndNoMore(t *testing.T) {
+	ranks := newRanks(t, 2, ",inprocess=1")
+	first, other := ranks[0], ranks[0]
+	other.s = newStream(t, first.c.Device())
+	release := hold(t, first.s)
+	require.NoError(t, first.sum())
+	defer hold(t, first.s)()
+	require.NoError(t, other.sum())
+	require.NoError(t, cmp.Or(ranks[1].sum(), ranks[1].sum()))
+	failsWith(t, other.s.Sync(soon(t)), status.Timeout)
+	release()
+	assert.Equal(t, four(6), read(t, other.s, other.x))
+}
+
+func TestCollectivesInAGraph(t *testing.T) {
+	bothWays(t, func(t *testing.T, keys string) {
+		ranks := newRanks(t, 2, keys)
+		r := ranks[0]
+		g, err := r.c.Device().Capture(func(s *accel.Stream) error {
+			return cmp.Or(accel.AllReduce(s, r.c, r.x, r.x, accel.Sum), accel.AllToAll(s, r.c, r.x, r.x))
+		})
+		require.NoError(t, err)
+		failsWith(t, r.c.Close(), status.InvalidUsage, "a graph uses it")
+
+		require.NoError(t, accel.Barrier(r.s, r.c))
+		require.NoError(t, accel.Barrier(ranks[1].s, ranks[1].c))
+		for range 3 {
+			r.s = newStream(t, r.c.Device())
+			require.NoError(t, r.s.Replay(g))
+			require.NoError(t, cmp.Or(ranks[1].sum(), accel.AllToAll(ranks[1].s, ranks[1].c, ranks[1].x, ranks[1].x)))
+		}
+		assert.Equal(t, four(12), read(t, r.s, r.x))
+		require.NoError(t, cmp.Or(g.Close(), r.c.Close()))
+	})
+}
+
+func TestSplitOrdersRanksByKey(t *testing.T) {
+	ranks := newRanks(t, 5, ",inprocess=1")
+	colors, keys := []int{7, 0, 7, -1, 7}, []int{5, 0, -2, 0, 5}
+	got := make([][]int32, len(ranks))
+	eachRank(t, ranks, func(r rank) error {
+		me := r.c.Rank()
+		part, err := r.c.Split(t.Context(), colors[me], keys[me])
+		if part == nil {
+			return err
+		}
+		all := alloc[int32](t, part.Device(), part.Size())
+		got[me] = make([]int32, part.Size())
+		return cmp.Or(accel.AllGather(r.s, part, all, r.x.Slice(0, 1)), all.Read(t.Context(), r.s, got[me]))
+	})
+	assert.Equal(t, [][]int32{{3, 1, 5}, {2}, {3, 1, 5}, nil, {3, 1, 5}}, got)
+}
+
+func TestAllToAllInPlaceTakesRounds(t *testing.T) {
+	const share = 3 << 19 // 6 MiB, more than a third of the scratch buffer
+	ranks := newRanks(t, 2, ",inprocess=1,strict=0")
+	data := ramp(4 * share)
+	eachRank(t, ranks, func(r rank) error {
+		me, b := r.c.Rank(), alloc[int32](t, r.c.Device(), 2*share)
+		got := make([]int32, 2*share)
+		err := cmp.Or(b.Write(t.Context(), r.s, data[2*me*share:][:2*share]), accel.AllToAll(r.s, r.c, b, b), b.Read(t.Context(), r.s, got))
+		assert.True(t, slices.Equal(got, slices.Concat(data[me*share:][:share], data[(2+me)*share:][:share])))
+		return err
+	})
+}

@@ -1,0 +1,178 @@
+package accel
+
+import (
+	"cmp"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/adapter"
+)
+
+type (
+	// SignalUpdate is how a put changes a signal. The change is atomic.
+	SignalUpdate = driver.SignalUpdate
+	// Comparison relates a signal, on the left, to a value.
+	Comparison = driver.Comparison
+)
+
+// The updates of a signal.
+const (
+	SignalSet = driver.SignalSet
+	SignalAdd = driver.SignalAdd
+)
+
+// The comparisons for [WaitSignal].
+const (
+	Equal          = driver.Equal
+	NotEqual       = driver.NotEqual
+	Greater        = driver.Greater
+	GreaterOrEqual = driver.GreaterOrEqual
+	Less           = driver.Less
+	LessOrEqual    = driver.LessOrEqual
+)
+
+// Put queues copying src into a peer's counterpart of dst, which is symmetric
+// memory. The peer takes no part, and may use the data only after a
+// later signal or [SymmetricBarrier] on the same stream.
+func Put[T Element](s *Stream, c *Comm, dst, src *Buffer[T], peer int) error {
+	return c.access(called("put"), s, &access{kind: driver.Put, peer: peer, data: true, dst: dst.view(), src: src.view()})
+}
+
+// PutSignal is [Put] that then updates the peer's counterpart of signal, one
+// element of symmetric memory. A [WaitSignal] that sees the update comes after
+// the put, and after all the work that was queued on s before it.
+func PutSignal[T Element](s *Stream, c *Comm, dst, src *Buffer[T], peer int, signal *Buffer[uint64], update SignalUpdate, value uint64) error {
+	return c.access(called("put with signal"), s, &access{kind: driver.Put, peer: peer, data: true, dst: dst.view(), src: src.view(),
+		signals: true, signal: signal.view(), update: update, value: value})
+}
+
+// Signal is [PutSignal] with no data.
+func Signal(s *Stream, c *Comm, peer int, signal *Buffer[uint64], update SignalUpdate, value uint64) error {
+	return c.access(called("signal"), s, &access{kind: driver.Put, peer: peer, signals: true, signal: signal.view(), update: update, value: value})
+}
+
+// Get queues copying a peer's counterpart of src, which is symmetric memory, into dst.
+func Get[T Element](s *Stream, c *Comm, dst, src *Buffer[T], peer int) error {
+	return c.access(called("get"), s, &access{kind: driver.Get, peer: peer, data: true, dst: dst.view(), src: src.view()})
+}
+
+// WaitSignal holds the stream until this rank's signal, one element of symmetric
+// memory, compares with value.
+func WaitSignal(s *Stream, c *Comm, signal *Buffer[uint64], compare Comparison, value uint64) error {
+	return c.access(called("wait for signal"), s, &access{kind: driver.WaitSignal, signals: true, signal: signal.view(), compare: compare, value: value})
+}
+
+// SymmetricBarrier is [Barrier] that also waits for the puts queued before it, on each rank's stream, to land.
+func SymmetricBarrier(s *Stream, c *Comm) error {
+	call := called("symmetric barrier")
+	if err := c.checkSymmetricOn(call, s); err != nil {
+		return err
+	}
+	return c.run(call, s, &operation{kind: driver.Barrier, symmetric: true})
+}
+
+// access is a one-sided operation as the program asked for it.
+type access struct {
+	kind          driver.Kind
+	peer          int
+	data, signals bool // whether it has dst and src, and signal
+	dst, src      *view
+
+	signal  *view
+	update  SignalUpdate
+	compare Comparison
+	value   uint64
+}
+
+const signalRole = "the signal"
+
+func (comm *Comm) checkSymmetricOn(c call, s *Stream) error {
+	if err := comm.checkOn(c, s); err != nil {
+		return err
+	}
+	return s.dev.wrap(c, adapter.Lacks(&s.dev.info, FeatureSymmetric))
+}
+
+func (comm *Comm) access(c call, s *Stream, a *access) error {
+	if err := comm.checkSymmetricOn(c, s); err != nil {
+		return err
+	}
+	if err := a.check(s, comm); err != nil {
+		return s.dev.wrap(c, err)
+	}
+	if a.data && a.dst.size == 0 && !a.signals {
+		return cmp.Or(s.checkOnly(c, a.dst, dstRole), s.checkOnly(c, a.src, srcRole))
+	}
+	if a.data {
+		c.bytes = a.dst.size
+	}
+	c.subject = comm
+	return s.queue(c, func(cmd *driver.Command) (err error) {
+		if !s.use(comm.self) {
+			return errCommClosed()
+		}
+		cmd.Kind = a.kind
+		cmd.Remote = driver.Remote{Comm: comm.handle, Peer: a.peer, Value: a.value, Update: a.update, Compare: a.compare}
+		if a.data {
+			if cmd.Dst, err = s.span(a.dst, dstRole); err == nil {
+				cmd.Src, err = s.span(a.src, srcRole)
+			}
+		}
+		if a.signals && err == nil {
+			cmd.Remote.Signal, err = s.span(a.signal, signalRole)
+		}
+		return err
+	})
+}
+
+func (a *access) check(s *Stream, comm *Comm) error {
+	if err := comm.checkRank("the peer", a.peer); err != nil {
+		return err
+	}
+	if a.data {
+		if err := a.checkData(s, comm); err != nil {
+			return err
+		}
+	}
+	if !a.signals {
+		return nil
+	}
+	switch err := a.signal.checkSymmetric(s, comm, signalRole); {
+	case err != nil:
+		return err
+	case a.signal.len() != 1:
+		return invalid("the signal has %d elements, not 1; use Slice", a.signal.len())
+	case a.kind == driver.Put && a.update != SignalSet && a.update != SignalAdd:
+		return invalid("the update %d is neither SignalSet nor SignalAdd", a.update)
+	case a.kind == driver.WaitSignal && (a.compare < Equal || a.compare > LessOrEqual):
+		return invalid("%d is not a comparison", a.compare)
+	case a.data && a.dst.size > 0 && a.dst.overlaps(a.signal):
+		return invalid("the signal lies inside the destination")
+	}
+	return nil
+}
+
+func (a *access) checkData(s *Stream, comm *Comm) error {
+	remote, remoteRole, local, localRole := a.dst, dstRole, a.src, srcRole
+	if a.kind == driver.Get {
+		remote, remoteRole, local, localRole = local, localRole, remote, remoteRole
+	}
+	switch err := cmp.Or(remote.checkSymmetric(s, comm, remoteRole), local.checkOn(s, localRole)); {
+	case err != nil:
+		return err
+	case a.dst.size != a.src.size:
+		return invalid("the lengths differ: the destination has %d elements and the source %d", a.dst.len(), a.src.len())
+	case a.peer == comm.rank && a.dst.size > 0 && a.dst.overlaps(a.src):
+		return invalid("the peer is this rank, and the destination and the source overlap")
+	}
+	return nil
+}
+
+func (v *view) checkSymmetric(s *Stream, comm *Comm, role string) error {
+	if err := v.checkOn(s, role); err != nil {
+		return err
+	}
+	if v.symmetric != comm {
+		return invalid("%s (allocated at %v) is not symmetric memory of this communicator; see AllocSymmetric", role, v.site)
+	}
+	return nil
+}

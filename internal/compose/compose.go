@@ -1,0 +1,229 @@
+// Package compose builds the collectives that a driver lacks out of those that
+// every driver has: exchanges between ranks, and for a reduction a Go kernel.
+// One command goes in and several come out, which use a scratch buffer of one
+// size however large the message.
+package compose
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/schedule"
+)
+
+// ScratchBytes is the size of a communicator's scratch buffer.
+const ScratchBytes = 16 << 20
+
+var allOps = []driver.Op{driver.Sum, driver.Prod, driver.Min, driver.Max, driver.Avg}
+
+func allKinds() []driver.CollectiveKind {
+	var kinds []driver.CollectiveKind
+	for k := driver.Broadcast; k <= driver.AllToAllVC; k++ {
+		kinds = append(kinds, k)
+	}
+	return kinds
+}
+
+// Native reports whether a driver runs an operation itself.
+func Native(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
+	return slices.Contains(info.Collectives, kind) && (!schedule.Reduces(kind) || slices.Contains(info.Reductions[t], op))
+}
+
+// NeedsScratch reports whether composing an operation, other than an all-to-all in place, uses the scratch buffer.
+func NeedsScratch(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
+	return kind == driver.Barrier || schedule.Reduces(kind) && !sumThenDivide(info, kind, t, op)
+}
+
+func sumThenDivide(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
+	return op == driver.Avg && Native(info, kind, t, driver.Sum)
+}
+
+// CanReduce reports whether a device can run the kernel that reduces a type.
+func CanReduce(info *driver.Info, t driver.Type) bool {
+	return info.Has(driver.FeatureKernels) && (t != driver.Float64 || info.Has(driver.FeatureFloat64))
+}
+
+// KernelTypes returns the element types of which some reduction can and must be composed.
+func KernelTypes(info *driver.Info) []driver.Type {
+	return slices.DeleteFunc(driver.ElementTypes(), func(t driver.Type) bool {
+		for _, kind := range allKinds() {
+			for _, op := range allOps {
+				if schedule.Reduces(kind) && !Native(info, kind, t, op) {
+					return !CanReduce(info, t)
+				}
+			}
+		}
+		return true
+	})
+}
+
+// Reductions returns the driver's reductions together with those that can be composed.
+func Reductions(info *driver.Info) map[driver.Type][]driver.Op {
+	if !info.Has(driver.FeatureCollectives) {
+		return info.Reductions
+	}
+	all := map[driver.Type][]driver.Op{}
+	maps.Copy(all, info.Reductions)
+	for _, t := range KernelTypes(info) {
+		all[t] = slices.Clone(allOps)
+	}
+	return all
+}
+
+// Composer composes for one rank of a communicator.
+type Composer struct {
+	// Info is as the driver gave it.
+	Info       *driver.Info
+	Rank, Size int
+	// Scratch is device memory that nothing else uses: at least 16 bytes for each rank.
+	Scratch driver.Span
+	// Kernels are those of [Source], by element type.
+	Kernels map[driver.Type]driver.Handle
+}
+
+// Expand returns commands that together do what a RunCollective command does.
+// Unlike a driver, it can also do an all-to-all in place, if told that it is one.
+func (c *Composer) Expand(command *driver.Command, inPlace bool) []driver.Command {
+	e := expansion{Composer: c, whole: command, Collective: &command.Collective, element: int64(command.Collective.Type.Size())}
+	dst, src := command.Dst, command.Src
+	switch e.Kind {
+	case driver.Barrier:
+		e.barrier()
+	case driver.Broadcast:
+		e.exchange(e.ifRoot(all(src)), only(e.Root, dst))
+	case driver.Scatter:
+		e.exchange(e.ifRoot(e.even(src)), only(e.Root, dst))
+	case driver.Gather:
+		e.exchange(only(e.Root, src), e.ifRoot(e.even(dst)))
+	case driver.AllGather:
+		e.exchange(all(src), e.even(dst))
+	case driver.AllGatherV:
+		e.exchange(all(src), e.uneven(dst, e.Counts))
+	case driver.AllToAll:
+		e.allToAll(e.even(src), e.even(dst), inPlace)
+	case driver.AllToAllV:
+		e.allToAll(e.uneven(src, e.Counts[:c.Size]), e.uneven(dst, e.Counts[c.Size:]), inPlace)
+	case driver.AllToAllVC:
+		column := make([]int64, c.Size)
+		for from := range column {
+			column[from] = e.Counts[from*c.Size+c.Rank]
+		}
+		e.allToAll(e.uneven(src, e.Counts[c.Rank*c.Size:][:c.Size]), e.uneven(dst, column), inPlace)
+	default:
+		e.reduction()
+	}
+	return e.commands
+}
+
+// expansion is one command being taken apart.
+type expansion struct {
+	*Composer
+	*driver.Collective
+	whole    *driver.Command
+	element  int64 // bytes
+	commands []driver.Command
+}
+
+// A layout gives the buffer that goes with each peer, if it has one.
+type layout func(peer int) (driver.Span, bool)
+
+func none(int) (driver.Span, bool) { return driver.Span{}, false }
+
+func all(s driver.Span) layout { return func(int) (driver.Span, bool) { return s, true } }
+
+func only(rank int, s driver.Span) layout {
+	return func(peer int) (driver.Span, bool) { return s, peer == rank }
+}
+
+func (e *expansion) ifRoot(l layout) layout {
+	if e.Rank != e.Root {
+		return none
+	}
+	return l
+}
+
+// part returns bytes of a span, or as many of them as it has.
+func part(s driver.Span, offset, size int64) driver.Span {
+	if size = min(size, s.Size-offset); size <= 0 {
+		return driver.Span{}
+	}
+	return driver.Span{Memory: s.Memory, Offset: s.Offset + offset, Size: size}
+}
+
+func slots(s driver.Span, size int64) layout {
+	return func(peer int) (driver.Span, bool) { return part(s, int64(peer)*size, size), true }
+}
+
+func (e *expansion) even(s driver.Span) layout { return slots(s, s.Size/int64(e.Size)) }
+
+func (e *expansion) uneven(s driver.Span, counts []int64) layout {
+	starts := make([]int64, len(counts)+1)
+	for r, count := range counts {
+		starts[r+1] = starts[r] + count*e.element
+	}
+	return func(peer int) (driver.Span, bool) { return part(s, starts[peer], counts[peer]*e.element), true }
+}
+
+func (e *expansion) exchange(sends, receives layout) { e.exchangeOf(e.Type, sends, receives) }
+
+// exchangeOf keeps empty transfers: they are how a driver can see that ranks disagree.
+func (e *expansion) exchangeOf(t driver.Type, sends, receives layout) {
+	var transfers []driver.Transfer
+	for peer := range e.Size {
+		out, sending := sends(peer)
+		in, receiving := receives(peer)
+		if peer == e.Rank && out == in {
+			continue // in place
+		}
+		if sending {
+			transfers = append(transfers, driver.Transfer{Peer: peer, Type: t, Buffer: out})
+		}
+		if receiving {
+			transfers = append(transfers, driver.Transfer{Receive: true, Peer: peer, Type: t, Buffer: in})
+		}
+	}
+	e.add(driver.Command{Kind: driver.RunCollective,
+		Collective: driver.Collective{Comm: e.Comm, Number: e.Number, Kind: driver.Exchange, Transfers: transfers}})
+}
+
+func (e *expansion) add(c driver.Command) {
+	c.Site = e.whole.Site
+	e.commands = append(e.commands, c)
+}
+
+// barrier sends real bytes, since a vendor may drop empty transfers.
+func (e *expansion) barrier() {
+	const size = 8
+	token := part(e.Scratch, int64(e.Size)*size, size)
+	e.add(driver.Command{Kind: driver.Fill, Dst: token, Value: driver.Scalar{Type: driver.Uint8}})
+	e.exchangeOf(driver.Uint8, all(token), slots(e.Scratch, size))
+}
+
+// allToAll in place receives each round's pieces into scratch, and then copies them over what was sent.
+func (e *expansion) allToAll(sends, receives layout, inPlace bool) {
+	if !inPlace {
+		e.exchange(sends, receives)
+		return
+	}
+	slot := e.slotBytes()
+	for at, more := int64(0), true; more; at += slot {
+		more = false
+		piece := func(peer int) (driver.Span, bool) {
+			share, _ := sends(peer)
+			more = more || peer != e.Rank && at+slot < share.Size
+			return part(share, at, slot), peer != e.Rank && (at == 0 || at < share.Size)
+		}
+		landing := func(peer int) (driver.Span, bool) {
+			p, ok := piece(peer)
+			return part(e.Scratch, int64(peer)*slot, p.Size), ok
+		}
+		e.exchange(piece, landing)
+		for peer := range e.Size {
+			if p, ok := piece(peer); ok && p.Size > 0 {
+				landed, _ := landing(peer)
+				e.add(driver.Command{Kind: driver.Copy, Dst: p, Src: landed})
+			}
+		}
+	}
+}
