@@ -126,14 +126,10 @@ func CheckKeys(values map[string][]string, keys []driver.Key) error {
 	return nil
 }
 
-// With returns an address with its device replaced, and these key=value pairs
-// in place of any that it had for the same keys.
-func With(text, device string, pairs ...string) string {
+// With returns an address's keys after another head, such as "sim:1", and with
+// these key=value pairs in place of any that it had for the same keys.
+func With(text, head string, pairs ...string) string {
 	parts := strings.Split(text, ",")
-	head, _, _ := strings.Cut(parts[0], ":")
-	if device != "" {
-		head += ":" + device
-	}
 	keyOf := func(pair string) string {
 		key, _, _ := strings.Cut(pair, "=")
 		return strings.ToLower(strings.TrimSpace(key))

@@ -1,0 +1,169 @@
+// Package conformance is the one suite that every driver passes.
+//
+// It checks a driver's behaviour, through package accel and so as programs meet
+// it. Each case gets a freshly opened device and a time limit, so one that
+// faults or hangs leaves the rest to run. A case is skipped only when the
+// device's Info says that a feature is absent, and that feature must then answer
+// Unsupported. The cases need 64 MiB of device memory.
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/address"
+	"github.com/accelkit/accelkit/registry"
+)
+
+// DefaultTimeout is how long a case may take, unless [WithTimeout] says otherwise.
+const DefaultTimeout = time.Minute
+
+// Option is a choice for a run of the suite.
+type Option func(*settings)
+
+type settings struct {
+	match    *regexp.Regexp
+	required []accel.Feature
+	timeout  time.Duration
+	progress func(result Result, done, total int)
+	options  []accel.Option
+}
+
+// WithRun runs only the cases whose names match.
+func WithRun(match *regexp.Regexp) Option { return func(s *settings) { s.match = match } }
+
+// WithRequire makes it a failure, not a skip, for the device to lack these features.
+func WithRequire(features ...accel.Feature) Option {
+	return func(s *settings) { s.required = append(s.required, features...) }
+}
+
+// WithTimeout sets how long a case may take before it fails as hung.
+func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
+
+// WithProgress has [Run] call report after each case.
+func WithProgress(report func(result Result, done, total int)) Option {
+	return func(s *settings) { s.progress = report }
+}
+
+// WithOptions opens the devices with these options.
+func WithOptions(opts ...accel.Option) Option {
+	return func(s *settings) { s.options = append(s.options, opts...) }
+}
+
+// Run runs the suite on the device that an address names, or with no index on
+// each of its driver's. Failed cases are in the report. An error means that the
+// suite could not start, or that ctx ended, and the report has what ran.
+func Run(ctx context.Context, address string, opts ...Option) (*Report, error) {
+	report := &Report{Cases: []Result{}}
+	s, err := prepare(ctx, address, opts)
+	if err != nil {
+		return report, err
+	}
+	for _, info := range s.targets {
+		for _, c := range s.cases {
+			result := s.run(ctx, c, info)
+			if ctx.Err() != nil {
+				return report, status.From(ctx.Err())
+			}
+			report.add(result)
+			if s.progress != nil {
+				s.progress(result, len(report.Cases), len(s.targets)*len(s.cases))
+			}
+		}
+	}
+	return report, nil
+}
+
+// Test runs the same cases as [Run], as subtests.
+func Test(t *testing.T, address string, opts ...Option) {
+	t.Helper()
+	s, err := prepare(t.Context(), address, opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, info := range s.targets {
+		t.Run(info.ID, func(t *testing.T) {
+			for _, c := range s.cases {
+				t.Run(c.name, func(t *testing.T) {
+					switch result := s.run(t.Context(), c, info); result.Result {
+					case Fail:
+						t.Error(result.Detail)
+					case Skip:
+						t.Skip(result.Detail)
+					}
+				})
+			}
+		})
+	}
+}
+
+// suite is a run that is ready to start.
+type suite struct {
+	settings
+	address     string // of the driver, with no device
+	driver      *accel.Driver
+	description accel.Description
+	all         []accel.Info // the driver's devices
+	targets     []accel.Info // those to test
+	cases       []testCase
+}
+
+func prepare(ctx context.Context, addr string, opts []Option) (s *suite, err error) {
+	s = &suite{settings: settings{timeout: DefaultTimeout}}
+	for _, apply := range opts {
+		apply(&s.settings)
+	}
+	if err := s.chooseCases(); err != nil {
+		return nil, status.Errorf(status.InvalidArgument, "%w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, max(s.timeout, DefaultTimeout))
+	defer cancel()
+	named, err := registry.Lookup(addr, s.options...)
+	if err != nil {
+		return nil, err
+	}
+	if s.targets, err = named.Devices(ctx); err != nil {
+		return nil, err
+	}
+	s.address = address.With(addr, named.Name())
+	if s.driver, err = registry.Lookup(s.address, s.options...); err != nil {
+		return nil, err
+	}
+	if s.all, err = s.driver.Devices(ctx); err != nil {
+		return nil, err
+	}
+	s.description, err = s.driver.Describe(ctx)
+	return s, err
+}
+
+func (s *suite) chooseCases() error {
+	if s.timeout <= 0 {
+		return fmt.Errorf("the timeout %v is not positive", s.timeout)
+	}
+	for _, f := range s.required {
+		if !slices.Contains(Features(), f) {
+			return fmt.Errorf("%q is not a feature; the features are %v", f, Features())
+		}
+	}
+	s.cases = slices.DeleteFunc(allCases(), func(c testCase) bool { return s.match != nil && !s.match.MatchString(c.name) })
+	if len(s.cases) == 0 {
+		return fmt.Errorf("no case matches %q", s.match)
+	}
+	return nil
+}
+
+// Features returns the features that some case needs.
+func Features() []accel.Feature {
+	var features []accel.Feature
+	for _, c := range allCases() {
+		features = append(features, c.needs...)
+	}
+	slices.Sort(features)
+	return slices.Compact(features)
+}

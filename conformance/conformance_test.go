@@ -1,0 +1,97 @@
+package conformance_test
+
+import (
+	"context"
+	"encoding/xml"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/conformance"
+	_ "github.com/accelkit/accelkit/drivers/sim"
+)
+
+func only(pattern string) conformance.Option { return conformance.WithRun(regexp.MustCompile(pattern)) }
+
+func TestSim(t *testing.T) {
+	t.Parallel()
+	conformance.Test(t, "sim:1", conformance.WithRequire(conformance.Features()...))
+}
+
+func TestSimInProcessWithLittleMemory(t *testing.T) {
+	t.Parallel()
+	conformance.Test(t, "sim:0,inprocess=1,strict=0,memory=64M")
+}
+
+func TestAnAddressWithNoIndexMeansEveryDevice(t *testing.T) {
+	report, err := conformance.Run(t.Context(), "sim,devices=3", only("^device/info$"))
+	require.NoError(t, err)
+	require.Equal(t, 3, report.Passed)
+	assert.Equal(t, "sim:2", report.Cases[2].Device)
+}
+
+func TestASuiteThatCannotStartSaysWhy(t *testing.T) {
+	for words, test := range map[string]struct {
+		address string
+		option  conformance.Option
+		code    status.Code
+	}{
+		"no case matches":    {"sim", only("nothing"), status.InvalidArgument},
+		"is not a feature":   {"sim", conformance.WithRequire("warp-drive"), status.InvalidArgument},
+		"is not positive":    {"sim", conformance.WithTimeout(0), status.InvalidArgument},
+		"there is no driver": {"absent", only("."), status.Unavailable},
+		"there are 2":        {"sim:2", only("."), status.Unavailable},
+	} {
+		report, err := conformance.Run(t.Context(), test.address, test.option)
+		assert.ErrorIs(t, err, test.code)
+		assert.ErrorContains(t, err, words)
+		assert.False(t, report.OK())
+	}
+}
+
+func TestAnInterruptedRunKeepsWhatItHas(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	report, err := conformance.Run(ctx, "sim:0", conformance.WithProgress(func(conformance.Result, int, int) { cancel() }))
+	assert.ErrorIs(t, err, status.Canceled)
+	assert.Len(t, report.Cases, 1)
+}
+
+func TestAHungCaseTimesOutAndTheRestRun(t *testing.T) {
+	t.Parallel()
+	address := register(brokenDriver{device: func(d sound) driver.Device { return &oneQueue{sound: d} }})
+	report, err := conformance.Run(t.Context(), address, only("^stream/(blocked|priorities)"), conformance.WithTimeout(2*time.Second))
+	require.NoError(t, err)
+	require.Len(t, report.Cases, 2)
+	assert.Contains(t, report.Cases[0].Detail, "hung for 2s")
+	assert.Equal(t, conformance.Pass, report.Cases[1].Result, report.Cases[1].Detail)
+}
+
+func TestJUnitKeepsTextAsText(t *testing.T) {
+	const detail = "got <a> & \"b\"\n]]>"
+	report := conformance.Report{Failed: 1, Skipped: 1, Cases: []conformance.Result{
+		{Name: "a", Device: "sim:0", Result: conformance.Fail, Detail: detail + "\x00"},
+		{Name: "a", Device: "sim:1", Result: conformance.Skip, Detail: string(accel.FeatureKernels)},
+	}}
+	var text strings.Builder
+	require.NoError(t, report.WriteJUnit(&text))
+	var doc struct {
+		Suites []struct {
+			Failures int `xml:"failures,attr"`
+			Failure  struct {
+				Message string `xml:"message,attr"`
+			} `xml:"testcase>failure"`
+		} `xml:"testsuite"`
+	}
+	require.NoError(t, xml.Unmarshal([]byte(text.String()), &doc))
+	require.Len(t, doc.Suites, 2)
+	assert.Equal(t, 1, doc.Suites[0].Failures)
+	assert.Equal(t, detail+"\uFFFD", doc.Suites[0].Failure.Message)
+}

@@ -1,0 +1,107 @@
+package conformance
+
+import (
+	"encoding/xml"
+	"io"
+	"strconv"
+)
+
+// Outcome is how a case ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Pass Outcome = "pass"
+	Fail Outcome = "fail"
+	Skip Outcome = "skip"
+)
+
+// Result is one case on one device.
+type Result struct {
+	Name   string  `json:"name"`
+	Device string  `json:"device"`
+	Result Outcome `json:"result"`
+	// Detail is the rule that broke, or the reason for a skip.
+	Detail  string  `json:"detail"`
+	Seconds float64 `json:"seconds"`
+}
+
+// Report is the results of a run, in the order that they ran.
+type Report struct {
+	Passed  int      `json:"passed"`
+	Failed  int      `json:"failed"`
+	Skipped int      `json:"skipped"`
+	Cases   []Result `json:"cases"`
+}
+
+func (r *Report) add(result Result) {
+	r.Cases = append(r.Cases, result)
+	switch result.Result {
+	case Pass:
+		r.Passed++
+	case Fail:
+		r.Failed++
+	case Skip:
+		r.Skipped++
+	}
+}
+
+// OK reports whether something passed and nothing failed.
+func (r *Report) OK() bool { return r.Passed > 0 && r.Failed == 0 }
+
+type junitCounts struct {
+	Tests    int `xml:"tests,attr"`
+	Failures int `xml:"failures,attr"`
+	Skipped  int `xml:"skipped,attr"`
+}
+
+type junitSuites struct {
+	XMLName xml.Name `xml:"testsuites"`
+	junitCounts
+	Suites []junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name string `xml:"name,attr"`
+	junitCounts
+	Cases []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Name    string        `xml:"name,attr"`
+	Class   string        `xml:"classname,attr"`
+	Seconds string        `xml:"time,attr"`
+	Failure *junitMessage `xml:"failure"`
+	Skipped *junitMessage `xml:"skipped"`
+}
+
+type junitMessage struct {
+	Message string `xml:"message,attr"`
+}
+
+// WriteJUnit writes the report as JUnit XML, with a suite for each device.
+func (r *Report) WriteJUnit(w io.Writer) error {
+	doc := junitSuites{junitCounts: junitCounts{len(r.Cases), r.Failed, r.Skipped}}
+	for i, result := range r.Cases {
+		if i == 0 || r.Cases[i-1].Device != result.Device {
+			doc.Suites = append(doc.Suites, junitSuite{Name: result.Device})
+		}
+		suite := &doc.Suites[len(doc.Suites)-1]
+		c := junitCase{Name: result.Name, Class: result.Device, Seconds: strconv.FormatFloat(result.Seconds, 'f', 3, 64)}
+		switch result.Result {
+		case Fail:
+			c.Failure = &junitMessage{result.Detail}
+			suite.Failures++
+		case Skip:
+			c.Skipped = &junitMessage{result.Detail}
+			suite.Skipped++
+		}
+		suite.Tests++
+		suite.Cases = append(suite.Cases, c)
+	}
+	text, err := xml.MarshalIndent(doc, "", "  ")
+	if err == nil {
+		_, err = io.WriteString(w, xml.Header+string(text)+"\n")
+	}
+	return err
+}

@@ -1,0 +1,168 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// trial is one run of one case. A check that fails ends the goroutine that made it, as testing's Fatal does.
+type trial struct {
+	ctx    context.Context // ends when the case's time is up
+	suite  *suite
+	listed accel.Info // the device as Devices gave it
+
+	dev    *accel.Device
+	info   accel.Info
+	stream *accel.Stream
+
+	mu      sync.Mutex
+	failure string
+	over    bool
+	devices []*accel.Device
+	buffers []interface{ Free() error }
+}
+
+func (t *trial) fail(text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.failure == "" {
+		t.failure = text
+	}
+}
+
+func (t *trial) firstFailure() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.failure
+}
+
+// failf says which rule broke, with what was got and what was wanted.
+func (t *trial) failf(format string, args ...any) {
+	t.fail(fmt.Sprintf(format, args...))
+	runtime.Goexit()
+}
+
+func (t *trial) catchPanic() {
+	if r := recover(); r != nil {
+		t.fail(fmt.Sprint("panic: ", r))
+	}
+}
+
+// must fails the case for an error, which says itself what was being done.
+func (t *trial) must(err error) {
+	if err != nil {
+		t.failf("%v", err)
+	}
+}
+
+// wantCode checks that doing what failed with a common code.
+func (t *trial) wantCode(what string, err error, code status.Code) *status.Error {
+	e, ok := errors.AsType[*status.Error](err)
+	if !ok || e.Code != code {
+		t.failf("%s: got %v, want the code %s", what, errOrSuccess(err), code.String())
+	}
+	return e
+}
+
+func errOrSuccess(err error) any {
+	if err == nil {
+		return "success"
+	}
+	return err
+}
+
+// wantNative is wantCode for a failure that the driver raises itself, which must
+// carry a native status as one of the driver's own tables translates it.
+func (t *trial) wantNative(what string, err error, code status.Code) *status.Error {
+	e := t.wantCode(what, err, code)
+	families := t.suite.description.Families
+	i := slices.IndexFunc(families, func(table status.Table) bool { return table.Family == e.Family })
+	if i < 0 {
+		t.failf("%s: got a status of the family %q, want one that the driver describes: %v", what, e.Family, e)
+	}
+	if row := families[i].Lookup(e.Number); row.Code != e.Code || row.Name != e.Name {
+		t.failf("%s: got %s with the code %s, but the table has %d as %q with the code %s",
+			what, e.Name, e.Code.String(), e.Number, row.Name, row.Code.String())
+	}
+	return e
+}
+
+// inParallel runs do for each i below n at once, and ends the case if any failed.
+func (t *trial) inParallel(n int, do func(i int)) {
+	var all sync.WaitGroup
+	for i := range n {
+		all.Go(func() {
+			defer t.catchPanic()
+			do(i)
+		})
+	}
+	all.Wait()
+	if t.firstFailure() != "" {
+		runtime.Goexit()
+	}
+}
+
+// open opens one of the driver's devices until the case ends.
+func (t *trial) open(index int) *accel.Device { return t.openWith(t.suite.driver, index) }
+
+func (t *trial) openWith(d *accel.Driver, index int) *accel.Device {
+	dev, err := d.Open(t.ctx, index)
+	t.must(err)
+	t.mu.Lock()
+	over := t.over
+	t.devices = append(t.devices, dev)
+	t.mu.Unlock()
+	if over {
+		t.must(dev.Close())
+	}
+	return dev
+}
+
+// neighbour opens the driver's next device, or this one again if it has no other.
+func (t *trial) neighbour() *accel.Device { return t.open((t.listed.Index + 1) % len(t.suite.all)) }
+
+// ranks returns this device and others, n in all if the driver has them. A
+// simulated device opens afresh each time, so there are always enough of those.
+func (t *trial) ranks(n int) []*accel.Device {
+	if !t.info.Simulated {
+		n = min(n, len(t.suite.all))
+	}
+	devices := make([]*accel.Device, n)
+	devices[0] = t.dev
+	t.inParallel(n-1, func(i int) { devices[i+1] = t.open((t.listed.Index + i + 1) % len(t.suite.all)) })
+	return devices
+}
+
+// keep frees a buffer when the case ends.
+func (t *trial) keep(buffer interface{ Free() error }) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.buffers = append(t.buffers, buffer)
+}
+
+func (t *trial) cleanUp() {
+	t.mu.Lock()
+	t.over = true
+	devices, buffers, failed := t.devices, t.buffers, t.failure != ""
+	t.mu.Unlock()
+	var closing sync.WaitGroup
+	for _, dev := range devices {
+		closing.Go(func() {
+			if err := dev.Close(); err != nil {
+				t.fail(err.Error())
+			}
+		})
+	}
+	closing.Wait()
+	// A failed case may still be running, and would crash on host memory that is gone.
+	for i := 0; i < len(buffers) && !failed; i++ {
+		_ = buffers[i].Free() // the case may have freed it
+	}
+}
