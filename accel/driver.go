@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -45,13 +46,13 @@ func (d *Driver) Name() string { return d.address.Driver }
 // Describe returns the driver's address keys and status families.
 func (d *Driver) Describe(ctx context.Context) (Description, error) {
 	description, err := d.inner.Describe(ctx)
-	return description, d.wrap(called("describe"), err)
+	return description, d.wrap(ctx, called("describe"), err)
 }
 
 // Diagnose examines the machine for what would keep the driver from its devices.
 func (d *Driver) Diagnose(ctx context.Context) ([]Check, error) {
 	checks, err := d.inner.Diagnose(ctx, d.driverOptions(d.Name()))
-	return checks, d.wrap(called("diagnose"), err)
+	return checks, d.wrap(ctx, called("diagnose"), err)
 }
 
 // Translate returns the source in the vendor's language that the driver
@@ -59,17 +60,17 @@ func (d *Driver) Diagnose(ctx context.Context) ([]Check, error) {
 func (d *Driver) Translate(ctx context.Context, src ...Source) (string, error) {
 	c := called("translate")
 	if err := checkSources(src); err != nil {
-		return "", d.wrap(c, err)
+		return "", d.wrap(ctx, c, err)
 	}
 	text, err := d.inner.Translate(ctx, src)
-	return text, d.wrap(c, err)
+	return text, d.wrap(ctx, c, err)
 }
 
 // Devices lists the driver's devices, or the one that the address names, and
 // opens none. With no device to list, the error is Unavailable and says why.
 func (d *Driver) Devices(ctx context.Context) ([]Info, error) {
 	infos, err := d.devices(ctx)
-	return infos, d.wrap(called("list devices"), err)
+	return infos, d.wrap(ctx, called("list devices"), err)
 }
 
 func (d *Driver) devices(ctx context.Context) ([]Info, error) {
@@ -128,9 +129,12 @@ func (d *Driver) driverOptions(logName string) driver.Options {
 	return driver.Options{Values: d.address.Values, Logger: d.options.logger.Named(logName)}
 }
 
-func (d *Driver) wrap(c call, err error) error {
+func (d *Driver) wrap(ctx context.Context, c call, err error) error {
 	if err == nil {
 		return nil
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		err = contextError(ctx)
 	}
 	return c.annotate(err, d.Name(), 0)
 }

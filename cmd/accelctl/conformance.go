@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/conformance"
+)
+
+func (a *app) conformanceCommand() *cobra.Command {
+	var (
+		address, pattern, junit string
+		require                 []string
+		timeout                 time.Duration
+	)
+	report := conformance.Report{Cases: []conformance.Result{}}
+	cmd := &cobra.Command{Use: "conformance", Short: "Check that a driver and its devices keep every rule"}
+	deviceFlag(cmd, &address)
+	cmd.Flags().StringVar(&pattern, "run", "", "run only the cases whose names match this `regexp`")
+	cmd.Flags().StringSliceVar(&require, "require", nil,
+		fmt.Sprintf("fail, and do not skip, without these `features`: all, or some of %v", conformance.Features()))
+	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to this `file`")
+	cmd.Flags().DurationVar(&timeout, "timeout", conformance.DefaultTimeout, "how long a case may take before it counts as hung")
+
+	return a.command(cmd, &report, func(ctx context.Context, _ []string) error {
+		match, err := regexp.Compile(pattern)
+		if err != nil {
+			return exitWith(exitBadInput, fmt.Errorf("--run: %w", err))
+		}
+		// Before the run, so that a bad path does not cost its results, and an old report cannot pass for this one's.
+		if err := writeJUnit(junit, &report); err != nil {
+			return exitWith(exitBadInput, err)
+		}
+		bar := a.progress(1, "conformance")
+		ran, err := conformance.Run(ctx, address,
+			conformance.WithRun(match), conformance.WithRequire(features(require)...), conformance.WithTimeout(timeout),
+			conformance.WithProgress(func(_ conformance.Result, done, total int) {
+				bar.ChangeMax(total)
+				_ = bar.Set(done) // fails only if stderr does
+			}))
+		_ = bar.Finish()
+		report = *ran
+		a.printReport(&report)
+		switch err = errors.Join(err, writeJUnit(junit, &report)); {
+		case err != nil || report.OK():
+			return err
+		case report.Failed == 0:
+			return errors.New("every case was skipped, so nothing was verified")
+		}
+		return fmt.Errorf("%d of %d cases failed", report.Failed, len(report.Cases))
+	})
+}
+
+func features(names []string) (features []accel.Feature) {
+	for _, name := range names {
+		if name = strings.ToLower(strings.TrimSpace(name)); name == "all" {
+			features = append(features, conformance.Features()...)
+		} else {
+			features = append(features, accel.Feature(name))
+		}
+	}
+	return features
+}
+
+func writeJUnit(path string, report *conformance.Report) error {
+	if path == "" {
+		return nil
+	}
+	f, err := os.Create(path)
+	if err != nil {
+		return fmt.Errorf("--junit: %w", err)
+	}
+	return errors.Join(report.WriteJUnit(f), f.Close())
+}
+
+func (a *app) printReport(report *conformance.Report) {
+	if len(report.Cases) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, c := range report.Cases {
+		rows = append(rows, []string{c.Device, c.Name, string(c.Result), fmt.Sprintf("%.2fs", c.Seconds), c.Detail})
+	}
+	a.table([]string{"DEVICE", "CASE", "RESULT", "TIME", "DETAIL"}, rows)
+	fmt.Fprintf(a.out, "\n%d passed, %d failed, %d skipped\n", report.Passed, report.Failed, report.Skipped)
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/bytesize"
+	"github.com/accelkit/accelkit/internal/survey"
+)
+
+// answerTime is how long a driver gets to answer. A machine with many GPUs takes some seconds to start its driver.
+const answerTime = 15 * time.Second
+
+type devicesDocument struct {
+	Devices []accel.Info  `json:"devices"`
+	Drivers []driverState `json:"drivers"`
+}
+
+type driverState struct {
+	Name      string `json:"name"`
+	Available bool   `json:"available"`
+	Reason    string `json:"reason"`
+}
+
+func (a *app) devicesCommand() *cobra.Command {
+	var (
+		address string
+		expect  int
+		timeout time.Duration
+	)
+	doc := devicesDocument{Devices: []accel.Info{}, Drivers: []driverState{}}
+	cmd := &cobra.Command{Use: "devices", Short: "List the devices, and say why a driver has none"}
+	cmd.Flags().StringVar(&address, "device", "", "list only the driver or device at this `address`")
+	cmd.Flags().IntVar(&expect, "expect", 0, "fail unless exactly `N` devices work; simulated ones count only under --device")
+	cmd.Flags().DurationVar(&timeout, "timeout", answerTime, "how long a driver may take to answer")
+
+	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
+		if expect < 0 || timeout <= 0 {
+			return status.Errorf(status.InvalidArgument, "--expect cannot be negative, and --timeout must be above zero")
+		}
+		answers := survey.Ask(ctx, address, timeout, (*accel.Driver).Devices)
+		for _, answer := range answers {
+			state := driverState{Name: answer.Driver, Available: answer.Err == nil}
+			if answer.Err != nil {
+				state.Reason = status.From(answer.Err).Reason()
+			}
+			doc.Devices, doc.Drivers = append(doc.Devices, answer.Result...), append(doc.Drivers, state)
+		}
+		for _, answer := range answers {
+			if answer.Err != nil && (address != "" || status.Of(answer.Err) == status.InvalidArgument || ctx.Err() != nil) {
+				return answer.Err
+			}
+		}
+		a.printDevices(&doc)
+
+		working := 0
+		for _, info := range doc.Devices {
+			if info.Error != "" {
+				return fmt.Errorf("%s does not work: %s", info.ID, info.Error)
+			}
+			if address != "" || !info.Simulated {
+				working++
+			}
+		}
+		if cmd.Flags().Changed("expect") && working != expect {
+			return fmt.Errorf("expected %d devices and found %d", expect, working)
+		}
+		return nil
+	})
+}
+
+func (a *app) printDevices(doc *devicesDocument) {
+	var rows [][]string
+	for _, info := range doc.Devices {
+		note := info.Error
+		if info.Simulated {
+			note = cmp.Or(note, "simulated")
+		}
+		rows = append(rows, []string{info.ID, cmp.Or(info.Name, "-"), bytesize.Format(info.MemoryBytes),
+			cmp.Or(info.Arch, "-"), cmp.Or(info.PCI, "-"), cmp.Or(info.UUID, "-"), note})
+	}
+	a.table([]string{"DEVICE", "NAME", "MEMORY", "ARCH", "PCI", "UUID", "NOTE"}, rows)
+	gap := "\n"
+	for _, state := range doc.Drivers {
+		if !state.Available {
+			fmt.Fprintf(a.out, "%s%s: no devices: %s\n", gap, state.Name, state.Reason)
+			gap = ""
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"accelctl": main}) }
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:  "testdata/script",
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonField},
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			return nil
+		},
+	})
+}
+
+// exits STATUS COMMAND [ARG]... runs a command and checks its exit status.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	got := 0
+	if err := ts.Exec(args[1], args[2:]...); err != nil {
+		exit, ok := errors.AsType[*exec.ExitError](err)
+		if !ok {
+			ts.Fatalf("%v", err)
+		}
+		got = exit.ExitCode()
+	}
+	if strconv.Itoa(got) != args[0] {
+		ts.Fatalf("exit status %d, want %s", got, args[0])
+	}
+}
+
+// [!] json PATH REGEXP checks that stdout is one JSON document, and that the
+// compact JSON at a path such as devices.0.id matches whole. A path that ends in
+// # gives a list's length, and one that leads nowhere gives "absent".
+func jsonField(ts *testscript.TestScript, negated bool, args []string) {
+	var value any
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &value))
+	found := true
+	for step := range strings.SplitSeq(args[0], ".") {
+		switch node := value.(type) {
+		case map[string]any:
+			value, found = node[step]
+		case []any:
+			if i, err := strconv.Atoi(step); step == "#" {
+				value = len(node)
+			} else if found = err == nil && i < len(node); found {
+				value = node[i]
+			}
+		default:
+			found = false
+		}
+		if !found {
+			break
+		}
+	}
+	text, err := json.Marshal(value)
+	ts.Check(err)
+	if !found {
+		text = []byte("absent")
+	}
+	if regexp.MustCompile(fmt.Sprintf("^(%s)$", args[1])).Match(text) == negated {
+		ts.Fatalf("%s is %s", args[0], text)
+	}
+}
