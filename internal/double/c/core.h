@@ -1,0 +1,154 @@
+// The device that every vendor's face stands on. It keeps the rules that the
+// vendors share: a context for each thread, streams that run on threads of their
+// own behind a bounded queue, and faults that stick.
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+// Each face has a table that turns these into its vendor's numbers.
+typedef enum {
+	OK, NOT_READY, NOT_INITIALIZED, NO_DEVICE, BAD_DEVICE, BAD_VALUE, NO_CONTEXT, BAD_HANDLE, NO_MEMORY,
+	BAD_IMAGE, WRONG_ARCH, NOT_FOUND, ALREADY_PINNED, NOT_PINNED, ILLEGAL_ADDRESS, TRAPPED, RESULTS
+} result;
+
+#define TRY(call) do { result r_ = (call); if (r_ != OK) return r_; } while (0)
+
+// Returns from an entry point with a status of the vendor's, unless the settings say that this call fails.
+#define ANSWER(status) do { int n_ = injected(__func__); return n_ ? n_ : (status); } while (0)
+
+// What double.conf, beside the library, says.
+extern struct settings {
+	int devices, version, queue_depth, hollow, exclusive_free;
+	unsigned long long memory;
+	char arch[64], directory[4096];
+} settings;
+
+int injected(const char *function);
+// Ends the process, for what a vendor leaves undefined.
+_Noreturn void misuse(const char *what);
+
+// What a face says about its vendor.
+extern const struct vendor {
+	const char *visible_devices, *arch;
+	// With no contexts, a thread starts on device 0, and nothing needs initialising.
+	bool implicit_context;
+} vendor;
+
+typedef struct device device;
+typedef struct stream stream;
+typedef struct event event;
+typedef struct module module;
+
+// A kernel as prelude.h describes it.
+typedef struct {
+	const char *name;
+	void (*thread)(void *params);
+	int params;
+	const unsigned *sizes;
+} kernel_entry;
+
+typedef struct {
+	unsigned magic;
+	module *module;
+	const kernel_entry *entry;
+	int dynamic_limit;
+} function;
+
+// An operation on a stream. It owns data, which is freed when it has run or been skipped.
+typedef struct op {
+	void (*run)(device *, struct op *);
+	void *dst, *data;
+	const void *src;
+	uint64_t size, value;
+	// Runs even after a fault, to let go of what it holds.
+	bool always;
+} op;
+
+struct device {
+	unsigned magic;
+	int ordinal, number; // among the visible devices, and among all
+	pthread_mutex_t lock;
+	pthread_cond_t progress;
+	int retained, objects, synchronizing;
+	bool freeing;
+	_Atomic result fault;
+	uint64_t used;
+	stream *streams;
+};
+
+enum { DEVICE_MAGIC = 0xd0b1e001, STREAM_MAGIC, EVENT_MAGIC, MODULE_MAGIC, FUNCTION_MAGIC };
+enum { MAX_THREADS = 1024 };
+
+// device.c
+result initialize(unsigned flags);
+result device_count(int *count);
+result device_at(int ordinal, device **d);
+result device_name(char *name, int length, int ordinal);
+result device_pci(char *address, int length, int ordinal);
+result device_uuid(unsigned char uuid[16], int ordinal);
+result context_retain(device **context, int ordinal);
+result context_release(int ordinal);
+result context_set(device *context);
+// Gives the thread's device, or the fault that has struck it.
+result context_get(device **d);
+void count_object(device *d, int change);
+void strike(device *d, result fault);
+
+// memory.c
+typedef enum { DEVICE_MEMORY = 1, OWN_HOST = 2, REGISTERED = 4, SYMMETRIC = 8 } memory_kind;
+result memory_info(uint64_t *available, uint64_t *total);
+result memory_alloc(void **address, uint64_t size, memory_kind kind);
+result memory_free(void *address, memory_kind kind);
+result memory_register(void *address, uint64_t size, memory_kind kind);
+result memory_mapped(void **address, void *host);
+bool memory_is(device *d, const void *address, uint64_t size, int kinds);
+result copy_to_device(void *dst, const void *src, uint64_t size, stream *s);
+result copy_to_host(void *dst, const void *src, uint64_t size, stream *s);
+result copy_on_device(void *dst, const void *src, uint64_t size, stream *s);
+result memory_set(void *dst, uint32_t value, int width, uint64_t count, stream *s);
+
+// stream.c
+result stream_create(stream **s);
+result stream_destroy(stream *s);
+result stream_check(stream *s, device **d);
+result stream_add(stream *s, op o);
+result stream_synchronize(stream *s);
+result stream_wait(stream *s, event *e);
+// With exclusive, no thread can queue anything on the device meanwhile.
+result device_synchronize(bool exclusive);
+result event_create(event **e, bool timed);
+result event_destroy(event *e);
+result event_record(event *e, stream *s);
+result event_query(event *e, bool wait);
+result event_elapsed(float *milliseconds, event *start, event *end);
+
+// module.c
+result module_load(module **m, const void *image);
+result module_unload(module *m);
+result module_function(function **f, module *m, const char *name);
+result module_functions(module *m, function **list, unsigned *count);
+result function_check(function *f);
+result launch(function *f, const unsigned groups[3], const unsigned size[3], unsigned dynamic, stream *s, void **params);
+void catch_faults(void);
+
+// compile.c
+typedef struct {
+	char *name, *source, *log, *image;
+	size_t image_size;
+	char arch[64];
+} program;
+program *program_new(const char *source, const char *name);
+void program_free(program *p);
+// Passes on the options that define macros or name include directories.
+bool program_build(program *p, const char *arch, int warp, int count, const char *const *options);
+// Returns the value of the last option that starts with prefix, or NULL.
+const char *option_value(int count, const char *const *options, const char *prefix);

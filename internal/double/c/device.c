@@ -1,0 +1,180 @@
+// Settings, devices and contexts.
+#include "core.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <signal.h>
+
+enum { MAX_DEVICES = 16 };
+
+struct settings settings = {.devices = 4, .queue_depth = 1024, .memory = 16ull << 30};
+
+static struct {
+	char function[64];
+	int status, from, to;
+	atomic_int calls;
+} failures[8];
+static int failure_count;
+
+static device devices[MAX_DEVICES];
+static int visible;
+static atomic_bool initialized;
+static _Thread_local device *current;
+
+static void read_setting(const char *line) {
+	sscanf(line, "devices %d", &settings.devices);
+	sscanf(line, "version %d", &settings.version);
+	sscanf(line, "queue_depth %d", &settings.queue_depth);
+	sscanf(line, "hollow %d", &settings.hollow);
+	sscanf(line, "exclusive_free %d", &settings.exclusive_free);
+	sscanf(line, "memory %llu", &settings.memory);
+	sscanf(line, "arch %63s", settings.arch);
+	if (failure_count < (int)COUNT(failures)) {
+		typeof(*failures) *f = &failures[failure_count];
+		failure_count += sscanf(line, "fail %63s %d %d %d", f->function, &f->status, &f->from, &f->to) == 4;
+	}
+	if (!strcmp(line, "crash 1\n")) raise(SIGSEGV);
+}
+
+static void add_device(int number) {
+	device *d = &devices[visible];
+	*d = (device){.magic = DEVICE_MAGIC, .ordinal = visible++, .number = number, .retained = vendor.implicit_context};
+	pthread_mutex_init(&d->lock, NULL);
+	pthread_cond_init(&d->progress, NULL);
+}
+
+__attribute__((constructor)) static void load(void) {
+	Dl_info self;
+	dladdr(&settings, &self);
+	char *file = strdup(self.dli_fname), line[4200];
+	snprintf(settings.directory, sizeof settings.directory, "%s", dirname(file));
+	free(file);
+	strcpy(settings.arch, vendor.arch);
+	snprintf(line, sizeof line, "%s/double.conf", settings.directory);
+	FILE *conf = fopen(line, "re");
+	while (conf && fgets(line, sizeof line, conf)) read_setting(line);
+	if (conf) fclose(conf);
+
+	const char *list = getenv(vendor.visible_devices);
+	if (list && (*list || !vendor.implicit_context)) {
+		// The list ends at the first entry that is not a device.
+		for (int number, length; visible < MAX_DEVICES && sscanf(list, "%d%n", &number, &length) == 1; list += *list == ',') {
+			if (number < 0 || number >= settings.devices) break;
+			add_device(number);
+			list += length;
+		}
+	} else {
+		while (visible < settings.devices && visible < MAX_DEVICES) add_device(visible);
+	}
+	initialized = vendor.implicit_context;
+}
+
+int injected(const char *function) {
+	for (int i = 0; i < failure_count; i++) {
+		if (strcmp(failures[i].function, function)) continue;
+		const int call = ++failures[i].calls;
+		if (call >= failures[i].from && call <= failures[i].to) return failures[i].status;
+	}
+	return 0;
+}
+
+void misuse(const char *what) {
+	fprintf(stderr, "double: %s\n", what);
+	_exit(86);
+}
+
+result initialize(unsigned flags) {
+	if (flags) return BAD_VALUE;
+	if (!visible) return NO_DEVICE;
+	initialized = true;
+	return OK;
+}
+
+result device_count(int *count) {
+	if (!initialized) return NOT_INITIALIZED;
+	*count = visible;
+	return visible ? OK : NO_DEVICE;
+}
+
+result device_at(int ordinal, device **d) {
+	if (!initialized) return NOT_INITIALIZED;
+	if (ordinal < 0 || ordinal >= visible) return BAD_DEVICE;
+	if (d) *d = &devices[ordinal];
+	return OK;
+}
+
+result device_name(char *name, int length, int ordinal) {
+	TRY(device_at(ordinal, NULL));
+	return snprintf(name, length, "Test double (%s)", settings.arch) < length ? OK : BAD_VALUE;
+}
+
+result device_pci(char *address, int length, int ordinal) {
+	device *d;
+	TRY(device_at(ordinal, &d));
+	return snprintf(address, length, "0000:%02X:00.0", 0x3a + d->number) < length ? OK : BAD_VALUE;
+}
+
+result device_uuid(unsigned char uuid[16], int ordinal) {
+	device *d;
+	TRY(device_at(ordinal, &d));
+	for (int i = 0; i < 16; i++) uuid[i] = 0xd0 + i;
+	uuid[15] = d->number;
+	return OK;
+}
+
+result context_retain(device **context, int ordinal) {
+	TRY(device_at(ordinal, context));
+	pthread_mutex_lock(&(*context)->lock);
+	(*context)->retained++;
+	pthread_mutex_unlock(&(*context)->lock);
+	return OK;
+}
+
+// A fault stays, since the vendors ask for a new process after one.
+result context_release(int ordinal) {
+	device *d;
+	TRY(device_at(ordinal, &d));
+	pthread_mutex_lock(&d->lock);
+	const bool held = d->retained > 0;
+	d->retained -= held;
+	pthread_mutex_unlock(&d->lock);
+	return held ? OK : NO_CONTEXT;
+}
+
+result context_set(device *context) {
+	if (!initialized) return NOT_INITIALIZED;
+	if (context && (context < devices || context >= devices + visible)) return NO_CONTEXT;
+	current = context;
+	return OK;
+}
+
+result context_get(device **d) {
+	if (!initialized) return NOT_INITIALIZED;
+	*d = !current && vendor.implicit_context && visible ? devices : current;
+	if (!*d || !(*d)->retained) return NO_CONTEXT;
+	return (*d)->fault;
+}
+
+void count_object(device *d, int change) {
+	pthread_mutex_lock(&d->lock);
+	d->objects += change;
+	pthread_mutex_unlock(&d->lock);
+}
+
+void strike(device *d, result fault) {
+	pthread_mutex_lock(&d->lock);
+	if (d->fault == OK) d->fault = fault;
+	pthread_cond_broadcast(&d->progress);
+	pthread_mutex_unlock(&d->lock);
+}
+
+// For tests: how many allocations, streams, events, modules, communicators and contexts have not been given back.
+EXPORT int double_objects(void) {
+	int count = 0;
+	for (device *d = devices; d < devices + visible; d++) {
+		pthread_mutex_lock(&d->lock);
+		count += d->objects + d->retained - vendor.implicit_context;
+		pthread_mutex_unlock(&d->lock);
+	}
+	return count;
+}

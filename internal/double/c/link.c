@@ -1,0 +1,296 @@
+// Ranks share a nameless file, which has a pipe from each to each. As on a
+// network, a rank that needs one that has gone gets an error in the background,
+// and its operation stays on the stream until the communicator is aborted.
+#include "link.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+enum { PIPE_SIZE = 128 << 10, ID_MAGIC = 0xd0b1e1d };
+
+typedef struct {
+	_Atomic uint64_t written, read;
+	char bytes[PIPE_SIZE];
+} pipe_t;
+
+typedef struct {
+	_Atomic unsigned bell, sleepers;
+	_Atomic int joined;
+	struct { _Atomic int pid, gone, device, size; } seats[MAX_RANKS];
+	pipe_t pipes[MAX_RANKS][MAX_RANKS];
+	_Alignas(65536) char heaps[];
+} board;
+
+#define BOARD_SIZE (sizeof(board) + (size_t)MAX_RANKS * HEAP_SIZE)
+
+// The calls of one operation.
+typedef struct {
+	comm *comm;
+	int count;
+	call calls[];
+} batch;
+
+struct comm {
+	board *board;
+	device *device;
+	int rank, size;
+	bool blocking, joined, warm;
+	atomic_bool aborted, freed, entered;
+	_Atomic link_result failure;
+	atomic_int running;
+	int polls; // until what is put off is done
+	batch *put_off;
+};
+
+// The rest of an id is a pattern, so that one passed wrongly is noticed.
+typedef struct { int magic, pid, file; } id_head;
+
+const char *_Atomic link_complaint = "";
+
+static link_result complain(link_result r, const char *why) { return link_complaint = why, r; }
+
+link_result link_new_id(void *id, size_t size) {
+	const id_head head = {ID_MAGIC, getpid(), memfd_create("link", MFD_CLOEXEC)};
+	if (head.file < 0 || ftruncate(head.file, BOARD_SIZE)) return complain(LINK_SYSTEM, "no shared memory");
+	for (size_t i = 0; i < size; i++) ((unsigned char *)id)[i] = i;
+	memcpy((char *)id + 4, &head, sizeof head); // NVSHMEM keeps a version in front
+	return LINK_OK;
+}
+
+unsigned link_bell(comm *c) { return c->board->bell; }
+
+void link_ring(comm *c) {
+	c->board->bell++;
+	if (c->board->sleepers) syscall(SYS_futex, &c->board->bell, FUTEX_WAKE, INT_MAX);
+}
+
+void link_sleep(comm *c, unsigned bell) {
+	c->board->sleepers++;
+	syscall(SYS_futex, &c->board->bell, FUTEX_WAIT, bell, &(struct timespec){.tv_nsec = 10000000});
+	c->board->sleepers--;
+}
+
+char *link_heap(comm *c, int rank) { return c->board->heaps + (size_t)rank * HEAP_SIZE; }
+
+static bool gone(comm *c, int rank) {
+	const int pid = c->board->seats[rank].pid;
+	return c->board->seats[rank].gone || (pid && kill(pid, 0));
+}
+
+static void check_joined(comm *c) {
+	for (int rank = 0; rank < MAX_RANKS && !c->failure; rank++) {
+		const typeof(*c->board->seats) *seat = &c->board->seats[rank];
+		if (seat->size && seat->size != c->size) c->failure = complain(LINK_BAD_USAGE, "the ranks disagree on their number");
+	}
+	if (c->board->joined < c->size) {
+		for (int rank = 0; rank < c->size && !c->failure; rank++)
+			if (gone(c, rank) && c->board->joined < c->size) c->failure = complain(LINK_PEER_GONE, "a rank went while the others were joining");
+		return;
+	}
+	c->joined = true;
+	for (int a = 0; a < c->size; a++)
+		for (int b = 0; b < a; b++)
+			if (c->board->seats[a].device == c->board->seats[b].device) c->failure = complain(LINK_BAD_USAGE, "two ranks are on one device");
+}
+
+link_result link_join(comm **joined, const void *id, size_t id_size, int rank, int size, bool blocking) {
+	device *d;
+	if (context_get(&d) != OK) return complain(LINK_DEVICE_ERROR, "the thread has no working device");
+	id_head head;
+	memcpy(&head, (const char *)id + 4, sizeof head);
+	bool valid = head.magic == ID_MAGIC && rank >= 0 && rank < size && size <= MAX_RANKS;
+	for (size_t i = 4 + sizeof head; i < id_size; i++) valid &= ((const unsigned char *)id)[i] == i;
+	if (!valid) return complain(LINK_BAD_ARGUMENT, "a bad id, rank or size");
+	char path[64];
+	snprintf(path, sizeof path, "/proc/%d/fd/%d", head.pid, head.file);
+	const int file = open(path, O_RDWR | O_CLOEXEC);
+	board *b = mmap(NULL, BOARD_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
+	close(file);
+	if (b == MAP_FAILED) return complain(LINK_PEER_GONE, "the process that made the id is gone");
+	if (atomic_exchange(&b->seats[rank].pid, getpid())) return munmap(b, BOARD_SIZE), complain(LINK_BAD_USAGE, "the rank has joined already");
+
+	comm *c = *joined = calloc(1, sizeof *c);
+	c->board = b, c->device = d, c->rank = rank, c->size = size, c->blocking = blocking;
+	count_object(d, 1);
+	b->seats[rank].device = d->number, b->seats[rank].size = size, b->joined++;
+	link_ring(c);
+	if (!blocking) return LINK_PENDING;
+	for (unsigned bell; bell = link_bell(c), check_joined(c), !c->joined && !c->failure;) link_sleep(c, bell);
+	return c->failure;
+}
+
+typedef struct {
+	bool receive;
+	int peer;
+	char *bytes;
+	size_t left;
+} transfer;
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+static bool advance(comm *c, transfer *t) {
+	pipe_t *p = t->receive ? &c->board->pipes[t->peer][c->rank] : &c->board->pipes[c->rank][t->peer];
+	_Atomic uint64_t *mine = t->receive ? &p->read : &p->written;
+	const size_t held = p->written - p->read, at = *mine % PIPE_SIZE;
+	const size_t n = least(least(t->left, PIPE_SIZE - at), t->receive ? held : PIPE_SIZE - held);
+	t->receive ? memcpy(t->bytes, p->bytes + at, n) : memcpy(p->bytes + at, t->bytes, n);
+	*mine += n, t->bytes += n, t->left -= n;
+	return n > 0;
+}
+
+// Runs all transfers at once, but those of one pipe in order. Returns whether they ended.
+static bool exchange(comm *c, transfer *transfers, int count) {
+	while (!c->aborted && c->device->fault == OK) {
+		const unsigned bell = link_bell(c);
+		bool taken[2][MAX_RANKS] = {0}, left = false, moved = false;
+		for (transfer *t = transfers; t < transfers + count; t++) {
+			if (!t->left || taken[t->receive][t->peer]) continue;
+			// It asks first, since a rank may do its part and then go.
+			const bool peer_gone = gone(c, t->peer);
+			if (advance(c, t)) moved = true;
+			else if (peer_gone) c->failure = complain(LINK_PEER_GONE, "a rank has closed its connection");
+			left |= taken[t->receive][t->peer] = t->left > 0;
+		}
+		if (moved) link_ring(c);
+		if (!left) return true;
+		if (!moved) link_sleep(c, bell);
+	}
+	return false;
+}
+
+void link_barrier(comm *c) {
+	char tokens[MAX_RANKS + 1] = {0};
+	transfer transfers[2 * MAX_RANKS], *t = transfers;
+	for (int peer = 0; peer < c->size; peer++) *t++ = (transfer){false, peer, tokens + MAX_RANKS, 1}, *t++ = (transfer){true, peer, tokens + peer, 1};
+	exchange(c, transfers, t - transfers);
+}
+
+static void run_collective(comm *c, const call *k) {
+	const size_t share = k->count * element_size(k->type);
+	const bool takes = k->kind != REDUCE || c->rank == k->peer;
+	char *inputs = malloc(share * c->size + 1);
+	transfer transfers[2 * MAX_RANKS], *t = transfers;
+	for (int peer = 0; peer < c->size; peer++) {
+		if (k->kind == BROADCAST ? c->rank == k->peer : k->kind != REDUCE || peer == k->peer)
+			*t++ = (transfer){false, peer, (char *)k->src + (k->kind == REDUCE_SCATTER ? peer * share : 0), share};
+		if (k->kind == BROADCAST ? peer == k->peer : takes) *t++ = (transfer){true, peer, inputs + peer * share, share};
+	}
+	if (exchange(c, transfers, t - transfers) && takes) {
+		if (k->kind == BROADCAST) memcpy(k->dst, inputs + k->peer * share, share);
+		else if (k->kind == ALL_GATHER) memcpy(k->dst, inputs, share * c->size);
+		else reduce(k->dst, inputs, c->size, k->count, k->type, k->op);
+	}
+	free(inputs);
+}
+
+static void run_batch(device *d, op *o) {
+	batch *b = o->data;
+	transfer transfers[b->count], *t = transfers;
+	for (const call *k = b->calls; k < b->calls + b->count; k++) {
+		if (k->kind < SEND) run_collective(b->comm, k);
+		else *t++ = (transfer){k->kind == RECEIVE, k->peer, k->kind == RECEIVE ? k->dst : (char *)k->src, k->count * element_size(k->type)};
+	}
+	exchange(b->comm, transfers, t - transfers);
+	b->comm->running--;
+}
+
+static link_result queue(batch *b) {
+	b->comm->running++;
+	const result r = stream_add(b->calls[0].stream, (op){run_batch, .data = b, .always = true});
+	return r == OK ? LINK_OK : complain(LINK_DEVICE_ERROR, "a launch failed, since the device has faulted");
+}
+
+// A communicator is for one thread at a time.
+static void enter(comm *c) {
+	if (c->freed) misuse("a communicator was used after it was destroyed or aborted");
+	if (atomic_exchange(&c->entered, true)) misuse("two threads are in one communicator");
+}
+
+static link_result leave(comm *c, link_result r) { return c->entered = false, r; }
+
+link_result link_state(comm *c) {
+	enter(c);
+	if (!c->joined && !c->failure) check_joined(c);
+	if (c->polls && !--c->polls && c->put_off) {
+		const link_result r = queue(c->put_off);
+		c->put_off = NULL;
+		if (r != LINK_OK) c->failure = r;
+	}
+	return leave(c, c->failure ? c->failure : c->polls || !c->joined ? LINK_PENDING : LINK_OK);
+}
+
+bool link_busy(comm *c) { return c->running > 0; }
+
+static _Thread_local struct {
+	int depth;
+	batch *batch;
+} group;
+
+link_result link_group_start(void) { return group.depth++, LINK_OK; }
+
+link_result link_group_end(void) {
+	if (!group.depth) return complain(LINK_BAD_USAGE, "no group has been started");
+	batch *b = group.batch;
+	if (--group.depth || !b) return LINK_OK;
+	group.batch = NULL;
+	comm *c = b->comm;
+	enter(c);
+	// The first operation has to connect, and so may any send or receive.
+	if (c->blocking || (c->warm && b->calls[0].kind < SEND)) return leave(c, queue(b));
+	c->warm = true, c->put_off = b, c->polls = 2;
+	return leave(c, LINK_PENDING);
+}
+
+static link_result check_call(const call *k) {
+	comm *c = k->comm;
+	device *d;
+	if (c->failure) return c->failure;
+	if (c->polls || !c->joined) return complain(LINK_BAD_ARGUMENT, "the call before this one is still in progress");
+	if (stream_check(k->stream, &d) != OK || d != c->device) return complain(LINK_DEVICE_ERROR, "the stream or its device is not valid");
+	if (k->type == NO_TYPE || k->op == NO_OP || k->peer < 0 || k->peer >= c->size) return complain(LINK_BAD_ARGUMENT, "a bad type, operator or rank");
+	const size_t share = k->count * element_size(k->type);
+	const bool reads = k->kind != RECEIVE && (k->kind != BROADCAST || c->rank == k->peer);
+	const bool writes = k->kind != SEND && (k->kind != REDUCE || c->rank == k->peer);
+	if ((reads && !memory_is(d, k->src, share * (k->kind == REDUCE_SCATTER ? c->size : 1), DEVICE_MEMORY | SYMMETRIC)) ||
+		(writes && !memory_is(d, k->dst, share * (k->kind == ALL_GATHER ? c->size : 1), DEVICE_MEMORY | SYMMETRIC)))
+		return complain(LINK_BAD_ARGUMENT, "a buffer is not device memory of that size");
+	return LINK_OK;
+}
+
+link_result link_call(call request) {
+	enter(request.comm);
+	const link_result r = leave(request.comm, check_call(&request));
+	if (r != LINK_OK) return r;
+	link_group_start();
+	batch *b = group.batch;
+	const int count = b ? b->count : 0;
+	if (b && (b->comm != request.comm || b->calls[0].stream != request.stream)) misuse("the double takes one communicator and one stream in a group");
+	b = group.batch = realloc(b, sizeof *b + (count + 1) * sizeof request);
+	b->comm = request.comm, b->calls[count] = request, b->count = count + 1;
+	return link_group_end();
+}
+
+link_result link_finalize(comm *c) {
+	enter(c);
+	if (!c->blocking) c->polls = 2;
+	return leave(c, c->blocking ? LINK_OK : LINK_PENDING);
+}
+
+// An abort may come while another thread is stuck in a call.
+link_result link_leave(comm *c, bool abort) {
+	if (!abort && (c->polls || !c->joined)) return complain(LINK_BAD_ARGUMENT, "the call before this one is still in progress");
+	if (atomic_exchange(&c->freed, true)) misuse("a communicator was destroyed twice");
+	c->aborted = abort;
+	link_ring(c);
+	while (c->running) usleep(200);
+	c->board->seats[c->rank].gone = true;
+	link_ring(c);
+	munmap(c->board, BOARD_SIZE);
+	count_object(c->device, -1);
+	return LINK_OK;
+}

@@ -1,0 +1,44 @@
+// NCCL, and RCCL, which has the same symbols.
+#include "link.h"
+
+typedef struct { char internal[128]; } ncclUniqueId;
+typedef struct { size_t size; unsigned magic, version; int blocking; } ncclConfig_t;
+
+static const int statuses[LINK_RESULTS] = {
+	[LINK_DEVICE_ERROR] = 1, [LINK_SYSTEM] = 2, [LINK_BAD_ARGUMENT] = 4, [LINK_BAD_USAGE] = 5, [LINK_PEER_GONE] = 6, [LINK_PENDING] = 7,
+};
+#define API(name, call, ...) EXPORT int name(__VA_ARGS__) { ANSWER(statuses[call]); }
+
+static element type_of(unsigned type) { return type < 10 ? (element[]){I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16}[type] : NO_TYPE; }
+static operator op_of(unsigned op) { return op < 5 ? (operator[]){SUM, PROD, MAX, MIN, AVG}[op] : NO_OP; }
+
+static link_result join(comm **c, int size, const ncclUniqueId *id, int rank, const ncclConfig_t *config) {
+	if (config && (config->size < sizeof *config || config->magic != 0xcafebeef)) return LINK_BAD_ARGUMENT;
+	return link_join(c, id, sizeof *id, rank, size, !config || config->version < 21400 || config->blocking != 0);
+}
+
+EXPORT const char *ncclGetLastError(comm *c) { return link_complaint; }
+EXPORT int ncclCommGetAsyncError(comm *c, int *state) { return *state = injected(__func__) ?: statuses[link_state(c)], 0; }
+
+API(ncclGetVersion, (*version = 22903, LINK_OK), int *version)
+API(ncclGetUniqueId, link_new_id(id, sizeof *id), ncclUniqueId *id)
+API(ncclCommInitRankConfig, join(c, size, &id, rank, config), comm **c, int size, ncclUniqueId id, int rank, ncclConfig_t *config)
+API(ncclCommFinalize, link_finalize(c), comm *c)
+API(ncclCommDestroy, link_leave(c, false), comm *c)
+API(ncclCommAbort, link_leave(c, true), comm *c)
+API(ncclGroupStart, link_group_start(), void)
+API(ncclGroupEnd, link_group_end(), void)
+
+#define CALL(...) link_call((call){__VA_ARGS__, c, s})
+API(ncclAllReduce, CALL(ALL_REDUCE, src, dst, count, type_of(type), op_of(op), 0),
+	const void *src, void *dst, size_t count, int type, int op, comm *c, stream *s)
+API(ncclReduceScatter, CALL(REDUCE_SCATTER, src, dst, count, type_of(type), op_of(op), 0),
+	const void *src, void *dst, size_t count, int type, int op, comm *c, stream *s)
+API(ncclReduce, CALL(REDUCE, src, dst, count, type_of(type), op_of(op), root),
+	const void *src, void *dst, size_t count, int type, int op, int root, comm *c, stream *s)
+API(ncclBroadcast, CALL(BROADCAST, src, dst, count, type_of(type), SUM, root),
+	const void *src, void *dst, size_t count, int type, int root, comm *c, stream *s)
+API(ncclAllGather, CALL(ALL_GATHER, src, dst, count, type_of(type), SUM, 0),
+	const void *src, void *dst, size_t count, int type, comm *c, stream *s)
+API(ncclSend, CALL(SEND, src, NULL, count, type_of(type), SUM, peer), const void *src, size_t count, int type, int peer, comm *c, stream *s)
+API(ncclRecv, CALL(RECEIVE, NULL, dst, count, type_of(type), SUM, peer), void *dst, size_t count, int type, int peer, comm *c, stream *s)

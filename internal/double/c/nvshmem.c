@@ -1,0 +1,142 @@
+// NVSHMEM's host library. Like the real one, it ends the process when it is misused.
+#include "link.h"
+
+typedef struct { int version; char internal[124]; } unique_id;
+typedef struct {
+	int version;
+	void *mpi_comm;
+	struct {
+		int version;
+		struct { int version; const unique_id *id; int rank, size; } id_args;
+		int device;
+		char padding[92];
+	} args;
+} init_attr;
+
+enum { INVALID_VALUE = 1, INTERNAL = 7, SIGNAL_SET = 9, SIGNAL_ADD = 10 };
+
+typedef struct block { size_t start, end; struct block *next; } block;
+
+static comm *world;
+static int me, ranks;
+static block *blocks; // by address
+static atomic_bool entered;
+
+EXPORT void nvshmemx_vendor_get_version_info(int *major, int *minor, int *patch) { *major = 3, *minor = 5, *patch = 19; }
+EXPORT int nvshmemx_init_status(void) { return world ? 2 : 0; }
+
+EXPORT int nvshmemx_get_uniqueid(unique_id *id) {
+	if (id->version != (1 << 16) + sizeof *id) return INVALID_VALUE;
+	ANSWER(link_new_id(id, sizeof *id) == LINK_OK ? 0 : INTERNAL);
+}
+
+EXPORT int nvshmemx_set_attr_uniqueid_args(int rank, int size, const unique_id *id, init_attr *attr) {
+	attr->args.id_args.id = id, attr->args.id_args.rank = rank, attr->args.id_args.size = size;
+	return 0;
+}
+
+static int start(unsigned flags, const init_attr *attr) {
+	if (flags != 8 || attr->version != (2 << 16) + sizeof *attr || attr->args.version != (2 << 16) + sizeof attr->args ||
+		attr->args.id_args.version != (1 << 16) + sizeof attr->args.id_args || attr->args.device != -1)
+		return INVALID_VALUE;
+	if (world) return 0; // with the ranks that it had
+	me = attr->args.id_args.rank, ranks = attr->args.id_args.size;
+	return link_join(&world, attr->args.id_args.id, sizeof(unique_id), me, ranks, true) == LINK_OK ? 0 : INTERNAL;
+}
+
+EXPORT int nvshmemx_hostlib_init_attr(unsigned flags, init_attr *attr) { ANSWER(start(flags, attr)); }
+
+static void enter(void) {
+	if (!world) misuse("NVSHMEM was called before it was initialised");
+	if (atomic_exchange(&entered, true)) misuse("two threads are in NVSHMEM");
+}
+
+EXPORT void *nvshmem_malloc(size_t size) {
+	enter();
+	block **link = &blocks;
+	size_t start = 0;
+	for (; *link && (*link)->start - start < size; link = &(*link)->next) start = (*link)->end;
+	char *address = NULL;
+	if (size && size <= HEAP_SIZE - start) {
+		block *b = malloc(sizeof *b);
+		*b = (block){start, (start + size + 511) & -512, *link};
+		*link = b;
+		address = link_heap(world, me) + start;
+		memset(address, 0xa5, size < 65536 ? size : 65536);
+		if (memory_register(address, size, SYMMETRIC) != OK) misuse("nvshmem_malloc was called with no working device");
+	}
+	link_barrier(world);
+	entered = false;
+	return address;
+}
+
+EXPORT void nvshmem_free(void *address) {
+	enter();
+	link_barrier(world);
+	if (memory_free(address, SYMMETRIC) != OK) misuse("nvshmem_free was given what nvshmem_malloc did not return");
+	block **link = &blocks;
+	while (link_heap(world, me) + (*link)->start != address) link = &(*link)->next;
+	block *b = *link;
+	*link = b->next;
+	free(b);
+	entered = false;
+}
+
+static void *check(const void *address, size_t size, int kinds) {
+	device *d;
+	if (context_get(&d) != OK || !memory_is(d, address, size, kinds)) misuse("NVSHMEM was given memory of the wrong kind");
+	return (void *)address;
+}
+
+static void *on_rank(const void *address, size_t size, int rank) {
+	if (!world || rank < 0 || rank >= ranks) misuse("NVSHMEM has no such rank");
+	return link_heap(world, rank) + ((char *)check(address, size, SYMMETRIC) - link_heap(world, me));
+}
+
+static void queue(stream *s, op o) {
+	enter();
+	device *d;
+	if (stream_check(s, &d) != OK || (o.run && stream_add(s, o) != OK)) misuse("NVSHMEM could not launch a kernel");
+	entered = false;
+}
+
+static void run_copy(device *d, op *o) { memmove(o->dst, o->src, o->size); }
+
+static void run_signal(device *d, op *o) {
+	if (o->size == SIGNAL_ADD) *(_Atomic uint64_t *)o->dst += o->value;
+	else *(_Atomic uint64_t *)o->dst = o->value;
+	link_ring(world);
+}
+
+static void run_wait(device *d, op *o) {
+	for (unsigned bell = link_bell(world); d->fault == OK; link_sleep(world, bell), bell = link_bell(world)) {
+		const uint64_t a = *(_Atomic uint64_t *)o->dst, b = o->value;
+		// The last is in a circle, as the hardware has it.
+		if ((bool[]){a == b, a != b, a > b, a <= b, a < b, (int64_t)(a - b) >= 0}[o->size]) return;
+	}
+}
+
+EXPORT void nvshmemx_quiet_on_stream(stream *s) { queue(s, (op){0}); }
+
+EXPORT void nvshmemx_putmem_on_stream(void *dst, const void *src, size_t size, int rank, stream *s) {
+	queue(s, (op){run_copy, .dst = on_rank(dst, size, rank), .src = check(src, size, DEVICE_MEMORY | SYMMETRIC), .size = size});
+}
+
+EXPORT void nvshmemx_getmem_on_stream(void *dst, const void *src, size_t size, int rank, stream *s) {
+	queue(s, (op){run_copy, .dst = check(dst, size, DEVICE_MEMORY | SYMMETRIC), .src = on_rank(src, size, rank), .size = size});
+}
+
+EXPORT void nvshmemx_signal_op_on_stream(uint64_t *signal, uint64_t value, int update, int rank, stream *s) {
+	if (update != SIGNAL_SET && update != SIGNAL_ADD) misuse("NVSHMEM has no such update of a signal");
+	queue(s, (op){run_signal, .dst = on_rank(signal, 8, rank), .size = update, .value = value});
+}
+
+EXPORT void nvshmemx_putmem_signal_on_stream(void *dst, const void *src, size_t size, uint64_t *signal, uint64_t value, int update, int rank, stream *s) {
+	nvshmemx_putmem_on_stream(dst, src, size, rank, s);
+	nvshmemx_signal_op_on_stream(signal, value, update, rank, s);
+}
+
+EXPORT void nvshmemx_signal_wait_until_on_stream(uint64_t *signal, int comparison, uint64_t value, stream *s) {
+	if (comparison < 0 || comparison > 5) misuse("NVSHMEM has no such comparison");
+	queue(s, (op){run_wait, .dst = on_rank(signal, 8, me), .size = comparison, .value = value});
+}

@@ -1,0 +1,10 @@
+// The functions that NVRTC and hipRTC have in common, given their prefix.
+enum { RTC_INVALID_PROGRAM = 4, RTC_INVALID_OPTION = 5, RTC_COMPILATION = 6 };
+
+#define RTC_PROGRAMS(prefix) \
+	EXPORT int prefix##CreateProgram(program **p, const char *source, const char *name, int headers, char **texts, char **names) { \
+		ANSWER((*p = program_new(source, name), 0)); \
+	} \
+	EXPORT int prefix##DestroyProgram(program **p) { return *p ? program_free(*p), *p = NULL, 0 : RTC_INVALID_PROGRAM; } \
+	EXPORT int prefix##GetProgramLogSize(program *p, size_t *size) { return *size = strlen(p->log) + 1, 0; } \
+	EXPORT int prefix##GetProgramLog(program *p, char *log) { return strcpy(log, p->log), 0; }
