@@ -11,6 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/accelkit/accelkit/drivers/cuda"
+	_ "github.com/accelkit/accelkit/drivers/hip"
+	_ "github.com/accelkit/accelkit/drivers/mlu"
 	_ "github.com/accelkit/accelkit/drivers/sim"
 )
 

@@ -7,7 +7,6 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 )
@@ -230,10 +229,6 @@ func (a *api) params(function uintptr) (params []driver.Param, err error) {
 		}
 		if err := engine.Check(a.Statuses, a.paramInfo, number); err != nil {
 			return nil, err
-		}
-		if size > 8 {
-			return nil, status.Errorf(status.Unsupported,
-				"parameter %d is a struct of %d bytes: pass its fields one by one, or a pointer to it", i+1, size)
 		}
 		params = append(params, driver.Param{Kind: driver.NativeParam, Size: int(size)})
 	}

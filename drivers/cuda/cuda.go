@@ -14,10 +14,13 @@ import (
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/nccl"
 	"github.com/accelkit/accelkit/internal/nvshmem"
+	"github.com/accelkit/accelkit/registry"
 )
 
-// New returns the driver, for registry.Serve.
-func New() driver.Driver {
+func init() { registry.Register("cuda", Driver()) }
+
+// Driver returns the driver, for registry.Serve.
+func Driver() driver.Driver {
 	return engine.Driver{Vendor: &engine.Vendor{
 		Description: driver.Description{
 			Summary:  "NVIDIA GPUs",

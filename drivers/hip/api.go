@@ -60,9 +60,9 @@ type api struct {
 	getVersion, properties, loadModule, getFunction, getAttribute, launch native.Func
 }
 
+// Not hipInit: any call starts the runtime, and with no device HIP 5's gives a misleading status.
 func (a *api) symbols() []native.Symbol {
 	return []native.Symbol{
-		native.Required(&a.Init, "hipInit"),
 		native.Required(&a.getVersion, "hipRuntimeGetVersion"),
 		native.Required(&a.DeviceCount, "hipGetDeviceCount"),
 		native.Required(&a.DeviceGet, "hipDeviceGet"),

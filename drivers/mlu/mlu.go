@@ -11,10 +11,13 @@ import (
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
+	"github.com/accelkit/accelkit/registry"
 )
 
-// New returns the driver, for registry.Serve.
-func New() driver.Driver {
+func init() { registry.Register("mlu", Driver()) }
+
+// Driver returns the driver, for registry.Serve.
+func Driver() driver.Driver {
 	return engine.Driver{Vendor: &engine.Vendor{
 		Description: driver.Description{
 			Summary:  "Cambricon MLUs",

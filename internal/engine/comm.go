@@ -8,6 +8,8 @@ import (
 	"time"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/native"
@@ -153,7 +155,9 @@ func (c *comm) finish(ctx context.Context, what string, number int) (err error) 
 		return number != c.calls.Pending
 	}
 	for pause := spin.Budget; !spin.UntilLocked(over); pause = min(2*pause, pollEvery/4) {
-		time.Sleep(pause)
+		// NCCL may leave every operation to a thread, and Go's own sleep can take a millisecond.
+		limit := unix.NsecToTimeval(int64(pause))
+		_, _ = unix.Select(0, nil, nil, nil, &limit)
 		select {
 		case <-c.dev.closing:
 			return errClosed

@@ -182,11 +182,12 @@ func (v *Vendor) load(o driver.Options) (*libraries, int, error) {
 // it returns Unavailable, and the native status if there was one.
 func (c *Calls) Count() (int, error) {
 	var count int32
-	err := c.Try(c.Init, 0)
-	// Some releases say why there is no device only when asked for the count.
-	if countErr := c.Try(c.DeviceCount, uintptr(unsafe.Pointer(&count))); err == nil || status.Of(countErr) == status.Unavailable &&
-		status.Of(err) != status.Unavailable {
-		err = countErr
+	var err error
+	if c.Init.Found() {
+		err = c.Try(c.Init, 0)
+	}
+	if err == nil {
+		err = c.Try(c.DeviceCount, uintptr(unsafe.Pointer(&count)))
 	}
 	if err != nil {
 		e := status.From(err)

@@ -175,6 +175,12 @@ func (m *module) lookUp(name string) (k *kernel, description driver.Kernel, err 
 			description.GroupThreads = g.GroupThreads
 		}
 	}
+	for i, p := range description.Params {
+		if p.Kind == driver.NativeParam && p.Size > 8 {
+			return nil, description, status.Errorf(status.Unsupported,
+				"parameter %d of kernel %q is a struct of %d bytes: take its fields one by one, or a pointer to it", i+1, name, p.Size)
+		}
+	}
 	if description.GroupThreads >= m.dev.info.Limits.GroupThreads {
 		description.GroupThreads = 0
 	}

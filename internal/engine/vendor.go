@@ -82,7 +82,7 @@ type Calls struct {
 	Pending int
 	Flags   Flags
 
-	Init         native.Func // (0)
+	Init         native.Func // (0); a runtime that starts itself lacks it
 	DeviceCount  native.Func // (*int32)
 	DeviceGet    native.Func // (*device, ordinal)
 	DeviceName   native.Func // (buffer, length, device)

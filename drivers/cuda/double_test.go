@@ -1,0 +1,19 @@
+package cuda_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	_ "github.com/accelkit/accelkit/drivers/cuda"
+	"github.com/accelkit/accelkit/internal/double"
+)
+
+func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
+
+func TestConformanceOnTheDouble(t *testing.T) {
+	t.Parallel()
+	skipped := double.Conform(t, double.New(t, double.CUDA, double.Config{}).Address(":1"))
+	assert.Empty(t, skipped)
+}
