@@ -3,6 +3,7 @@
 package check
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -26,6 +27,23 @@ type Result struct {
 
 // Case checks one schedule. An error means that there is no verdict.
 type Case func() (Result, error)
+
+// Run runs a case. If ctx ends first, the case is left to finish unheard.
+func (c Case) Run(ctx context.Context) (Result, error) {
+	var r Result
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		r, err = c()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return r, err
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	}
+}
 
 // File returns the case of an MSCCL XML file.
 func File(path string, o msccl.Options) Case {

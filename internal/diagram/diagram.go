@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/xml"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/accelkit/accelkit/internal/schedule"
@@ -17,17 +18,18 @@ const MaxTasks = 10_000
 
 // Lengths in pixels.
 const (
-	margin      = 16
-	lineHeight  = 17
-	charWidth   = 7 // an upper bound, for 12-pixel text
-	rowHeight   = 44
-	labelsWidth = 130
-	boxWidth    = 52
-	boxHeight   = 22
-	dotWidth    = 10
-	gap         = 5
-	flight      = 18 // from a post to its wait, so that arrows lean forwards
-	leastWidth  = 760
+	margin           = 16
+	lineHeight       = 17
+	charWidth        = 7 // about, for 12-pixel text
+	headingCharWidth = 10
+	rowHeight        = 44
+	labelsWidth      = 130
+	boxWidth         = 52
+	boxHeight        = 22
+	dotWidth         = 10
+	gap              = 5
+	flight           = 18 // from a post to its wait, so that arrows lean forwards
+	leastWidth       = 760
 )
 
 const (
@@ -62,13 +64,16 @@ type drawing struct {
 	top      int // of the first row
 }
 
-// SVG draws the first round of a program that is not malformed, with what was found in it.
+// SVG draws the first round of a program that is not malformed, with what was
+// found in it. It returns a verify.ErrLimit for more than MaxTasks.
 func SVG(title string, p *verify.Program, f verify.Finding) ([]byte, error) {
-	if err := Admit(p); err != nil {
+	if err := admit(p); err != nil {
 		return nil, err
 	}
 	d := &drawing{p: p}
 	d.place(f.Tasks)
+	heading := fmt.Sprintf("%v: %s", f.Verdict, title)
+	d.width = max(d.width, 2*margin+len(heading)*headingCharWidth)
 	detail := wrap(f.Detail, (min(d.width, 1200)-2*margin)/charWidth)
 	d.top = margin + (len(detail)+4)*lineHeight
 	height := d.top + d.firstRow[len(p.Plans)]*rowHeight + margin
@@ -82,12 +87,12 @@ func SVG(title string, p *verify.Program, f verify.Finding) ([]byte, error) {
 	if f.Verdict == verify.OK {
 		verdictInk = "#1b7f3b"
 	}
-	d.printf(`<text x="%d" y="%d" font-size="15" font-weight="bold" fill="%s">%v: %s</text>`, margin, margin+12, verdictInk, f.Verdict, escape(title))
+	d.printf(`<text x="%d" y="%d" font-size="15" font-weight="bold" fill="%s">%s</text>`, margin, margin+12, verdictInk, escape(heading))
 	for i, line := range detail {
 		d.text(margin, margin+16+(i+1)*lineHeight, ink, line)
 	}
 	d.legend(d.top - lineHeight - 2)
-	d.rows()
+	d.rows(f.Ranks)
 	d.arrows(false)
 	d.arrows(true)
 	for i := range d.marks {
@@ -97,8 +102,8 @@ func SVG(title string, p *verify.Program, f verify.Finding) ([]byte, error) {
 	return d.Bytes(), nil
 }
 
-// Admit returns a verify.ErrLimit if a program is too large to draw.
-func Admit(p *verify.Program) error {
+// admit returns a verify.ErrLimit if a program is too large to draw.
+func admit(p *verify.Program) error {
 	tasks := 0
 	for _, plan := range p.Plans {
 		for _, lane := range plan.Lanes {
@@ -139,12 +144,14 @@ func (d *drawing) place(faulty []verify.Ref) {
 
 func (d *drawing) middle(row int) int { return d.top + row*rowHeight + rowHeight/2 }
 
-func (d *drawing) rows() {
+func (d *drawing) rows(faulty []int) {
 	for rank, plan := range d.p.Plans {
 		first := d.firstRow[rank]
-		if rank%2 == 0 {
-			d.printf(`<rect y="%d" width="100%%" height="%d" fill="#f3f5f7"/>`, d.top+first*rowHeight, (d.firstRow[rank+1]-first)*rowHeight)
+		paint := []string{`fill="#f3f5f7"`, `fill="none"`}[rank%2]
+		if slices.Contains(faulty, rank) {
+			paint = `class="fault" fill="#ffeef0" stroke="` + faultInk + `"`
 		}
+		d.printf(`<rect y="%d" width="100%%" height="%d" %s/>`, d.top+first*rowHeight, (d.firstRow[rank+1]-first)*rowHeight-1, paint)
 		if len(plan.Lanes) == 0 {
 			d.text(margin, d.middle(first)+4, muted, fmt.Sprintf("rank %d", rank))
 		}

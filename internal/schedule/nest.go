@@ -167,6 +167,7 @@ func (b *builder) overNest() {
 	kind, levels := b.op.Kind, b.levels()
 	// Signals are numbered for the deepest nest and the longest ring, so that all ranks agree.
 	phase := b.nest.depth + max(b.nest.ring-2, 0)
+	b.tasks = make([]Task, 0, 6*phase+4) // what a ring needs
 	mine := levels[0].outer
 	signal := 0
 

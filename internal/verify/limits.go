@@ -19,7 +19,7 @@ const (
 	// They stop a small program that is built to fragment its memory.
 	maxVisits    = 1 << 28 // of ranges and terms
 	maxKept      = 1 << 24 // ranges, terms and open questions of order
-	maxClockWork = 1 << 30 // events, over all sweeps
+	maxClockWork = 1 << 28 // events, over all sweeps
 )
 
 // Size returns the number of tasks and operands in one round of a plan.

@@ -3,7 +3,6 @@ package verify
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"sort"
 )
@@ -20,9 +19,6 @@ type hearing struct{ post, at event }
 
 // indexWaits sorts each thread's waits by their post, and so by the post's thread.
 func (g *graph) indexWaits() {
-	if g.heard != nil {
-		return
-	}
 	g.heard = make([][]hearing, len(g.threads))
 	var waits []hearing
 	for i, t := range g.threads {
@@ -60,23 +56,42 @@ type question struct{ a, b event }
 // firstUnordered returns the index of a question whose answer is no, the one with
 // the earliest b, or -1.
 func (g *graph) firstUnordered(questions []question) (int, error) {
-	byThread := map[int32][]int32{}
-	for i, q := range questions {
-		byThread[g.threadOf[q.a]] = append(byThread[g.threadOf[q.a]], int32(i))
+	if len(questions) == 0 {
+		return -1, nil
 	}
-	s, err := g.newSweeper(len(byThread))
-	if err != nil {
+	timeOf := func(i int) int32 { return g.time[questions[i].b] }
+	byTime := make([]int, len(questions))
+	for i := range byTime {
+		byTime[i] = i
+	}
+	slices.SortFunc(byTime, func(i, j int) int { return cmp.Or(int(timeOf(i)-timeOf(j)), i-j) })
+
+	s := g.newSweeper()
+	// Many small rings are traced in one go. With few threads, there is little to save.
+	if len(g.threads) > 8*clockWidth {
+		s.followNeighbours()
+		byTime = slices.DeleteFunc(byTime, func(i int) bool { return s.before(questions[i].a, questions[i].b) })
+	}
+
+	batchOf := slices.Repeat([]int{-1}, len(g.threads))
+	var threads []int32
+	var batches [][]int
+	for _, i := range byTime {
+		t := g.threadOf[questions[i].a]
+		if batchOf[t] < 0 {
+			if len(threads)%clockWidth == 0 {
+				batches = append(batches, nil)
+			}
+			batchOf[t], threads = len(batches)-1, append(threads, t)
+		}
+		batches[batchOf[t]] = append(batches[batchOf[t]], i)
+	}
+	if err := g.admitSweeps(len(threads)); err != nil {
 		return 0, err
 	}
-	timeOf := func(i int32) int32 { return g.time[questions[i].b] }
-	first := int32(-1)
-	for threads := range slices.Chunk(slices.Sorted(maps.Keys(byThread)), clockWidth) {
-		var batch []int32
-		for _, t := range threads {
-			batch = append(batch, byThread[t]...)
-		}
-		slices.SortFunc(batch, func(i, j int32) int { return cmp.Or(int(timeOf(i)-timeOf(j)), int(i-j)) })
-		s.restart(threads)
+	first := -1
+	for b, batch := range batches {
+		s.follow(threads[b*clockWidth : min((b+1)*clockWidth, len(threads))])
 		for _, i := range batch {
 			if first >= 0 && timeOf(i) >= timeOf(first) {
 				break
@@ -86,7 +101,15 @@ func (g *graph) firstUnordered(questions []question) (int, error) {
 			}
 		}
 	}
-	return int(first), nil
+	return first, nil
+}
+
+// admitSweeps reports whether following so many threads is too much work.
+func (g *graph) admitSweeps(threads int) error {
+	if (threads+clockWidth-1)/clockWidth*len(g.order) > maxClockWork {
+		return fmt.Errorf("%w: the order of %d events would have to be traced from %d lanes", ErrLimit, len(g.order), threads)
+	}
+	return nil
 }
 
 const clockWidth = 64
@@ -97,9 +120,10 @@ type clock [clockWidth]event
 // sweeper carries clocks along the graph's order. A nil clock has heard nothing.
 type sweeper struct {
 	*graph
-	now     int
-	column  []int8   // of each thread; -1 unless it is followed
-	current []*clock // of each thread
+	now        int
+	neighbours bool
+	column     []int8   // of each thread; -1 unless it is followed
+	current    []*clock // of each thread
 	// A post's clock is kept until its last wait has taken it.
 	slotOf   []int32 // of each event; -1 unless something waits for it
 	lastWait []event
@@ -107,14 +131,7 @@ type sweeper struct {
 	free     []*clock
 }
 
-// newSweeper prepares to follow so many threads in all.
-func (g *graph) newSweeper(threads int) (*sweeper, error) {
-	if threads == 0 {
-		return nil, nil
-	}
-	if (threads+clockWidth-1)/clockWidth*len(g.order) > maxClockWork {
-		return nil, fmt.Errorf("%w: the order of %d events would have to be traced from %d lanes", ErrLimit, len(g.order), threads)
-	}
+func (g *graph) newSweeper() *sweeper {
 	s := &sweeper{graph: g, column: make([]int8, len(g.threads)), current: make([]*clock, len(g.threads))}
 	s.slotOf = slices.Repeat([]int32{-1}, len(g.awaits))
 	for _, e := range g.order {
@@ -127,12 +144,11 @@ func (g *graph) newSweeper(threads int) (*sweeper, error) {
 		}
 	}
 	s.posted = make([]*clock, len(s.lastWait))
-	return s, nil
+	return s
 }
 
-// restart goes back to the beginning, to follow up to clockWidth threads.
-func (s *sweeper) restart(threads []int32) {
-	s.now = 0
+func (s *sweeper) rewind() {
+	s.now, s.neighbours = 0, false
 	clear(s.posted)
 	for t, c := range s.current {
 		if c != nil {
@@ -140,9 +156,30 @@ func (s *sweeper) restart(threads []int32) {
 		}
 		s.current[t], s.column[t] = nil, -1
 	}
+}
+
+// follow goes back to the beginning, to follow up to clockWidth threads.
+func (s *sweeper) follow(threads []int32) {
+	s.rewind()
 	for i, t := range threads {
 		s.current[t], s.column[t] = s.clone(&clock{}), int8(i)
 	}
+}
+
+// followNeighbours goes back to the beginning, to follow every thread, but only
+// among the block of clockWidth that it is in. The order that it finds is real,
+// but may not be all there is.
+func (s *sweeper) followNeighbours() {
+	s.rewind()
+	s.neighbours = true
+	for t := range s.current {
+		s.current[t], s.column[t] = s.clone(&clock{}), int8(t%clockWidth)
+	}
+}
+
+// hears reports whether the clock of one thread means anything to another.
+func (s *sweeper) hears(t, other int32) bool {
+	return !s.neighbours || t/clockWidth == other/clockWidth
 }
 
 // before reports whether a, in a followed thread, comes before b. From one call
@@ -155,7 +192,7 @@ func (s *sweeper) before(a, b event) bool {
 	if from == to {
 		return a <= b
 	}
-	return s.current[to] != nil && s.current[to][s.column[from]] > a
+	return s.hears(to, from) && s.current[to] != nil && s.current[to][s.column[from]] > a
 }
 
 func (s *sweeper) step(e event) {
@@ -165,7 +202,7 @@ func (s *sweeper) step(e event) {
 		if heard := s.posted[slot]; heard != nil {
 			if own := s.current[t]; own == nil {
 				s.current[t] = s.clone(heard)
-			} else {
+			} else if s.hears(t, s.threadOf[post]) {
 				for i := range own {
 					own[i] = max(own[i], heard[i])
 				}
@@ -200,20 +237,22 @@ func (g *graph) checkBarrier() (*Finding, error) {
 		ranks[rank] = rank
 	}
 	leavers := slices.SortedFunc(slices.Values(ranks), func(a, b int) int { return int(g.time[g.finish[a]] - g.time[g.finish[b]]) })
-	s, err := g.newSweeper(len(ranks))
-	if err != nil {
+	if err := g.admitSweeps(len(ranks)); err != nil {
 		return nil, err
 	}
+	s := g.newSweeper()
 	for arrivals := range slices.Chunk(ranks, clockWidth) {
 		var threads []int32
 		for _, rank := range arrivals {
 			threads = append(threads, g.threadOf[g.start[rank]])
 		}
-		s.restart(threads)
+		s.follow(threads)
 		for _, leaver := range leavers {
 			for _, rank := range arrivals {
 				if !s.before(g.start[rank], g.finish[leaver]) {
-					return fault(WrongResult, nil, "rank %d can leave the barrier before rank %d has reached it", leaver, rank), nil
+					f := fault(WrongResult, nil, "rank %d can leave the barrier before rank %d has reached it", leaver, rank)
+					f.Ranks = []int{leaver}
+					return f, nil
 				}
 			}
 		}

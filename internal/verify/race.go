@@ -30,7 +30,6 @@ type history struct {
 }
 
 func (m *memory) checkRaces() (*Finding, error) {
-	m.indexWaits()
 	r := raceFinder{memory: m, askedBy: make([]int32, len(m.accesses))}
 	for i := range m.stores {
 		if f, err := r.scan(&m.stores[i]); f != nil || err != nil {

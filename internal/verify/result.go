@@ -178,6 +178,7 @@ func (j *judge) report(m miss) *Finding {
 	}
 
 	f := fault(WrongResult, writer, "%s %s", name, flaw)
+	f.Ranks = []int{j.buffers[m.buffer].name.Rank}
 	if writer != nil {
 		f.Detail += "; last written by " + j.p.Names().Task(writer[0])
 	}

@@ -9,8 +9,10 @@
 package verify
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/accelkit/accelkit/internal/schedule"
 )
@@ -44,6 +46,8 @@ type Finding struct {
 	Detail string
 	// Tasks are those at fault. For a deadlock they are the waits of the cycle.
 	Tasks []Ref
+	// Ranks are those left with a wrong result, which may be no task's doing.
+	Ranks []int
 }
 
 func fault(v Verdict, tasks []Ref, format string, args ...any) *Finding {
@@ -78,7 +82,7 @@ type Program struct {
 	// requires no result, and gives each buffer Count elements.
 	Operation schedule.Operation
 	Plans     []schedule.Plan
-	// Placements are proved one by one.
+	// Placements must each be right.
 	Placements []Placement
 
 	// The rest is for programs that were lowered from another language.
@@ -147,14 +151,21 @@ func check(p *Program, o Options) (*Finding, error) {
 
 // prove returns the first verdict that applies in any layout.
 func prove(g *graph, layouts []*layout, o Options) (*Finding, error) {
+	g.indexWaits()
+	findings, errs := make([]*Finding, len(layouts)), make([]error, len(layouts))
+	var proofs sync.WaitGroup
+	for i, l := range layouts {
+		proofs.Go(func() { findings[i], errs[i] = proveLayout(g, l, o) })
+	}
+	proofs.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+
 	first := &Finding{Verdict: OK, Detail: g.summary()}
-	for _, l := range layouts {
-		f, err := proveLayout(g, l, o)
-		if err != nil {
-			return nil, err
-		}
+	for i, f := range findings {
 		if f != nil && f.Verdict < first.Verdict {
-			first = f.under(l.placement)
+			first = f.under(layouts[i].placement)
 		}
 	}
 	if o.SkipRaces && first.Verdict == OK {
