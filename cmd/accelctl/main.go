@@ -40,6 +40,7 @@ input; 3 nothing to run on.`,
 		a.explainCommand(),
 		a.conformanceCommand(),
 		a.benchCommand(),
+		a.checkCommand(),
 	)
 	return root
 }

@@ -64,9 +64,12 @@ type drawing struct {
 	top      int // of the first row
 }
 
-// SVG draws the first round of a program that is not malformed, with what was
-// found in it. It returns a verify.ErrLimit for more than MaxTasks.
+// SVG draws the first round of a program, with what was found in it; of a malformed
+// one, which may be nil, only that. It returns a verify.ErrLimit for more than MaxTasks.
 func SVG(title string, p *verify.Program, f verify.Finding) ([]byte, error) {
+	if f.Verdict == verify.Malformed {
+		p = &verify.Program{}
+	}
 	if err := admit(p); err != nil {
 		return nil, err
 	}
