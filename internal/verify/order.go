@@ -24,8 +24,21 @@ func (g *graph) indexWaits() {
 	for i, t := range g.threads {
 		waits = waits[:0]
 		for e := t.first; e < t.end; e++ {
-			if g.awaits[e] >= 0 && !g.weak[e] {
-				waits = append(waits, hearing{g.awaits[e], e})
+			post := g.awaits[e]
+			if post < 0 || g.weak[e] {
+				continue
+			}
+			waits = append(waits, hearing{post, e})
+			// The thread that starts and joins a rank's lanes is no step of its own: to
+			// hear a lane is to hear its start, and to join one is to hear what it heard.
+			from := g.threadOf[post]
+			if l := g.threads[from].lane; l != nil && g.threadOf[g.start[l.rank]] != from {
+				waits = append(waits, hearing{g.start[l.rank], e})
+			}
+			if t.lane == nil {
+				for _, h := range g.heard[from] {
+					waits = append(waits, hearing{h.post, e})
+				}
 			}
 		}
 		slices.SortFunc(waits, func(a, b hearing) int { return int(a.post - b.post) })
