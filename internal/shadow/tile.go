@@ -1,0 +1,183 @@
+package shadow
+
+import "math/bits"
+
+// tileLen is how many elements a tile has: one for each bit of a word.
+const tileLen = 64
+
+// stamp says which thread accessed an element, and at which line.
+type stamp uint32
+
+const threadBits = 11
+
+func stampOf(line int32, thread int) stamp { return stamp(line)<<threadBits | stamp(thread) }
+func (s stamp) line() int32                { return int32(s >> threadBits) }
+func (s stamp) thread() int                { return int(s % (1 << threadBits)) }
+
+// plane holds a stamp for some of a tile's elements. Usually neighbouring threads
+// access neighbouring elements, and then element i has the stamp first+i.
+type plane struct {
+	elements  uint64
+	first     stamp
+	irregular bool
+	stamps    *[tileLen]stamp // counts only if irregular; kept for reuse
+}
+
+func (p *plane) at(i int) stamp {
+	if p.irregular {
+		return p.stamps[i%tileLen]
+	}
+	return p.first + stamp(i)
+}
+
+// others returns those of the elements that the plane has from a thread other than that of first+i.
+func (p *plane) others(elements uint64, first stamp) uint64 {
+	if elements &= p.elements; elements == 0 || !p.irregular && (p.first-first).thread() == 0 {
+		return 0
+	}
+	for rest := elements; p.irregular && rest != 0; rest &= rest - 1 {
+		if i := bits.TrailingZeros64(rest); (p.at(i) - first - stamp(i)).thread() == 0 {
+			elements &^= 1 << i
+		}
+	}
+	return elements
+}
+
+// add stamps those of the elements that have no stamp yet.
+func (p *plane) add(elements uint64, first stamp) {
+	elements &^= p.elements
+	switch {
+	case elements == 0:
+	case p.elements == 0:
+		p.first, p.irregular = first, false
+	case p.irregular:
+		p.store(elements, first)
+	case p.first != first:
+		if p.stamps == nil {
+			p.stamps = new([tileLen]stamp)
+		}
+		p.irregular = true
+		p.store(p.elements, p.first)
+		p.store(elements, first)
+	}
+	p.elements |= elements
+}
+
+func (p *plane) store(elements uint64, first stamp) {
+	for ; elements != 0; elements &= elements - 1 {
+		i := bits.TrailingZeros64(elements)
+		p.stamps[i%tileLen] = first + stamp(i)
+	}
+}
+
+// Reads and atomic accesses each have two planes, for two different threads.
+// More would add nothing: at least one of the two is not the thread that comes to conflict.
+const planes = 2*int(Write) + 1
+
+// tile is what one group has done to a run of elements.
+type tile struct {
+	// phase is when it was last touched. The planes hold the accesses of that phase.
+	phase  uint64
+	planes [planes]plane
+	// written is the elements that are known to have been written.
+	written uint64
+
+	// The rest is for device memory.
+
+	memory *memory
+	offset int64
+	size   int // of an element
+	next   *tile
+	// touched has the elements that the group has accessed in each way, and firsts the lines that did so first.
+	touched [Write + 1]uint64
+	firsts  []firstAccess
+}
+
+type firstAccess struct {
+	Access
+	elements uint64
+}
+
+// race returns an element that another thread has accessed in this phase in a
+// way that conflicts with kind, and that access. Otherwise it returns -1.
+func (t *tile) race(kind Kind, elements uint64, first stamp) (element int, theirs Kind, by stamp) {
+	for n := range t.planes {
+		if p, theirs := &t.planes[n], Kind(n/2); p.elements&elements != 0 && kind.conflicts(theirs) {
+			if racing := p.others(elements, first); racing != 0 {
+				i := bits.TrailingZeros64(racing)
+				return i, theirs, p.at(i)
+			}
+		}
+	}
+	return -1, 0, 0
+}
+
+func (t *tile) add(a Access, elements uint64, first stamp) {
+	p := &t.planes[2*a.Kind]
+	if a.Kind != Write && p.elements&elements != 0 {
+		t.planes[2*a.Kind+1].add(p.others(elements, first), first)
+	}
+	p.add(elements, first)
+	if a.Kind != Read {
+		t.written |= elements
+	}
+	if elements &^= t.touched[a.Kind]; t.memory == nil || elements == 0 {
+		return
+	}
+	t.touched[a.Kind] |= elements
+	for i := range t.firsts {
+		if t.firsts[i].Access == a {
+			t.firsts[i].elements |= elements
+			return
+		}
+	}
+	t.firsts = append(t.firsts, firstAccess{a, elements})
+}
+
+// tileTable finds a group's tiles of device memory. Unlike a map, it is emptied
+// in time proportional to what it holds, and keeps the tiles for the next group.
+type tileTable struct {
+	tiles   []*tile // the first n are in use
+	n       int
+	buckets []*tile
+}
+
+func (table *tileTable) bucket(offset int64) **tile {
+	const golden = 0x9e3779b97f4a7c15
+	return &table.buckets[uint64(offset)*golden>>32&uint64(len(table.buckets)-1)]
+}
+
+func (table *tileTable) find(m *memory, offset int64, size int) *tile {
+	if table.n == len(table.buckets) {
+		table.buckets = make([]*tile, max(64, 4*table.n))
+		for _, t := range table.tiles[:table.n] {
+			table.link(t)
+		}
+	}
+	for t := *table.bucket(offset); t != nil; t = t.next {
+		if t.offset == offset && t.memory == m && t.size == size {
+			return t
+		}
+	}
+	if table.n == len(table.tiles) {
+		table.tiles = append(table.tiles, new(tile))
+	}
+	t := table.tiles[table.n]
+	table.n++
+	t.memory, t.offset, t.size = m, offset, size
+	t.phase, t.touched, t.firsts = 0, [Write + 1]uint64{}, t.firsts[:0]
+	table.link(t)
+	return t
+}
+
+func (table *tileTable) link(t *tile) {
+	bucket := table.bucket(t.offset)
+	t.next, *bucket = *bucket, t
+}
+
+func (table *tileTable) clear() {
+	for _, t := range table.tiles[:table.n] {
+		*table.bucket(t.offset), t.memory, t.next = nil, nil, nil
+	}
+	table.n = 0
+}

@@ -1,0 +1,306 @@
+package simt
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/kernel"
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+)
+
+// Operations that cannot fault run over a mask's whole hull. What they leave in
+// the inactive lanes is never read, and one long loop beats many short ones.
+
+func applyUnary[To, From number](m *machine, loop unaryLoop[To, From], out, x *register, k mask) *register {
+	if x.form == uniform {
+		loop(uniformResult[To](out), scalar[From](x))
+		return out
+	}
+	hull := k.hull()
+	loop(result[To](m, out)[hull.lo:hull.hi], values[From](m, x, hull)[hull.lo:])
+	return out
+}
+
+func applyBinary[T number](m *machine, loop binaryLoop[T], out, x, y *register, k mask) *register {
+	if x.form == uniform && y.form == uniform {
+		loop(uniformResult[T](out), scalar[T](x), scalar[T](y))
+		return out
+	}
+	hull := k.hull()
+	loop(result[T](m, out)[hull.lo:hull.hi], values[T](m, x, hull)[hull.lo:], values[T](m, y, hull)[hull.lo:])
+	return out
+}
+
+func mapped[To, From number](b *builder, loop unaryLoop[To, From], x scalarExpr) scalarExpr {
+	m, out := b.machine, b.temporary()
+	return func(k mask) *register { return applyUnary(m, loop, out, x(k), k) }
+}
+
+func combined[T number](b *builder, loop binaryLoop[T], x, y scalarExpr) scalarExpr {
+	m, out := b.machine, b.temporary()
+	return func(k mask) *register { return applyBinary(m, loop, out, x(k), y(k), k) }
+}
+
+func (b *builder) unary(e *ir.Unary) scalarExpr {
+	switch x, t := b.scalar(e.X), e.Type(); {
+	case t.Scalar == driver.Float32:
+		return mapped(b, negate[float32], x)
+	case t.Scalar == driver.Float64:
+		return mapped(b, negate[float64], x)
+	case e.Op == ir.Negate:
+		return b.wrapped(t, b.integerOp(ir.Sub, constant(0), x))
+	default:
+		return b.wrapped(t, b.integerOp(ir.Sub, constant(-1), x))
+	}
+}
+
+func (b *builder) binary(e *ir.Binary) scalarExpr {
+	x, y := b.scalar(e.X), b.scalar(e.Y)
+	switch {
+	case e.T.Scalar == driver.Float32:
+		return combined(b, float32Loop(e.Op), x, y)
+	case e.T.Scalar == driver.Float64:
+		return combined(b, arithmetic[float64, float64](e.Op), x, y)
+	case e.Op == ir.Add || e.Op == ir.Sub || e.Op == ir.Mul:
+		return b.wrapped(e.T, b.integerOp(e.Op, x, y))
+	}
+	loop := integerLoop[int64](e.Op)
+	if e.T.Scalar == driver.Uint64 {
+		loop = integerLoop[uint64](e.Op)
+	}
+	switch e.Op {
+	case ir.Div, ir.Rem:
+		return b.wrapped(e.T, b.division(e, loop, x, y))
+	case ir.Shl:
+		if count, ok := e.Y.(*ir.Const); ok {
+			return b.wrapped(e.T, b.integerOp(ir.Mul, x, constant(1<<count.Bits)))
+		}
+		return b.wrapped(e.T, combined(b, loop, x, b.shiftCount(e, y)))
+	case ir.Shr:
+		return combined(b, loop, x, b.shiftCount(e, y))
+	case ir.Min, ir.Max:
+		return b.extreme(e, loop, x, y)
+	}
+	return combined(b, loop, x, y)
+}
+
+func float32Loop(op ir.BinaryOp) binaryLoop[float32] { return arithmetic[float32, float32](op) }
+
+// integerOp is +, - or * on 64 bits, which keep a value affine where they can.
+func (b *builder) integerOp(op ir.BinaryOp, x, y scalarExpr) scalarExpr {
+	m, out := b.machine, b.temporary()
+	return func(k mask) *register { return m.integerOp(op, out, x(k), y(k), k) }
+}
+
+func (m *machine) integerOp(op ir.BinaryOp, out, x, y *register, k mask) *register {
+	p, q := &x.steps, &y.steps
+	switch {
+	case x.form == varying || y.form == varying || op == ir.Mul && x.form == affine && y.form == affine:
+		return applyBinary(m, integerLoops[op], out, x, y, k)
+	case op == ir.Add:
+		out.setAffine(x.bits+y.bits, [3]int64{p[0] + q[0], p[1] + q[1], p[2] + q[2]})
+	case op == ir.Sub:
+		out.setAffine(x.bits-y.bits, [3]int64{p[0] - q[0], p[1] - q[1], p[2] - q[2]})
+	default: // One of the two has no steps.
+		out.setAffine(x.bits*y.bits, [3]int64{p[0]*y.bits + q[0]*x.bits, p[1]*y.bits + q[1]*x.bits, p[2]*y.bits + q[2]*x.bits})
+	}
+	return out
+}
+
+var integerLoops = [...]binaryLoop[int64]{ir.Add: add[int64], ir.Sub: subtract[int64], ir.Mul: multiply[int64]}
+
+// limits returns the least and greatest of an integer type. The greatest is read as unsigned.
+func limits(t *ir.Type) (least, greatest int64) {
+	unused := 64 - 8*t.Scalar.Size()
+	if t.IsSigned() {
+		return math.MinInt64 >> unused, math.MaxInt64 >> unused
+	}
+	return 0, int64(uint64(math.MaxUint64) >> unused)
+}
+
+var wrapLoops = map[driver.Type]unaryLoop[int64, int64]{
+	driver.Int8: cast[int8, int64, int64], driver.Int16: cast[int16, int64, int64], driver.Int32: cast[int32, int64, int64],
+	driver.Uint8: cast[uint8, int64, int64], driver.Uint16: cast[uint16, int64, int64], driver.Uint32: cast[uint32, int64, int64],
+}
+
+// wrapped brings a 64-bit result into the range of the integer type t.
+func (b *builder) wrapped(t *ir.Type, x scalarExpr) scalarExpr {
+	loop := wrapLoops[t.Scalar]
+	if loop == nil {
+		return x
+	}
+	m, out := b.machine, b.temporary()
+	least, greatest := limits(t)
+	return func(k mask) *register {
+		x := x(k)
+		if lo, hi, known := m.bounds(x); known && least <= lo && hi <= greatest {
+			return x
+		}
+		return applyUnary(m, loop, out, x, k)
+	}
+}
+
+// extreme is an integer min or max. A clamp that changes no lane keeps its operand affine.
+func (b *builder) extreme(e *ir.Binary, loop binaryLoop[int64], x, y scalarExpr) scalarExpr {
+	m, out, unsigned := b.machine, b.temporary(), e.T.Scalar == driver.Uint64
+	return func(k mask) *register {
+		x, y := x(k), y(k)
+		xLo, xHi, xKnown := m.bounds(x)
+		yLo, yHi, yKnown := m.bounds(y)
+		if !xKnown || !yKnown || unsigned || xHi > yLo && yHi > xLo {
+			return applyBinary(m, loop, out, x, y, k)
+		}
+		if (xHi <= yLo) == (e.Op == ir.Min) {
+			return x
+		}
+		return y
+	}
+}
+
+func (b *builder) shiftCount(e *ir.Binary, count scalarExpr) scalarExpr {
+	if !e.Y.Type().IsSigned() {
+		return count
+	}
+	m, zero := b.machine, &register{}
+	return func(k mask) *register {
+		n := count(k)
+		if negative, _ := m.compareIntegers(&m.checked, ir.Lt, false, n, zero, k); len(negative) > 0 {
+			panic(m.fault(e.Pos, negative[0].lo, "negative shift amount"))
+		}
+		return n
+	}
+}
+
+func (b *builder) division(e *ir.Binary, loop binaryLoop[int64], x, y scalarExpr) scalarExpr {
+	m, out, zero := b.machine, b.temporary(), &register{}
+	return func(k mask) *register {
+		x, y := x(k), y(k)
+		if zeros, _ := m.compareIntegers(&m.checked, ir.Eq, false, y, zero, k); len(zeros) > 0 {
+			panic(m.fault(e.Pos, zeros[0].lo, "integer divide by zero"))
+		}
+		if y.form != uniform {
+			// An inactive lane may hold a zero.
+			to, x, y := result[int64](m, out), values[int64](m, x, k.hull()), values[int64](m, y, k.hull())
+			for _, s := range k {
+				loop(to[s.lo:s.hi], x[s.lo:], y[s.lo:])
+			}
+			return out
+		}
+		// Splitting an index into a row and a column often leaves a group in one row.
+		switch lo, hi, known := m.bounds(x); {
+		case !known || lo < 0 || y.bits < 0 || lo/y.bits != hi/y.bits:
+			return applyBinary(m, loop, out, x, y, k)
+		case e.Op == ir.Div:
+			out.setBits(lo / y.bits)
+		default:
+			out.setAffine(x.bits-lo/y.bits*y.bits, x.steps)
+		}
+		return out
+	}
+}
+
+func (b *builder) convert(e *ir.Convert) scalarExpr {
+	x, from, to := b.scalar(e.X), e.X.Type().Scalar, e.T.Scalar
+	switch {
+	case from == driver.Float16:
+		return mapped(b, each(func(v int64) float32 { return kernel.Float16FromBits(uint16(v)).Float32() }), x)
+	case from == driver.BFloat16:
+		return mapped(b, each(func(v int64) float32 { return kernel.BFloat16FromBits(uint16(v)).Float32() }), x)
+	case to == driver.Float16:
+		return mapped(b, each(func(v float32) int64 { return int64(kernel.ToFloat16(v).Bits()) }), x)
+	case to == driver.BFloat16:
+		return mapped(b, each(func(v float32) int64 { return int64(kernel.ToBFloat16(v).Bits()) }), x)
+	case to == driver.Float32:
+		return toFloat[float32](b, from, x)
+	case to == driver.Float64:
+		return toFloat[float64](b, from, x)
+	case from == driver.Float32:
+		return mapped(b, saturate[float32](limits(e.T)), x)
+	case from == driver.Float64:
+		return mapped(b, saturate[float64](limits(e.T)), x)
+	}
+	return b.wrapped(e.T, x)
+}
+
+func toFloat[To float32 | float64](b *builder, from driver.Type, x scalarExpr) scalarExpr {
+	switch from {
+	case driver.Float32:
+		return mapped(b, cast[float32, To, float32], x)
+	case driver.Float64:
+		return mapped(b, cast[float64, To, float64], x)
+	case driver.Uint64:
+		return mapped(b, cast[uint64, To, int64], x)
+	}
+	return mapped(b, cast[int64, To, int64], x)
+}
+
+func (b *builder) bitcast(e *ir.Bitcast) scalarExpr {
+	x := b.scalar(e.X)
+	switch e.T.Scalar {
+	case driver.Float32:
+		return mapped(b, each(func(v int64) float32 { return math.Float32frombits(uint32(v)) }), x)
+	case driver.Uint32:
+		return mapped(b, each(func(v float32) int64 { return int64(math.Float32bits(v)) }), x)
+	}
+	return x // The others already have the same bits in a register.
+}
+
+var (
+	unaryMath = map[ir.MathFunc]func(float64) float64{
+		ir.Sqrt: math.Sqrt, ir.Abs: math.Abs, ir.Floor: math.Floor, ir.Ceil: math.Ceil, ir.Trunc: math.Trunc,
+		ir.Round: math.Round, ir.RoundToEven: math.RoundToEven, ir.Exp: math.Exp, ir.Exp2: math.Exp2, ir.Expm1: math.Expm1,
+		ir.Log: math.Log, ir.Log2: math.Log2, ir.Log10: math.Log10, ir.Log1p: math.Log1p, ir.Cbrt: math.Cbrt,
+		ir.Sin: math.Sin, ir.Cos: math.Cos, ir.Tan: math.Tan, ir.Asin: math.Asin, ir.Acos: math.Acos, ir.Atan: math.Atan,
+		ir.Sinh: math.Sinh, ir.Cosh: math.Cosh, ir.Tanh: math.Tanh, ir.Erf: math.Erf, ir.Erfc: math.Erfc,
+	}
+	binaryMath = map[ir.MathFunc]func(x, y float64) float64{
+		ir.Copysign: math.Copysign, ir.Mod: math.Mod, ir.Pow: math.Pow, ir.Hypot: math.Hypot, ir.Atan2: math.Atan2,
+	}
+)
+
+func (b *builder) math(e *ir.Math) scalarExpr {
+	switch e.T.Scalar {
+	case driver.Float32:
+		return floatMath(b, e, kernel.FMA)
+	case driver.Float64:
+		return floatMath(b, e, math.FMA)
+	}
+	unused := 64 - 8*e.Args[0].Type().Scalar.Size()
+	return mapped(b, each(map[ir.MathFunc]func(int64) int64{
+		ir.OnesCount:     func(v int64) int64 { return int64(bits.OnesCount64(uint64(v))) },
+		ir.LeadingZeros:  func(v int64) int64 { return int64(bits.LeadingZeros64(uint64(v)) - unused) },
+		ir.TrailingZeros: func(v int64) int64 { return int64(min(bits.TrailingZeros64(uint64(v)), 64-unused)) },
+		ir.Reverse:       func(v int64) int64 { return int64(bits.Reverse64(uint64(v)) >> unused) },
+	}[e.Func]), b.scalar(e.Args[0]))
+}
+
+// floatMath computes in float64 and rounds, as package kernel does.
+func floatMath[T float32 | float64](b *builder, e *ir.Math, fma func(x, y, z T) T) scalarExpr {
+	x := b.scalar(e.Args[0])
+	if f := unaryMath[e.Func]; f != nil {
+		return mapped(b, func(to, x []T) {
+			for i := range to {
+				to[i] = T(f(float64(x[i])))
+			}
+		}, x)
+	}
+	y := b.scalar(e.Args[1])
+	if f := binaryMath[e.Func]; f != nil {
+		return combined(b, func(to, x, y []T) {
+			for i := range to {
+				to[i] = T(f(float64(x[i]), float64(y[i])))
+			}
+		}, x, y)
+	}
+	m, z, out := b.machine, b.scalar(e.Args[2]), b.temporary()
+	return func(k mask) *register {
+		hull := k.hull()
+		x, y, z := x(k), y(k), z(k)
+		xs, ys, zs, to := values[T](m, x, hull), values[T](m, y, hull), values[T](m, z, hull), result[T](m, out)
+		for i := hull.lo; i < hull.hi; i++ {
+			to[i] = fma(xs[i], ys[i], zs[i])
+		}
+		return out
+	}
+}

@@ -1,0 +1,75 @@
+package simt
+
+// span is the lanes from lo up to hi.
+type span struct{ lo, hi int }
+
+// mask is a set of lanes, as spans in order that do not touch. A statement or a
+// condition returns masks in its own storage, which last until it runs again.
+type mask []span
+
+// hull returns the span from a mask's first lane to its last.
+func (k mask) hull() span { return span{k[0].lo, k[len(k)-1].hi} }
+
+func (k mask) count() int {
+	n := 0
+	for _, s := range k {
+		n += s.hi - s.lo
+	}
+	return n
+}
+
+// with adds lanes that come after all of k's.
+func (k mask) with(lo, hi int) mask {
+	switch last := len(k) - 1; {
+	case lo >= hi:
+	case last >= 0 && k[last].hi == lo:
+		k[last].hi = hi
+	default:
+		return append(k, span{lo, hi})
+	}
+	return k
+}
+
+// union returns, in room, the lanes of two masks that have none in common.
+func union(room, a, b mask) mask {
+	room = room[:0]
+	for len(a) > 0 || len(b) > 0 {
+		if len(a) == 0 || len(b) > 0 && b[0].lo < a[0].lo {
+			a, b = b, a
+		}
+		room, a = room.with(a[0].lo, a[0].hi), a[1:]
+	}
+	return room
+}
+
+// gathering collects the lanes that arrive at one place by different ways.
+type gathering struct{ lanes, spare mask }
+
+func (g *gathering) reset() { g.lanes = g.lanes[:0] }
+
+func (g *gathering) add(k mask) {
+	if len(k) > 0 {
+		g.lanes, g.spare = union(g.spare, g.lanes, k), g.lanes
+	}
+}
+
+// parting divides lanes by a condition.
+type parting struct{ yes, no mask }
+
+func (p *parting) reset() { p.yes, p.no = p.yes[:0], p.no[:0] }
+
+func (p *parting) add(lo, hi int, yes bool) {
+	if yes {
+		p.yes = p.yes.with(lo, hi)
+	} else {
+		p.no = p.no.with(lo, hi)
+	}
+}
+
+// decided returns the two masks of a condition that is the same in every lane.
+func decided(k mask, yes bool) (mask, mask) {
+	if yes {
+		return k, nil
+	}
+	return nil, k
+}

@@ -1,0 +1,132 @@
+package simt_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// runChecked runs 2 groups of 100 threads. x has been written, and fresh has not.
+func runChecked(t *testing.T, strict bool, body string) error {
+	p := program(t, "x, fresh []int32", "i, l, s := t.Index(), t.Local().X, kernel.Shared[int32](t, 100); _, _, _ = i, l, s\n"+body)
+	d := newDevice(strict)
+	return d.run(t.Context(), p, line(2), line(100), buffer(d, make([]int32, 2000), true), buffer(d, make([]int32, 2000), false))
+}
+
+func TestStrictFindings(t *testing.T) {
+	for _, c := range []struct{ body, want string }{
+		{"x[i] = fresh[i]", "k.go:2: kernel K, thread (0,0,0) of group (0,0,0): reads fresh[0], which was never written"},
+		{"if l != 70 { fresh[i] = 1 }\nx[i] = fresh[i]", "k.go:3: kernel K, thread (70,0,0) of group (0,0,0): reads fresh[70], which was never written"},
+		{"if l == 9 { x[i] = fresh[3*l] }", "thread (9,0,0) of group (0,0,0): reads fresh[27]"},
+		{"fresh[i]++", "reads fresh[0], which was never written"},
+		{"kernel.AtomicAdd(&fresh[5], 1)", "atomically updates fresh[5], which was never written"},
+		{"x[i] = s[l]", "reads s[0], which was never written"},
+		{"if i < 100 { s[l] = 1 }\nx[i] = s[l]", "of group (1,0,0): reads s[0], which was never written"},
+
+		{"s[l] = 1\nx[i] = s[99-l]", "k.go:3: kernel K, thread (0,0,0) of group (0,0,0): data race: " +
+			"it reads s[99], and thread (99,0,0) writes it at k.go:2, with no barrier between them"},
+		{"s[l] = 1; t.Barrier()\nx[i] = s[(l+1)%100]\ns[l] = 2", "k.go:4: kernel K, thread (0,0,0) of group (0,0,0): data race: " +
+			"it writes s[0], and thread (99,0,0) reads it at k.go:3"},
+		{"s[l] = 1; t.Barrier()\nif l == 0 { _ = s[0] }\nif l == 1 { _ = s[0] }\nif l == 0 { s[0] = 2 }", "thread (1,0,0) reads it at k.go:4"},
+		{"s[0] = 1", "thread (1,0,0) of group (0,0,0): data race: it writes s[0], and thread (0,0,0) writes it at k.go:2"},
+		{"s[l] = 1; kernel.ReduceSum(t, 1)\nx[i] = s[0]", "data race: it reads s[0]"},
+		{"x[i] = x[i+1]", "data race: it writes x[1], and thread (0,0,0) reads it at k.go:2"},
+		{"x[i/2]++", "data race"},
+		{"kernel.AtomicAdd(&x[0], 1)\n_ = x[0]", "it reads x[0], and thread (1,0,0) atomically updates it at k.go:2"},
+		{"if l == 0 { s[0] = 0 }\nkernel.AtomicAdd(&s[0], 1)", "it atomically updates s[0], and thread (0,0,0) writes it at k.go:2"},
+		{"set(x[:1]) }\nfunc set(to []int32) { var p struct{ y [1][]int32 }; p.y[0] = same(to); p.y[0][0] = 1 }; func same(x []int32) []int32 { return x",
+			"it writes x[0]"},
+
+		{"x[l] = 1", "k.go:2: kernel K, a thread of group (1,0,0): data race: it writes x[0], and a thread of another group writes it at k.go:2"},
+		{"x[i] = 1; t.Barrier()\n_ = x[199-i]", "and a thread of another group reads it at k.go:3"},
+		{"if i == 0 { x[1500] = 0 }; t.Barrier()\nkernel.AtomicAdd(&x[1500], 1)", "it atomically updates x[1500], and a thread of another group writes it at k.go:2"},
+	} {
+		t.Run(c.body, func(t *testing.T) {
+			err := runChecked(t, true, c.body)
+			require.ErrorIs(t, err, status.KernelFault)
+			assert.ErrorContains(t, err, c.want)
+			assert.NoError(t, runChecked(t, false, c.body))
+		})
+	}
+}
+
+func TestStrictAcceptsCorrectKernels(t *testing.T) {
+	for _, body := range []string{
+		"fresh[i] = x[i] + x[0]; fresh[i]++",
+		"for j := range 10 { fresh[10*i+j] = 1 }; t.Barrier(); x[i] = fresh[10*(i-l)+999-l]",
+		"for range 3 { s[l] = 1; t.Barrier(); x[i] += s[99-l] + s[0]; t.Barrier() }",
+		"if l == 0 { s[0] = 0 }; t.Barrier(); kernel.AtomicAdd(&s[0], 1); t.Barrier(); x[i] = s[0]; t.Barrier(); kernel.AtomicMax(&s[0], 1)",
+		"kernel.AtomicAdd(&x[l%3], 1); x[i+3] = 1",
+		"kernel.AtomicSwap(&fresh[0], 1)",
+		"x[i]++; kernel.AtomicAdd(&x[i], x[i])",
+		"x[2*l+t.Group().X] = x[1000]",
+	} {
+		assert.NoError(t, runChecked(t, true, body), body)
+	}
+}
+
+func TestStrictSeesThroughAliasedArguments(t *testing.T) {
+	p := program(t, "dst, src []int32", "dst[t.Index()] = src[t.Index()]")
+	d := newDevice(true)
+	whole := buffer(d, make([]int32, 200), true)
+	require.NoError(t, d.run(t.Context(), p, line(2), line(50), whole, whole))
+	shifted := whole
+	shifted.Buffer.Offset, shifted.Buffer.Size = 400, 400
+	require.NoError(t, d.run(t.Context(), p, line(2), line(50), shifted, whole))
+	shifted.Buffer.Offset = 4
+	assert.ErrorContains(t, d.run(t.Context(), p, line(2), line(50), shifted, whole), "data race: it writes dst[0], and thread (1,0,0) reads it")
+}
+
+// Random accesses are judged by comparing every pair of them.
+func TestStrictAgreesWithTheDefinition(t *testing.T) {
+	const groups, threads, length = 3, 40, 700
+	type access struct{ kind, group, thread, phase int }
+	random := rand.New(rand.NewPCG(3, 4))
+	verdicts := map[bool]int{}
+	for range 400 {
+		var body strings.Builder
+		var history [length][]access
+		phase, races := 0, false
+		for range 1 + random.IntN(4) {
+			kind := random.IntN(3)
+			first, every := random.IntN(threads), []int{1, 1, 7, threads}[random.IntN(4)]
+			offset, perGroup, perThread := []int{0, 1, 45, 300}[random.IntN(4)], []int{0, 1, 120, 120, 120}[random.IntN(5)], []int{0, 1, 1, 3}[random.IntN(4)]
+			index := fmt.Sprintf("%d + %d*t.Group().X + %d*l", offset, perGroup, perThread)
+			if random.IntN(2) == 0 {
+				index = "(" + index + ") | 0" // no longer affine
+			}
+			fmt.Fprintf(&body, "if l >= %d && l%%%d == 0 { "+[]string{"_ = x[%s]", "kernel.AtomicAdd(&x[%s], 1)", "x[%s] = 1"}[kind]+" }\n", first, every, index)
+			for g := range groups {
+				for l := first; l < threads; l++ {
+					if l%every != 0 {
+						continue
+					}
+					at := offset + perGroup*g + perThread*l
+					for _, earlier := range history[at] {
+						conflict := kind != earlier.kind || kind == 2
+						races = races || conflict && (earlier.group != g || earlier.thread != l && earlier.phase == phase)
+					}
+					history[at] = append(history[at], access{kind, g, l, phase})
+				}
+			}
+			if random.IntN(2) == 0 {
+				body.WriteString("t.Barrier()\n")
+				phase++
+			}
+		}
+		d := newDevice(true)
+		err := d.run(t.Context(), program(t, "x []int32", "l := t.Local().X\n"+body.String()), line(groups), line(threads), buffer(d, make([]int32, length), true))
+		if verdicts[races]++; races {
+			require.ErrorContains(t, err, "data race", body.String())
+		} else {
+			require.NoError(t, err, body.String())
+		}
+	}
+	assert.Greater(t, min(verdicts[true], verdicts[false]), 100)
+}
