@@ -108,11 +108,11 @@ func (s *stream) communicate(ctx context.Context, seq uint64, command *driver.Co
 	return err
 }
 
-// skip keeps the other ranks from waiting for a command that a failed stream will never run.
-func (s *stream) skip(_ uint64, command *driver.Command) {
+// failPeers keeps the other ranks from waiting for a command that will never run.
+func (s *stream) failPeers(command *driver.Command, why string) {
 	if h := commOf(command); h != 0 {
 		if c, err := find[*comm](s.device, h); err == nil {
-			c.Fail("earlier work on its stream failed")
+			c.Fail(why)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/queue"
 	"github.com/accelkit/accelkit/internal/fabric"
+	"github.com/accelkit/accelkit/internal/shadow"
 )
 
 // device is one open simulated device.
@@ -20,6 +21,9 @@ type device struct {
 	queues *queue.Set
 	faults *faults
 	node   *fabric.Node
+	// tracker is told of no memory and no stream unless the device is strict.
+	tracker  *shadow.Tracker
+	programs programs
 
 	mu      sync.RWMutex
 	last    driver.Handle
@@ -40,7 +44,7 @@ func openDevice(c *config, index int, log hclog.Logger, lost func(error)) (drive
 	}
 	return &device{
 		config: c, info: c.info(index), log: log, arena: a, queues: queue.NewSet(), node: fabric.NewNode(a.bytes, a.file),
-		faults: newFaults(c.faults, index, lost), objects: map[driver.Handle]object{},
+		faults: newFaults(c.faults, index, lost), objects: map[driver.Handle]object{}, tracker: shadow.NewTracker(),
 	}, nil
 }
 
@@ -88,6 +92,7 @@ func (d *device) Release(_ context.Context, h driver.Handle) error {
 		return statuses.Errorf(invalidHandle, "nothing has the handle %d", h)
 	}
 	o.release()
+	d.tracker.Release(h)
 	return nil
 }
 

@@ -32,17 +32,25 @@ func (d *device) Alloc(_ context.Context, size int64) (driver.Handle, error) {
 	if err := d.faults.allocating(); err != nil {
 		return 0, err
 	}
-	return d.add(func(driver.Handle) (object, error) {
+	return d.add(func(h driver.Handle) (object, error) {
 		offset, err := d.arena.alloc(size)
 		if err != nil {
 			return nil, err
+		}
+		if d.config.strict {
+			d.tracker.AddMemory(h, size, false)
 		}
 		return &memory{bytes: d.arena.bytes[offset:][:size:size], arena: d.arena, offset: offset}, nil
 	})
 }
 
 func (d *device) Pin(_ context.Context, host driver.HostMemory) (driver.Handle, error) {
-	return d.add(func(driver.Handle) (object, error) { return &memory{bytes: host.Bytes}, nil })
+	return d.add(func(h driver.Handle) (object, error) {
+		if d.config.strict {
+			d.tracker.AddMemory(h, int64(len(host.Bytes)), true)
+		}
+		return &memory{bytes: host.Bytes}, nil
+	})
 }
 
 // region is a span that has been found and checked.

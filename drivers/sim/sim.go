@@ -80,6 +80,7 @@ func (c *config) info(index int) driver.Info {
 			SharedBytes:  48 << 10,
 		},
 	}
+	declareKernels(&info)
 	declareCollectives(&info)
 	if c.strict {
 		info.Features = append(info.Features, driver.FeatureStrict)

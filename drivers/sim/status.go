@@ -11,7 +11,12 @@ const (
 	invalidHandle = 4
 	notSupported  = 5
 
+	compileFailed = 100
+
 	illegalAddress = 200
+	kernelFault    = 201
+
+	strictFinding = 300
 
 	ranksDisagree = 400
 	peerFailed    = 401
@@ -31,8 +36,15 @@ var statuses = status.Table{Family: "sim", Rows: []status.Row{
 	{Number: invalidHandle, Name: "SIM_ERROR_INVALID_HANDLE", Code: status.InvalidUsage},
 	{Number: notSupported, Name: "SIM_ERROR_NOT_SUPPORTED", Code: status.Unsupported},
 
+	{Number: compileFailed, Name: "SIM_ERROR_COMPILE_FAILED", Code: status.CompileFailed},
+
 	{Number: illegalAddress, Name: "SIM_ERROR_ILLEGAL_ADDRESS", Code: status.KernelFault, Fatal: true,
 		Advice: "Mend the kernel, then close the device and open it again."},
+	{Number: kernelFault, Name: "SIM_ERROR_KERNEL_FAULT", Code: status.KernelFault, Fatal: true,
+		Advice: "Mend the kernel, then close the device and open it again."},
+
+	{Number: strictFinding, Name: "SIM_ERROR_STRICT", Code: status.InvalidUsage,
+		Advice: "Order the streams with an event, and write memory before reading it."},
 
 	{Number: ranksDisagree, Name: "SIM_ERROR_RANKS_DISAGREE", Code: status.InvalidUsage,
 		Advice: "Have every rank make the same calls in the same order, on a new communicator."},

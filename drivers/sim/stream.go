@@ -5,6 +5,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/queue"
+	"github.com/accelkit/accelkit/internal/shadow"
 )
 
 // quickBytes is the largest copy or fill that takes less time than waking a goroutine for it.
@@ -15,10 +16,21 @@ type stream struct {
 	device *device
 	handle driver.Handle
 	name   string
+
+	// shadow is nil unless the device is strict. Only Submit uses the other two.
+	shadow    *shadow.Stream
+	submitted uint64
+	uses      []shadow.Use
 }
 
 func (d *device) NewStream(_ context.Context, o driver.StreamOptions, p driver.Progress) (driver.Handle, error) {
-	h, err := d.add(func(h driver.Handle) (object, error) { return &stream{device: d, handle: h, name: o.Name}, nil })
+	h, err := d.add(func(h driver.Handle) (object, error) {
+		s := &stream{device: d, handle: h, name: o.Name}
+		if d.config.strict {
+			s.shadow = d.tracker.AddStream(h, o.Name)
+		}
+		return s, nil
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -31,18 +43,42 @@ func (d *device) NewStream(_ context.Context, o driver.StreamOptions, p driver.P
 
 func (s *stream) release() { s.device.queues.Remove(s.handle) }
 
-func (d *device) Submit(stream driver.Handle, commands []driver.Command) {
-	d.queues.Submit(stream, commands)
+func (d *device) Submit(h driver.Handle, commands []driver.Command) {
+	if d.config.strict {
+		if s, err := find[*stream](d, h); err == nil {
+			s.noteOrder(commands)
+		}
+	}
+	d.queues.Submit(h, commands)
 }
 
-func (d *device) Notify(n driver.Notice) { d.queues.Notify(n) }
+func (d *device) Notify(n driver.Notice) {
+	d.tracker.Notify(n)
+	d.queues.Notify(n)
+}
 
 func (s *stream) quick(c *driver.Command) bool {
-	return (c.Kind == driver.Copy || c.Kind == driver.Fill) && c.Dst.Size <= quickBytes
+	return (c.Kind == driver.Copy || c.Kind == driver.Fill) && c.Dst.Size <= quickBytes && (s.shadow == nil || !s.shadow.WouldWait())
 }
 
 func (s *stream) run(ctx context.Context, seq uint64, c *driver.Command) error {
+	if s.checked(c) {
+		return s.runChecked(ctx, seq, c)
+	}
+	return s.execute(ctx, seq, c, nil)
+}
+
+func (s *stream) skip(_ uint64, c *driver.Command) {
+	if s.checked(c) {
+		s.shadow.Skip()
+	}
+	s.failPeers(c, "earlier work on its stream failed")
+}
+
+func (s *stream) execute(ctx context.Context, seq uint64, c *driver.Command, strict *shadow.Command) error {
 	switch c.Kind {
+	case driver.RunKernel:
+		return s.launch(ctx, &c.Launch, strict)
 	case driver.Copy:
 		return s.copy(ctx, c)
 	case driver.Fill:

@@ -39,6 +39,7 @@ func (d *device) AllocSymmetric(ctx context.Context, communicator driver.Handle,
 		return 0, err
 	}
 	m.symmetric = counterpart{c, slot}
+	d.tracker.Release(h) // Strict mode sees neither other ranks' writes nor the order that signals give.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.symmetric[slot] = h

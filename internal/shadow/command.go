@@ -15,7 +15,7 @@ import (
 // patience is how long a command waits for a rival. See [Stream.Begin].
 const patience = time.Second
 
-// Command is the shadow of a command that accesses memory. A nil one checks nothing.
+// Command is the shadow of a command that accesses memory.
 type Command struct {
 	// Lines are the lines of a kernel that its accesses name. Set it before the first.
 	Lines []status.Site
@@ -112,21 +112,13 @@ func (s *Stream) WouldWait() bool {
 	return s.unfinished[0].rival() != nil
 }
 
+// End says that the command has run, or failed.
+func (c *Command) End() { c.stream.Skip() }
+
 // Skip ends the stream's next command without running it.
 func (s *Stream) Skip() {
 	s.tracker.mu.Lock()
 	defer s.tracker.mu.Unlock()
-	s.endNext()
-}
-
-// End says that the command has run, or failed.
-func (c *Command) End() {
-	if c != nil {
-		c.stream.Skip()
-	}
-}
-
-func (s *Stream) endNext() {
 	c := s.unfinished[0]
 	s.unfinished[0] = nil
 	if len(s.unfinished) == 1 {
@@ -187,28 +179,28 @@ func (c *Command) memory(h driver.Handle) *memory {
 			return u.memory
 		}
 	}
-	t := c.stream.tracker
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.memories[h]
+	return nil
 }
 
-// Read declares that the command reads all of a span. It returns InvalidUsage if
-// that races with another stream, or if part of the span has never been written.
-func (c *Command) Read(span driver.Span) error { return c.access(span, Read) }
-
-// Write declares that the command writes all of a span. It returns InvalidUsage
-// if that races with another stream.
-func (c *Command) Write(span driver.Span) error { return c.access(span, Write) }
-
-func (c *Command) access(span driver.Span, kind Kind) error {
-	if c == nil || span.Size == 0 {
-		return nil
+// AccessAll declares that the command reads or writes every byte of its uses, as
+// a copy or a collective does. It returns InvalidUsage if that races with another
+// stream, or reads memory that has never been written.
+func (c *Command) AccessAll() error {
+	// The reads go first, or an operation in place would vouch for its own input.
+	for _, kind := range [...]Kind{Read, Write} {
+		for _, u := range c.uses {
+			if u.Writes != (kind == Write) {
+				continue
+			}
+			if err := c.access(u.memory, u.Span, kind); err != nil {
+				return err
+			}
+		}
 	}
-	m := c.memory(span.Memory)
-	if m == nil {
-		return nil
-	}
+	return nil
+}
+
+func (c *Command) access(m *memory, span driver.Span, kind Kind) error {
 	a := Access{wholeCommand, kind}
 	var ends [2]uint64
 	for at, end := span.Offset, span.Offset+span.Size; at < end; {

@@ -166,7 +166,7 @@ func (s *Stream) Submit(seq uint64, call status.Call, uses ...Use) {
 	t.tick++
 	c.tick, c.after = t.tick, s.after
 	for _, u := range uses {
-		if m := t.memories[u.Span.Memory]; m != nil && u.Span.Size > 0 {
+		if m := t.memories[u.Span.Memory]; m != nil && u.Span.Offset >= 0 && 0 < u.Span.Size && u.Span.Size <= m.size-u.Span.Offset {
 			c.uses = append(c.uses, use{u, m})
 			m.users[s]++
 		}

@@ -30,6 +30,7 @@ const MaxGroupThreads = 1024
 // Program is a kernel, ready to run. Several launches may run it at once.
 type Program struct {
 	kernel *ir.Kernel
+	op     string
 	// buffers are the slice parameters. They are the first regions, and shared arrays the rest.
 	buffers      []buffer
 	sharedRegion map[*ir.Shared]int
@@ -50,7 +51,7 @@ type buffer struct {
 
 // New prepares a kernel.
 func New(k *ir.Kernel) *Program {
-	p := &Program{kernel: k, sharedRegion: map[*ir.Shared]int{}, lineNumbers: map[status.Site]int32{}}
+	p := &Program{kernel: k, op: "launch " + k.Name, sharedRegion: map[*ir.Shared]int{}, lineNumbers: map[status.Site]int32{}}
 	written := (&effects{written: map[*ir.Func][]bool{}, visit: p.numberLines}).of(k.Func)
 	arg := 0
 	for i, param := range k.Params {
@@ -90,6 +91,9 @@ func (p *Program) numberLines(s ir.Stmt) {
 	}
 }
 
+// Op names a launch of the program in messages.
+func (p *Program) Op() string { return p.op }
+
 // Uses appends the memory that a launch with these arguments may access.
 func (p *Program) Uses(uses []shadow.Use, args []driver.Arg) []shadow.Use {
 	for _, b := range p.buffers {
@@ -114,8 +118,8 @@ func (p *Program) readOnly(args []driver.Arg, n int) bool {
 type Launch struct {
 	// The grid and the arguments are valid, as package driver requires.
 	*driver.Launch
-	// Memory returns the bytes of a span that is not empty.
-	Memory func(driver.Span) []byte
+	// Memory returns the bytes of a span.
+	Memory func(driver.Span) ([]byte, error)
 	// Strict, if not nil, has the launch checked for races and reads of unwritten memory.
 	Strict *shadow.Command
 	// Cores is the most to use, or 0 for all.
@@ -144,8 +148,9 @@ type launch struct {
 func (p *Program) Run(ctx context.Context, run Launch) error {
 	l := &launch{Launch: run, groups: axes(run.Groups), memory: make([][]byte, len(p.buffers))}
 	for i, b := range p.buffers {
-		if span := run.Args[b.arg].Buffer; span.Size > 0 {
-			l.memory[i] = run.Memory(span)
+		var err error
+		if l.memory[i], err = run.Memory(run.Args[b.arg].Buffer); err != nil {
+			return err
 		}
 	}
 	if run.Strict != nil {

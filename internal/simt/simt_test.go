@@ -49,7 +49,7 @@ func buffer[T kernel.Element](d *device, data []T, written bool) driver.Arg {
 func (d *device) run(ctx context.Context, p *simt.Program, groups, size kernel.Dim, args ...driver.Arg) error {
 	l := simt.Launch{
 		Launch: &driver.Launch{Groups: groups, GroupSize: size, Args: args}, Cores: d.cores,
-		Memory: func(s driver.Span) []byte { return d.memory[s.Memory][s.Offset:][:s.Size] },
+		Memory: func(s driver.Span) ([]byte, error) { return d.memory[s.Memory][s.Offset:][:s.Size], nil },
 	}
 	if d.stream != nil {
 		d.seq++

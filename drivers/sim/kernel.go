@@ -1,0 +1,125 @@
+package sim
+
+import (
+	"context"
+	"sync"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/compiler"
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+	"github.com/accelkit/accelkit/internal/shadow"
+	"github.com/accelkit/accelkit/internal/simt"
+)
+
+// declareKernels adds to info that the simulator runs the whole of the Go kernel language.
+func declareKernels(info *driver.Info) {
+	info.Formats = []driver.Format{driver.FormatGo}
+	info.Features = append(info.Features, driver.FeatureKernels, driver.FeatureFloat64,
+		driver.FeatureAtomics, driver.FeatureAtomics64, driver.FeatureHostAccess)
+}
+
+// module is a loaded module. A kernel is prepared when it is first asked for.
+type module struct {
+	*ir.Module
+	device *device
+	// handles has those of the kernels that have been asked for. The device's lock guards it.
+	handles map[*ir.Kernel]driver.Handle
+}
+
+// programs finds a kernel by its handle. Kernels are not objects: they go with their module.
+type programs struct {
+	byHandle sync.Map // driver.Handle to *simt.Program
+}
+
+func (p *programs) find(h driver.Handle) (*simt.Program, error) {
+	if program, ok := p.byHandle.Load(h); ok {
+		return program.(*simt.Program), nil
+	}
+	return nil, statuses.Errorf(invalidHandle, "%d is not the handle of a kernel", h)
+}
+
+func (m *module) release() {
+	m.device.mu.Lock()
+	defer m.device.mu.Unlock()
+	for _, h := range m.handles {
+		m.device.programs.byHandle.Delete(h)
+	}
+}
+
+func (d *device) Load(_ context.Context, sources []driver.Source) (driver.Handle, error) {
+	if err := d.faults.gone(); err != nil {
+		return 0, err
+	}
+	compiled, err := compiler.Compile(sources)
+	if err != nil {
+		return 0, kernelStatus(err)
+	}
+	for _, k := range compiled.Kernels {
+		if limit := d.info.Limits.SharedBytes; k.SharedBytes > limit {
+			return 0, statuses.Errorf(notSupported, "%s: kernel %s takes %d bytes of shared memory, and a group has %d: use smaller arrays",
+				k.Shared[len(k.Shared)-1].Pos, k.Name, k.SharedBytes, limit)
+		}
+	}
+	return d.add(func(driver.Handle) (object, error) {
+		return &module{Module: compiled, device: d, handles: map[*ir.Kernel]driver.Handle{}}, nil
+	})
+}
+
+func (d *device) Kernel(_ context.Context, h driver.Handle, name string) (driver.Kernel, error) {
+	m, err := find[*module](d, h)
+	if err != nil {
+		return driver.Kernel{}, err
+	}
+	k, err := compiler.Find(m.Module, name)
+	if err != nil {
+		return driver.Kernel{}, kernelStatus(err)
+	}
+	program := simt.New(k)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if m.handles[k] == 0 {
+		d.last++
+		m.handles[k] = d.last
+		d.programs.byHandle.Store(d.last, program)
+	}
+	return driver.Kernel{Handle: m.handles[k], Params: k.Params, SharedBytes: k.SharedBytes}, nil
+}
+
+func (s *stream) launch(ctx context.Context, l *driver.Launch, strict *shadow.Command) error {
+	program, err := s.device.programs.find(l.Kernel)
+	if err != nil {
+		return err
+	}
+	return kernelStatus(program.Run(ctx, simt.Launch{Launch: l, Memory: s.device.bytesOf, Strict: strict}))
+}
+
+func (d *device) bytesOf(span driver.Span) ([]byte, error) {
+	r, err := d.resolve(span)
+	return r.data, err
+}
+
+var kernelStatuses = map[status.Code]int{
+	status.InvalidArgument: invalidValue,
+	status.Unsupported:     notSupported,
+	status.CompileFailed:   compileFailed,
+	status.KernelFault:     kernelFault,
+	status.InvalidUsage:    strictFinding,
+}
+
+// kernelStatus gives an error of the compiler, the executor or strict mode its native status.
+func kernelStatus(err error) error {
+	number, ok := kernelStatuses[status.Of(err)]
+	if !ok {
+		return err
+	}
+	cause := status.From(err)
+	if cause.Family != "" {
+		return err
+	}
+	native := statuses.Errorf(number, "%s", cause.Text)
+	if cause.Advice != "" {
+		native.Advice = cause.Advice
+	}
+	return native
+}

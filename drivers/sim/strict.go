@@ -1,0 +1,67 @@
+package sim
+
+import (
+	"context"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/shadow"
+)
+
+// This file tells package shadow what the program queues, and what each command accesses.
+
+// checked reports whether strict mode follows a command.
+func (s *stream) checked(c *driver.Command) bool {
+	switch c.Kind {
+	case driver.Copy, driver.Fill, driver.RunKernel, driver.RunCollective, driver.Put, driver.Get:
+		return s.shadow != nil
+	}
+	return false
+}
+
+// noteOrder records the program's order as it stands now, which the time that commands run at would not show.
+func (s *stream) noteOrder(commands []driver.Command) {
+	for i := range commands {
+		c := &commands[i]
+		s.submitted++
+		if c.Kind == driver.Wait {
+			s.shadow.Wait(c.Event)
+		}
+		if !s.checked(c) {
+			continue
+		}
+		call, uses := status.Call{Op: c.Kind.String()}, s.uses[:0]
+		if c.Site != nil {
+			call.Site = *c.Site
+		}
+		switch c.Kind {
+		case driver.RunKernel:
+			if program, err := s.device.programs.find(c.Launch.Kernel); err == nil {
+				call.Op, uses = program.Op(), program.Uses(uses, c.Launch.Args)
+			}
+		case driver.RunCollective:
+			call.Op = c.Collective.Kind.String()
+			for _, t := range c.Collective.Transfers {
+				uses = append(uses, shadow.Use{Span: t.Buffer, Writes: t.Receive})
+			}
+			fallthrough
+		default:
+			uses = append(uses, shadow.Use{Span: c.Src}, shadow.Use{Span: c.Dst, Writes: true})
+		}
+		s.shadow.Submit(s.submitted, call, uses...)
+		s.uses = uses
+	}
+}
+
+// runChecked runs a command under strict mode. A kernel declares its accesses as it makes them.
+func (s *stream) runChecked(ctx context.Context, seq uint64, c *driver.Command) error {
+	strict := s.shadow.Begin(ctx)
+	defer strict.End()
+	if c.Kind != driver.RunKernel {
+		if err := kernelStatus(strict.AccessAll()); err != nil {
+			s.failPeers(c, status.From(err).Text)
+			return err
+		}
+	}
+	return s.execute(ctx, seq, c, strict)
+}
