@@ -6,10 +6,12 @@ import "context"
 // Every rank makes the same calls in the same order, with the same sizes.
 type SymmetricAllocator interface {
 	// AllocSymmetric returns device memory that any command can use, and that
-	// names its counterpart on another rank in a Put or a Get.
+	// names its counterpart on another rank in a Put or a Get. The
+	// communicator's collectives have all ended.
 	AllocSymmetric(ctx context.Context, comm Handle, size int64) (Handle, error)
-	// FreeSymmetric takes the place of Release, and returns once every rank has
-	// called it. Releasing the communicator frees what is left.
+	// FreeSymmetric takes the place of Release. Other ranks can use the memory
+	// until they have called it too, and it may wait for that. Releasing the
+	// communicator frees what is left.
 	FreeSymmetric(ctx context.Context, memory Handle) error
 }
 

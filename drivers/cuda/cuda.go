@@ -59,7 +59,7 @@ func driverSearch(o driver.Options) native.Search {
 // compilerSearch prefers the NVRTC of the installed driver's generation: a driver cannot load what a later one compiles.
 func compilerSearch(o driver.Options) native.Search {
 	files := []string{"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"}
-	if a, err := loadRuntime(o); err == nil && a.version.major() < 13 {
+	if a, err := loadRuntime(o); err == nil && a.version != 0 && a.version.major() < 13 {
 		files = files[min(13-a.version.major(), len(files)-1):]
 	}
 	return native.Search{

@@ -28,6 +28,9 @@ func (s *stream) collective(command *driver.Command, cp *checkpoint) error {
 	if c == nil {
 		return unknownHandle("a communicator", op.Comm)
 	}
+	if err := s.makeRoom(); err != nil {
+		return err
+	}
 	cp.comm = c.begin(operation{stream: s, number: op.Number})
 	var err error
 	switch op.Kind {
@@ -42,6 +45,26 @@ func (s *stream) collective(command *driver.Command, cp *checkpoint) error {
 		c.abort(err)
 	}
 	return err
+}
+
+// lookahead is well within the thousand or so operations that a vendor's queue takes.
+const lookahead = 128
+
+// makeRoom waits until the vendor's queue is short. A call on a communicator
+// must not block on a full one, since it keeps other streams and an abort waiting.
+func (s *stream) makeRoom() error {
+	is := &s.issuer
+	if is.seq <= max(is.passed, s.reported.Load())+lookahead {
+		return nil
+	}
+	if far := is.seq - lookahead; s.issued.Load() >= far {
+		if !s.await(&s.forOthers, func() bool { return s.reported.Load() >= far }) {
+			return errClosed
+		}
+		return nil
+	}
+	is.passed = is.seq
+	return s.pass()
 }
 
 func (c *comm) barrier(stream uintptr) error {

@@ -159,7 +159,7 @@ func (c *comm) finish(ctx context.Context, what string, number int) (err error) 
 		limit := unix.NsecToTimeval(int64(pause))
 		_, _ = unix.Select(0, nil, nil, nil, &limit)
 		select {
-		case <-c.dev.closing:
+		case <-c.dev.life.Done():
 			return errClosed
 		case <-ctx.Done():
 			return status.From(ctx.Err())
@@ -288,7 +288,7 @@ func (c *comm) supervise() {
 		case <-c.released:
 			c.leave()
 			return
-		case <-c.dev.closing:
+		case <-c.dev.life.Done():
 			c.leave()
 			return
 		}
@@ -315,7 +315,7 @@ func (c *comm) flush() bool {
 		return true
 	}
 	number, err := c.locked(func() int { return c.calls.Finalize.Fast(c.native) })
-	limit, closing := time.After(flushTime), c.dev.closing
+	limit, closing := time.After(flushTime), c.dev.life.Done()
 	for err == nil && number == c.calls.Pending {
 		select {
 		case <-limit:

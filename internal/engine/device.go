@@ -43,7 +43,8 @@ type device struct {
 
 	failure  atomic.Pointer[status.Error] // fatal
 	failOnce sync.Once
-	closing  chan struct{}
+	life     context.Context // ends when Close begins
+	endLife  context.CancelFunc
 	threads  sync.WaitGroup // all that have the context
 
 	mu      sync.RWMutex
@@ -64,10 +65,10 @@ func openDevice(libs *libraries, ordinal int, log hclog.Logger, lost func(error)
 	d := &device{
 		libraries: libs, info: info, ordinal: ordinal, native: handle, log: log, lost: lost,
 		context: uintptr(ordinal),
-		closing: make(chan struct{}),
 		objects: map[driver.Handle]object{},
 		kernels: map[driver.Handle]*kernel{},
 	}
+	d.life, d.endLife = context.WithCancel(context.Background())
 	c := d.calls
 	d.events.calls, d.bounces.calls, d.records.dev = c, c, d
 	if c.RetainContext.Found() {
@@ -250,10 +251,7 @@ func (d *device) Close() error {
 	if was {
 		return nil
 	}
-	close(d.closing)
-	for _, s := range all[*stream](d) {
-		s.stop()
-	}
+	d.endLife()
 	d.threads.Wait()
 
 	runtime.LockOSThread()

@@ -27,8 +27,8 @@ type heap struct {
 	context    uintptr
 	rank, size int
 	allocated  uint64
-	// orphans were left by communicators that ended. Freeing takes every rank,
-	// so it is put off until they next meet.
+	// orphans are no longer the program's. Freeing takes every rank, so it is put
+	// off until they next meet, which is also the first time that the room is needed.
 	orphans []block
 }
 

@@ -122,7 +122,7 @@ func (s *stream) report(cp checkpoint) (more bool) {
 	if cp.end != nil && s.dev.records.faulted() {
 		s.dev.fail(s, errFaulted)
 	}
-	if s.stopped.Load() || s.dev.failure.Load() != nil {
+	if s.dev.life.Err() != nil || s.dev.failure.Load() != nil {
 		return false
 	}
 	if err := s.outcome(&cp); err != nil {

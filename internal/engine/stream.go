@@ -21,6 +21,8 @@ type stream struct {
 	dev    *device
 	native uintptr
 	record *record
+	// disown ends the arrangement by which closing the device stops the stream.
+	disown func() bool
 
 	submitted atomic.Uint64
 	issued    atomic.Uint64 // the last checkpoint left
@@ -47,6 +49,7 @@ type stream struct {
 // issuer is the part of a stream that only its issuing thread touches.
 type issuer struct {
 	seq        uint64 // of the command in hand
+	passed     uint64 // where it last waited for the device in makeRoom
 	busy       bool   // the vendor has been given work since the last event
 	mayFault   bool   // and some of it was a Go kernel
 	unreported bool   // there may be checkpoints that the watcher has not been given
@@ -73,6 +76,7 @@ func (d *device) NewStream(ctx context.Context, o driver.StreamOptions, p driver
 			d.records.release(s.record)
 			return nil, err
 		}
+		s.disown = context.AfterFunc(d.life, s.stop)
 		s.spawn(s.issue)
 		return s, nil
 	})
@@ -99,6 +103,7 @@ func (s *stream) spawn(work func()) {
 }
 
 func (s *stream) destroy() error {
+	s.disown()
 	s.stop()
 	s.threads.Wait()
 	s.dev.records.release(s.record)
@@ -188,11 +193,6 @@ func (s *stream) issue() {
 // Sync wake no second thread.
 func (s *stream) idle() {
 	over := func() bool { return s.submitted.Load() > s.issuer.seq || s.stopped.Load() }
-	select {
-	case <-s.dev.closing: // Close misses a stream that was being created
-		s.stop()
-	default:
-	}
 	for {
 		before := s.reported.Load()
 		if spin.UntilLocked(func() bool { s.poll(); return over() }) {

@@ -30,22 +30,9 @@ func (d *device) AllocSymmetric(ctx context.Context, h driver.Handle, size int64
 	})
 }
 
-// FreeSymmetric implements driver.SymmetricAllocator.
-func (d *device) FreeSymmetric(ctx context.Context, h driver.Handle) error {
-	m := find[*memory](d, h)
-	if m == nil || m.owner == nil || d.take(h) == nil {
-		return unknownHandle("symmetric memory", h)
-	}
-	defer context.AfterFunc(ctx, func() { m.owner.abort(errAborted) })()
-	return d.perform(ctx, func() error {
-		if err := processHeap.meet(m.owner); err != nil {
-			processHeap.abandon(m.block())
-			return err
-		}
-		processHeap.free(d.symmetric.lib, m.block())
-		return nil
-	})
-}
+// FreeSymmetric implements driver.SymmetricAllocator. It only sets the memory
+// aside, since the communicator may be busy with the program's operations.
+func (d *device) FreeSymmetric(ctx context.Context, h driver.Handle) error { return d.Release(ctx, h) }
 
 func (m *memory) block() block { return block{m.address, m.serial} }
 
@@ -114,8 +101,7 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 		return unknownHandle("a communicator", r.Comm)
 	case !processHeap.livesIn(d.context) && command.Kind == driver.SymmetricBarrier:
 		// With no heap there are no puts, and the library would end the process if called.
-		cp.comm = c.begin(operation{stream: s})
-		return c.barrier(s.native)
+		return s.collective(&driver.Command{Collective: driver.Collective{Comm: r.Comm, Kind: driver.Barrier}}, cp)
 	case !processHeap.livesIn(d.context):
 		return status.Errorf(status.InvalidUsage, "the communicator has no symmetric memory")
 	}
@@ -126,11 +112,15 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 		return a.err
 	}
 
-	op := operation{stream: s}
+	if err := s.makeRoom(); err != nil {
+		return err
+	}
+	op := operation{stream: s, number: command.Collective.Number}
 	if command.Kind == driver.WaitSignal {
 		key, possible := passKey(r.Compare, r.Value)
 		if !possible {
-			return status.Errorf(status.InvalidArgument, "no value of the signal can end this wait")
+			<-c.failed // which closing the device brings about too
+			return c.failure.Load()
 		}
 		op.signal, op.passKey = signal, key
 	}
