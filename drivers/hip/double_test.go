@@ -17,3 +17,5 @@ func TestConformanceOnTheDouble(t *testing.T) {
 	skipped := double.Conform(t, double.New(t, double.HIP, double.Config{}).Address(":1"))
 	assert.Empty(t, skipped)
 }
+
+func BenchmarkLaunch(b *testing.B) { double.BenchmarkLaunch(b, double.HIP) }

@@ -6,9 +6,13 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/conformance"
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/registry"
 )
 
 // New builds a double that lasts as long as the test, which it skips on a machine that cannot.
@@ -21,14 +25,10 @@ func New(t testing.TB, v *Vendor, c Config) Double {
 	testenv.Program(t, "g++")
 	// Not t.TempDir, whose name may have the commas and equal signs of a subtest's.
 	dir, err := os.MkdirTemp("", "double")
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	d, err := Build(dir, v, c)
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	return d
 }
 
@@ -48,9 +48,7 @@ func Main(m *testing.M) int {
 func (d Double) call(t testing.TB, name string, args ...uintptr) int {
 	t.Helper()
 	lib, err := native.Open(native.Search{Title: "the double", Path: filepath.Join(d.Dir, "libdouble.so")})
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	return lib.Func(name).Call(args...)
 }
 
@@ -66,9 +64,7 @@ func (d Double) SkipSeconds(t testing.TB, seconds int) {
 func Conform(t *testing.T, address string, opts ...conformance.Option) (skipped []string) {
 	t.Helper()
 	report, err := conformance.Run(t.Context(), address, opts...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
 	for _, c := range report.Cases {
 		t.Logf("%s %s in %.2f s", c.Result, c.Name, c.Seconds)
 		switch c.Result {
@@ -80,3 +76,43 @@ func Conform(t *testing.T, address string, opts ...conformance.Option) (skipped 
 	}
 	return skipped
 }
+
+// BenchmarkLaunch measures all that lies between a program's Launch and the
+// vendor's return, on a device that checks its launches and drops them.
+func BenchmarkLaunch(b *testing.B, v *Vendor) {
+	address := New(b, v, Config{Hollow: true}).Address(":0")
+	for _, way := range []struct{ name, keys string }{{"plugin", ""}, {"inprocess", ",inprocess=1"}} {
+		b.Run(way.name, func(b *testing.B) {
+			dev, err := registry.Open(b.Context(), address+way.keys)
+			require.NoError(b, err)
+			defer func() { require.NoError(b, dev.Close()) }()
+			module, err := dev.Load(b.Context(), accel.Go("saxpy.go", saxpySource))
+			require.NoError(b, err)
+			saxpy, err := module.Kernel("Saxpy")
+			require.NoError(b, err)
+			s, err := dev.NewStream()
+			require.NoError(b, err)
+			x, err := accel.Alloc[float32](dev, 1024)
+			require.NoError(b, err)
+			b.ReportAllocs()
+			b.ResetTimer()
+			for range b.N {
+				if err := s.Launch(saxpy, accel.Threads(1024), float32(2), x, x); err != nil {
+					b.Fatal(err)
+				}
+			}
+			require.NoError(b, s.Sync(b.Context()))
+			b.StopTimer()
+		})
+	}
+}
+
+const saxpySource = `package kernels
+
+import "github.com/accelkit/accelkit/accel/kernel"
+
+func Saxpy(t kernel.Thread, a float32, x, y []float32) {
+	if i := t.Index(); i < len(y) {
+		y[i] += a * x[i]
+	}
+}`
