@@ -4,15 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/bytesize"
+	"github.com/accelkit/accelkit/internal/callsite"
 )
 
 // call is a program's call into this package, kept to name it in an error.
@@ -27,11 +25,7 @@ type call struct {
 }
 
 // called starts a call. It must be called by the exported function itself.
-func called(op string) call {
-	var pc [1]uintptr
-	runtime.Callers(3, pc[:])
-	return call{op: op, site: siteAt(pc[0])}
-}
+func called(op string) call { return call{op: op, site: callsite.OfCaller()} }
 
 func (c call) String() string {
 	text := c.op
@@ -72,40 +66,6 @@ func (c call) annotate(err error, device string, pid int) *status.Error {
 func (c call) refuse(format string, args ...any) error {
 	return c.annotate(status.Errorf(status.InvalidArgument, format, args...), "", 0)
 }
-
-type cachedSite struct {
-	pc   uintptr
-	site status.Site
-}
-
-var (
-	recentSites [1024]atomic.Pointer[cachedSite] // direct-mapped, in front of allSites
-	allSites    sync.Map                         // uintptr to *cachedSite
-)
-
-// siteAt returns the line of a return address: the same pointer every time,
-// which lets a plugin be told of each line once.
-func siteAt(pc uintptr) *status.Site {
-	slot := &recentSites[(pc^pc>>10)%uintptr(len(recentSites))]
-	cached := slot.Load()
-	if cached == nil || cached.pc != pc {
-		known, ok := allSites.Load(pc)
-		if !ok {
-			frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-			fresh := &cachedSite{pc: pc}
-			if !strings.HasPrefix(frame.Function, registryPackage) {
-				fresh.site = status.Site{File: frame.File, Line: frame.Line}
-			}
-			known, _ = allSites.LoadOrStore(pc, fresh)
-		}
-		cached = known.(*cachedSite)
-		slot.Store(cached)
-	}
-	return &cached.site
-}
-
-// registryPackage calls on the program's behalf; its lines would tell a user nothing.
-const registryPackage = "github.com/accelkit/accelkit/registry."
 
 const maxAttempts = 5
 

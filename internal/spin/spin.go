@@ -18,6 +18,10 @@ const (
 	slowYield = time.Millisecond
 	restTime  = 50 * time.Millisecond
 
+	// A yield takes longer than a round trip, and one to the Go scheduler wakes an
+	// idle thread that takes a core from the peer. Whoever spins alone puts it off.
+	aloneTime = 2 * time.Microsecond
+
 	// looks is how often to test between yields when the peer may be on another core.
 	looks = 48
 )
@@ -25,6 +29,7 @@ const (
 var (
 	epoch     = time.Now()
 	restUntil atomic.Int64 // since epoch
+	spinners  atomic.Int32 // goroutines in Until
 	oneCore   = runtime.NumCPU() == 1
 )
 
@@ -44,14 +49,20 @@ func until(ready func() bool, gosched bool) bool {
 	if start < time.Duration(restUntil.Load()) {
 		return false
 	}
+	if gosched {
+		spinners.Add(1)
+		defer spinners.Add(-1)
+	}
 	for before := start; before-start < Budget; {
-		if gosched {
-			runtime.Gosched()
-			if ready() {
-				return true
+		if oneCore || spinners.Load() > 1 || before-start > aloneTime {
+			if gosched {
+				runtime.Gosched()
+				if ready() {
+					return true
+				}
 			}
+			yieldThread()
 		}
-		yieldThread()
 		now := time.Since(epoch)
 		if now-before > slowYield {
 			restUntil.Store(int64(now + restTime))

@@ -1,0 +1,4 @@
+package callsite
+
+// returnAddresses returns where its caller, and that one's caller, will return to.
+func returnAddresses() (inner, outer uintptr)
