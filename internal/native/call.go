@@ -111,9 +111,8 @@ func loadedPath(handle uintptr, name string) string {
 	const requestLinkMap = 2 // RTLD_DI_LINKMAP
 	type linkMap struct{ base, name uintptr }
 
-	process := Library{handle: purego.RTLD_DEFAULT}
 	var entry uintptr
-	if process.Func("dlinfo").Call(handle, requestLinkMap, uintptr(unsafe.Pointer(&entry))) != 0 {
+	if Process().Func("dlinfo").Call(handle, requestLinkMap, uintptr(unsafe.Pointer(&entry))) != 0 {
 		return name
 	}
 	return GoString((*linkMap)(Pointer(entry)).name)

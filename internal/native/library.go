@@ -7,8 +7,10 @@
 package native
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -101,6 +103,9 @@ func Open(s Search) (*Library, error) {
 	return nil, err
 }
 
+// Process returns the symbols that the process has already, the C library's among them.
+func Process() *Library { return &Library{Title: "the C library", handle: purego.RTLD_DEFAULT} }
+
 // Attempts returns the places that Open tried before it returned err.
 func Attempts(err error) []Attempt {
 	if e, ok := errors.AsType[*LoadError](err); ok {
@@ -114,6 +119,9 @@ func Attempts(err error) []Attempt {
 func (s Search) load(file string) (*Library, Attempt) {
 	if s.refuses(file) {
 		return nil, stubAttempt(file)
+	}
+	if isTruncated(file) {
+		return nil, Attempt{Path: file, Problem: "it is cut short, as by a download that stopped or a full disk"}
 	}
 	s.loadCompanions(file)
 	handle, err := dlopen(file)
@@ -161,6 +169,19 @@ func IsStub(file string) bool {
 		file = target
 	}
 	return filepath.Base(filepath.Dir(file)) == "stubs"
+}
+
+// isTruncated finds the one common damage that the loader crashes on, where it reports any other.
+func isTruncated(file string) bool {
+	if !filepath.IsAbs(file) {
+		return false
+	}
+	library, err := elf.Open(file)
+	if err == nil {
+		_ = library.Close()
+	}
+	// The table of sections is at the file's end.
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // loadCompanions ignores failures: the library reports what it cannot do without.

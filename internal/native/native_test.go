@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 	"unsafe"
 
@@ -30,24 +29,9 @@ typedef struct { char bytes[128]; } id;
 int by_value(int before, id x, int after) { return before + x.bytes[0] + x.bytes[127] + after; }
 `
 
-// compile builds C source into a library whose soname is its file's name.
-func compile(t testing.TB, path, source string, flags ...string) string {
-	t.Helper()
-	if runtime.GOOS != "linux" {
-		t.Skip("the test libraries are ELF")
-	}
-	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	c := filepath.Join(t.TempDir(), "lib.c")
-	require.NoError(t, os.WriteFile(c, []byte(source), 0o644))
-	args := append([]string{"-shared", "-fPIC", "-Wl,-soname," + filepath.Base(path), "-o", path, c}, flags...)
-	out, err := exec.Command(testenv.Program(t, "gcc"), args...).CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	return path
-}
-
 func open(t testing.TB) *native.Library {
 	t.Helper()
-	lib, err := native.Open(native.Search{Title: "Example", Path: compile(t, filepath.Join(t.TempDir(), "libcalls.so"), source)})
+	lib, err := native.Open(native.Search{Title: "Example", Path: testenv.Library(t, filepath.Join(t.TempDir(), "libcalls.so"), source)})
 	require.NoError(t, err)
 	return lib
 }
@@ -72,7 +56,7 @@ func TestOpenFindsLibrariesWherePeopleHaveThem(t *testing.T) {
 	} {
 		t.Run(tc.variable+"/"+tc.dir, func(t *testing.T) {
 			root, name := filepath.Join(t.TempDir(), "odd [name]*"), uniqueName()
-			path := compile(t, filepath.Join(root, tc.dir, name), "int x;")
+			path := testenv.Library(t, filepath.Join(root, tc.dir, name), "int x;")
 			t.Setenv(tc.variable, root)
 			lib, err := native.Open(native.Search{
 				Files: []string{"libnewer.so.2", name}, Homes: []string{"EXAMPLE_HOME"}, Wheels: []string{"acme/example/lib"},
@@ -87,7 +71,7 @@ func TestOpenFindsLibrariesWherePeopleHaveThem(t *testing.T) {
 
 func TestAPathGivenOutrightIsTheOnlyOneTried(t *testing.T) {
 	root, name := t.TempDir(), uniqueName()
-	path := compile(t, filepath.Join(root, "lib", name), "int x;")
+	path := testenv.Library(t, filepath.Join(root, "lib", name), "int x;")
 	for _, given := range []string{path, filepath.Dir(path), root} {
 		lib, err := native.Open(native.Search{Files: []string{name}, Path: given})
 		require.NoError(t, err)
@@ -110,10 +94,10 @@ func TestOpenSaysWhatWentWrong(t *testing.T) {
 			require.NoError(t, os.Symlink("gone", path))
 		}, "No such file"},
 		"missing dependency": {func(t *testing.T, path string) {
-			compile(t, path, "extern int x; int f(void) { return x; }", compile(t, t.TempDir()+"/libgone.so.3", "int x;"))
+			testenv.Library(t, path, "extern int x; int f(void) { return x; }", testenv.Library(t, t.TempDir()+"/libgone.so.3", "int x;"))
 		}, "libgone.so.3: cannot open"},
 		"unresolved symbol": {func(t *testing.T, path string) {
-			compile(t, path, "int nowhere(void); int f(void) { return nowhere(); }")
+			testenv.Library(t, path, "int nowhere(void); int f(void) { return nowhere(); }")
 		}, "undefined symbol: nowhere"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -149,8 +133,8 @@ func TestAStubOnTheLoadersPathIsPassedOver(t *testing.T) {
 		return
 	}
 	root := t.TempDir()
-	compile(t, filepath.Join(root, "stubs", name), "int which(void) { return 34; }")
-	compile(t, filepath.Join(root, "real", name), "int which(void) { return 0; }")
+	testenv.Library(t, filepath.Join(root, "stubs", name), "int which(void) { return 34; }")
+	testenv.Library(t, filepath.Join(root, "real", name), "int which(void) { return 0; }")
 	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), "STUB_TEST_ROOT="+root, "LD_LIBRARY_PATH="+root+"/stubs:"+root+"/real")
 	out, err := cmd.CombinedOutput()
@@ -159,8 +143,8 @@ func TestAStubOnTheLoadersPathIsPassedOver(t *testing.T) {
 
 func TestCompanionsAreLoadedFirst(t *testing.T) {
 	dir, name := t.TempDir(), uniqueName()
-	companion := compile(t, filepath.Join(dir, "part-"+name), "int part(void) { return 5; }")
-	compile(t, filepath.Join(dir, name), "int part(void); int f(void) { return part(); }", companion)
+	companion := testenv.Library(t, filepath.Join(dir, "part-"+name), "int part(void) { return 5; }")
+	testenv.Library(t, filepath.Join(dir, name), "int part(void); int f(void) { return part(); }", companion)
 	lib, err := native.Open(native.Search{Files: []string{name}, Path: dir, Companions: []string{"part-*"}})
 	require.NoError(t, err)
 	assert.Equal(t, 5, lib.Func("f").Call())
