@@ -37,6 +37,9 @@ func Driver() driver.Driver {
 		Symmetric: func(o driver.Options) (engine.Symmetric, error) {
 			return nvshmem.Load(symmetricSearch(o), nvshmemStatus)
 		},
+
+		Machine:    nvidia,
+		Mismatches: mismatches,
 	}}
 }
 

@@ -34,6 +34,9 @@ func Driver() driver.Driver {
 		Runtime:     func(o driver.Options) (engine.Runtime, error) { return loadRuntime(o) },
 		Compiler:    func(o driver.Options) (engine.Compiler, error) { return loadCompiler(o) },
 		Collectives: func(o driver.Options) (engine.Collectives, error) { return nccl.Load(collectivesSearch(o), rcclStatus) },
+
+		Machine:    amd,
+		Mismatches: mismatches,
 	}}
 }
 

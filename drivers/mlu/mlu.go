@@ -31,6 +31,8 @@ func Driver() driver.Driver {
 		Runtime:     func(o driver.Options) (engine.Runtime, error) { return loadRuntime(o) },
 		Compiler:    func(o driver.Options) (engine.Compiler, error) { return loadCompiler(o) },
 		Collectives: func(o driver.Options) (engine.Collectives, error) { return loadCollectives(o) },
+
+		Machine: cambricon,
 	}}
 }
 

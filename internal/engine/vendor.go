@@ -13,6 +13,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/machine"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
@@ -31,6 +32,11 @@ type Vendor struct {
 	Compiler    func(driver.Options) (Compiler, error)
 	Collectives func(driver.Options) (Collectives, error)
 	Symmetric   func(driver.Options) (Symmetric, error)
+
+	// For the doctor: where the devices show on a host, and the failed checks for
+	// releases that do not work together. Mismatches may be nil.
+	Machine    machine.Vendor
+	Mismatches func(Installed) []driver.Check
 }
 
 // About says which library was loaded.

@@ -1,0 +1,74 @@
+package cuda
+
+import (
+	"testing"
+
+	"github.com/accelkit/accelkit/internal/cheader"
+	"github.com/accelkit/accelkit/internal/testenv"
+)
+
+func header(t *testing.T, name string, dirs ...string) cheader.Header {
+	h := cheader.Header{Compiler: "gcc", Includes: []string{name}}
+	for _, dir := range append(dirs, testenv.CUDAHeaders) {
+		h.Flags = append(h.Flags, "-I"+testenv.Vendor(t, dir))
+	}
+	return h
+}
+
+func TestStatusTablesMatchTheHeaders(t *testing.T) {
+	t.Parallel()
+	cheader.CheckTable(t, cudaStatus, header(t, "cuda.h").Enum(t, "CUDA_SUCCESS"))
+	cheader.CheckTable(t, cudartStatus, header(t, "driver_types.h").Enum(t, "cudaSuccess"))
+	cheader.CheckTable(t, nvrtcStatus, header(t, "nvrtc.h").Enum(t, "NVRTC_SUCCESS"))
+
+	nccl := header(t, "nccl.h", testenv.NCCLHeaders).Enum(t, "ncclSuccess")
+	delete(nccl, "ncclNumResults")
+	cheader.CheckTable(t, ncclStatus, nccl, "ncclTimeout")
+
+	nvshmem := header(t, "non_abi/nvshmemx_error.h", testenv.NVSHMEMHeaders).Enum(t, "NVSHMEMX_SUCCESS")
+	delete(nvshmem, "NVSHMEMX_ERROR_SENTINEL")
+	cheader.CheckTable(t, nvshmemStatus, nvshmem)
+}
+
+func TestBindingsMatchTheHeaders(t *testing.T) {
+	t.Parallel()
+	header(t, "nvrtc.h").CheckSymbols(t, new(compiler).symbols())
+	h := header(t, "cuda.h")
+	h.CheckSymbols(t, new(api).symbols())
+	h.CheckValues(t, map[string]int{
+		"CUDA_ERROR_INVALID_VALUE": errorInvalidValue,
+		"CUDA_ERROR_NOT_FOUND":     errorNotFound,
+		"CUDA_ERROR_NOT_READY":     errorNotReady,
+
+		"CU_STREAM_NON_BLOCKING":       streamNonBlocking,
+		"CU_EVENT_BLOCKING_SYNC":       eventBlockingSync,
+		"CU_EVENT_DISABLE_TIMING":      eventDisableTiming,
+		"CU_MEMHOSTALLOC_PORTABLE":     hostPortable,
+		"CU_MEMHOSTREGISTER_PORTABLE":  hostPortable,
+		"CU_MEMHOSTALLOC_DEVICEMAP":    hostDeviceMap,
+		"CU_MEMHOSTREGISTER_DEVICEMAP": hostDeviceMap,
+
+		"CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK":             attributeThreadsPerBlock,
+		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X":                   attributeBlockX,
+		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y":                   attributeBlockX + 1,
+		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z":                   attributeBlockX + 2,
+		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X":                    attributeGridX,
+		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y":                    attributeGridX + 1,
+		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z":                    attributeGridX + 2,
+		"CU_DEVICE_ATTRIBUTE_WARP_SIZE":                         attributeWarpSize,
+		"CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY":               attributeCanMapHost,
+		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR":          attributeMajor,
+		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR":          attributeMinor,
+		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": attributeSharedOptIn,
+
+		"CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK":         functionMaxThreads,
+		"CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":             functionSharedBytes,
+		"CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES": functionMaxDynamicShared,
+		"CU_JIT_ERROR_LOG_BUFFER":                         jitErrorLog,
+		"CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES":              jitErrorLogSize,
+
+		"sizeof(CUjit_option)": 4,
+		"sizeof(CUdeviceptr)":  8,
+		"sizeof(CUuuid)":       16,
+	})
+}

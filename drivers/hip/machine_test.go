@@ -1,0 +1,19 @@
+package hip
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
+)
+
+func TestACompilerNewerThanTheRuntime(t *testing.T) {
+	in := engine.Installed{Runtime: engine.About{Version: "6.3"}}
+	assert.Empty(t, mismatches(in))
+	for path, faults := range map[string]int{"/a/libhiprtc.so": 0, "/a/libhiprtc.so.6.3.6": 0, "/a/libhiprtc.so.7": 1} {
+		in.Compiler.Library = &native.Library{Path: path}
+		assert.Len(t, mismatches(in), faults, path)
+	}
+}
