@@ -10,6 +10,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/activity"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
@@ -181,6 +182,7 @@ func (v *Vendor) load(o driver.Options) (*libraries, int, error) {
 // Count initialises the runtime and returns how many devices it has. With none
 // it returns Unavailable, and the native status if there was one.
 func (c *Calls) Count() (int, error) {
+	defer activity.Begin("starting the vendor's runtime")()
 	var count int32
 	var err error
 	if c.Init.Found() {

@@ -19,6 +19,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/activity"
 )
 
 // Library is a loaded shared library.
@@ -197,6 +198,7 @@ func (s Search) loadCompanions(file string) {
 }
 
 func dlopen(file string) (uintptr, error) {
+	defer activity.Begin("loading " + file)()
 	// Binding every symbol now makes a missing one an error here, not an exit later.
 	return purego.Dlopen(file, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }

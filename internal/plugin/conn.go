@@ -136,6 +136,7 @@ func (c *conn) gone(subject string, cause error) *status.Error {
 	case <-time.After(exitTime):
 		text = fmt.Sprintf("%s stopped answering (%v)", subject, cause)
 	}
+	text += c.tail.doing()
 	if words := c.tail.lastWords(); words != "" {
 		text += ": " + words
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/accelkit/accelkit/internal/activity"
 )
 
 const (
@@ -52,6 +54,8 @@ type tail struct {
 	partial []byte
 	// headline is the line with which Go began a crash report, which is too long for lines to keep.
 	headline string
+	// activity is what the plugin last said that it was doing.
+	activity string
 }
 
 func (t *tail) Write(b []byte) (int, error) {
@@ -71,6 +75,10 @@ func (t *tail) Write(b []byte) (int, error) {
 var crashPrefixes = []string{"panic: ", "fatal error: ", "SIGSEGV: ", "SIGBUS: ", "SIGABRT: ", "SIGILL: ", "SIGFPE: ", "WARNING: DATA RACE"}
 
 func (t *tail) add(line string) {
+	if what, ok := activity.Parse(line); ok {
+		t.activity = what
+		return
+	}
 	if strings.TrimSpace(line) == "" {
 		return
 	}
@@ -91,6 +99,16 @@ func (t *tail) last() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return slices.Clone(t.lines)
+}
+
+// doing returns words such as " while loading libcuda.so.1", or "".
+func (t *tail) doing() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.activity == "" {
+		return ""
+	}
+	return " while " + t.activity
 }
 
 // lastWords returns the one line that is likeliest to say why the plugin died.

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/activity"
 	"github.com/accelkit/accelkit/internal/adapter"
 	"github.com/accelkit/accelkit/internal/plugin/pb"
 )
@@ -47,6 +48,7 @@ func Serve(name string, d driver.Driver) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	stdout, stderr := os.Stdout, os.Stderr
+	activity.Announce(stderr)
 	log := hclog.New(&hclog.LoggerOptions{Output: stderr, JSONFormat: true, Level: hclog.LevelFromString(os.Getenv(levelVar))})
 	files, err := followLifeline(os.Getenv(goplugin.EnvUnixSocketDir))
 	if err != nil {
