@@ -3,6 +3,8 @@
 package cheader
 
 import (
+	"debug/dwarf"
+	"debug/elf"
 	"fmt"
 	"maps"
 	"os"
@@ -125,11 +127,57 @@ func CheckTable(t testing.TB, table *status.Table, header map[string]int, newer 
 	assert.Len(t, table.Rows, len(ours)+len(newer), "the family %s repeats a name, or lacks a newer one", table.Family)
 }
 
+// Functions returns a list that has the name of every function that the header declares.
+func (h Header) Functions(t testing.TB) []string {
+	t.Helper()
+	return submatches(declaration, h.compile(t, "", "-E", "-P"))
+}
+
+// Signatures returns what the calling convention sees of each function: the
+// sizes in bytes of its parameters and its result, as in "8 4 -> 4".
+func (h Header) Signatures(t testing.TB, functions []string) map[string]string {
+	t.Helper()
+	const prefix = "signature_of_"
+	var body strings.Builder
+	for _, name := range functions {
+		fmt.Fprintf(&body, "__typeof__(%s) *%s%[1]s;\n", name, prefix)
+	}
+	object := filepath.Join(t.TempDir(), "signatures.o")
+	h.compile(t, body.String(), "-g", "-c", "-o", object)
+	file, err := elf.Open(object)
+	require.NoError(t, err)
+	defer file.Close()
+	debug, err := file.DWARF()
+	require.NoError(t, err)
+
+	signatures := map[string]string{}
+	for entries := debug.Reader(); len(signatures) < len(functions); {
+		entry, err := entries.Next()
+		require.NoError(t, err)
+		require.NotNil(t, entry)
+		variable, _ := entry.Val(dwarf.AttrName).(string)
+		name, ours := strings.CutPrefix(variable, prefix)
+		if !ours {
+			continue
+		}
+		pointer, err := debug.Type(entry.Val(dwarf.AttrType).(dwarf.Offset))
+		require.NoError(t, err)
+		function := pointer.(*dwarf.PtrType).Type.(*dwarf.FuncType)
+		for _, param := range function.ParamType {
+			if _, unprototyped := param.(*dwarf.DotDotDotType); !unprototyped {
+				signatures[name] += fmt.Sprint(param.Size(), " ")
+			}
+		}
+		signatures[name] += fmt.Sprint("-> ", function.ReturnType.Size())
+	}
+	return signatures
+}
+
 // CheckSymbols fails the test unless the header declares each function under one
 // of its names. A name that the header redefines, as to a _v2, does not count.
 func (h Header) CheckSymbols(t testing.TB, symbols []native.Symbol) {
 	t.Helper()
-	declared := submatches(declaration, h.compile(t, "", "-E", "-P"))
+	declared := h.Functions(t)
 	for _, s := range symbols {
 		assert.True(t, slices.ContainsFunc(s.Names, func(name string) bool { return slices.Contains(declared, name) }),
 			"%s does not declare %s", h.Includes[0], strings.Join(s.Names, " or "))

@@ -23,9 +23,9 @@ func TestABrokenRuntimeIsExplained(t *testing.T) {
 		driver             driver.Driver
 		init, old, release string
 	}{
-		"cuda": {cuda.New(), "cuInit", "int cuDriverGetVersion(int *v) { *v = 10020; return 0; }", "10.2"},
-		"hip":  {hip.New(), "hipInit", "int hipRuntimeGetVersion(int *v) { *v = 40500000; return 0; }", "4.5"},
-		"mlu":  {mlu.New(), "cnInit", "int cnGetLibVersion(int *a, int *b, int *c) { *a = 0; *b = 9; *c = 1; return 0; }", "0.9.1"},
+		"cuda": {cuda.Driver(), "cuInit", "int cuDriverGetVersion(int *v) { *v = 10020; return 0; }", "10.2"},
+		"hip":  {hip.Driver(), "hipInit", "int hipRuntimeGetVersion(int *v) { *v = 40500000; return 0; }", "4.5"},
+		"mlu":  {mlu.Driver(), "cnInit", "int cnGetLibVersion(int *a, int *b, int *c) { *a = 0; *b = 9; *c = 1; return 0; }", "0.9.1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

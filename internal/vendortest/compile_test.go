@@ -28,8 +28,8 @@ func TestTheRealCompilersBuildEveryKernel(t *testing.T) {
 		// unknown is an architecture that this release does not compile for.
 		unknown string
 	}{
-		{cuda.New(), engine.KeyCompiler, testenv.NVRTC, elf.EM_CUDA, []string{"sm_80", "sm_90"}, "sm_70"},
-		{hip.New(), engine.KeyRuntime, testenv.HIP6, elf.EM_AMDGPU, []string{"gfx90a:sramecc+:xnack-", "gfx942", "gfx1100"}, "gfx950"},
+		{cuda.Driver(), engine.KeyCompiler, testenv.NVRTC, elf.EM_CUDA, []string{"sm_80", "sm_90"}, "sm_70"},
+		{hip.Driver(), engine.KeyRuntime, testenv.HIP6, elf.EM_AMDGPU, []string{"gfx90a:sramecc+:xnack-", "gfx942", "gfx1100"}, "gfx950"},
 	} {
 		for _, arch := range tc.archs {
 			t.Run(strings.Split(arch, ":")[0], func(t *testing.T) {

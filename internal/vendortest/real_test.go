@@ -74,10 +74,10 @@ func TestNVIDIAsLibrariesLoadAndTheStubSaysWhatItIs(t *testing.T) {
 	o := options(engine.KeyRuntime, testenv.Vendor(t, testenv.CUDAStub), engine.KeyCompiler, testenv.Vendor(t, testenv.NVRTC),
 		engine.KeyCollectives, testenv.Vendor(t, testenv.NCCL), engine.KeySymmetric, testenv.Vendor(t, testenv.NVSHMEM))
 	alone(t, nil, func() {
-		_, err := cuda.New().Devices(t.Context(), o)
+		_, err := cuda.Driver().Devices(t.Context(), o)
 		requireStatus(t, err, status.Unavailable, "cuda", 34)
 
-		checks := diagnose(t, cuda.New(), o)
+		checks := diagnose(t, cuda.Driver(), o)
 		assert.False(t, checks["devices"].OK)
 		assert.Contains(t, checks["devices"].Detail, "CUDA_ERROR_STUB_LIBRARY")
 		for name, want := range map[string]string{
@@ -94,7 +94,7 @@ func TestTheStubIsNeverLoadedByAccident(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.Symlink(testenv.Vendor(t, testenv.CUDAStub), filepath.Join(dir, "libcuda.so.1")))
 	alone(t, []string{"LD_LIBRARY_PATH=" + dir}, func() {
-		assert.Contains(t, diagnose(t, cuda.New(), options())["runtime library"].Detail, "libcuda.so.1: it is a stub")
+		assert.Contains(t, diagnose(t, cuda.Driver(), options())["runtime library"].Detail, "libcuda.so.1: it is a stub")
 		maps, err := os.ReadFile("/proc/self/maps")
 		require.NoError(t, err)
 		assert.NotContains(t, string(maps), "stubs/libcuda")
@@ -104,7 +104,7 @@ func TestTheStubIsNeverLoadedByAccident(t *testing.T) {
 func TestNCCLGivesAnIDAndFindsNoGPU(t *testing.T) {
 	o := options(engine.KeyCollectives, testenv.Vendor(t, testenv.NCCL))
 	alone(t, nil, func() {
-		nccl, err := vendor(cuda.New()).Collectives(o)
+		nccl, err := vendor(cuda.Driver()).Collectives(o)
 		require.NoError(t, err)
 		calls := nccl.Common()
 		id := make([]byte, calls.IDSize)
@@ -121,7 +121,7 @@ func TestNCCLGivesAnIDAndFindsNoGPU(t *testing.T) {
 func TestNVSHMEMGivesAnIDAndFindsNoGPU(t *testing.T) {
 	o := options(engine.KeySymmetric, testenv.Vendor(t, testenv.NVSHMEM))
 	alone(t, nil, func() {
-		nvshmem, err := vendor(cuda.New()).Symmetric(o)
+		nvshmem, err := vendor(cuda.Driver()).Symmetric(o)
 		require.NoError(t, err)
 		id, err := nvshmem.NewID()
 		require.NoError(t, err)
@@ -135,14 +135,14 @@ func TestHIPLoadsAndFindsNoDevice(t *testing.T) {
 		t.Run(release, func(t *testing.T) {
 			o := options(engine.KeyRuntime, testenv.Vendor(t, library))
 			alone(t, nil, func() {
-				_, err := hip.New().Devices(t.Context(), o)
+				_, err := hip.Driver().Devices(t.Context(), o)
 				requireStatus(t, err, status.Unavailable, "hip", 100)
-				checks := diagnose(t, hip.New(), o)
+				checks := diagnose(t, hip.Driver(), o)
 				assert.Contains(t, checks["runtime library"].Detail, "the HIP runtime "+release+" is /")
 				assert.Contains(t, checks["devices"].Detail, "hipErrorNoDevice")
 				assert.Contains(t, checks["compiler library"].Detail, filepath.Dir(engine.Path(o, engine.KeyRuntime)))
 
-				runtime, err := vendor(hip.New()).Runtime(o)
+				runtime, err := vendor(hip.Driver()).Runtime(o)
 				require.NoError(t, err)
 				checkNames(t, runtime.Common().Statuses, runtime.About().Library.Func("hipGetErrorName"), "hipErrorUnknown", newer)
 			})
@@ -153,9 +153,9 @@ func TestHIPLoadsAndFindsNoDevice(t *testing.T) {
 func TestHipRTCsNames(t *testing.T) {
 	o := options(engine.KeyRuntime, testenv.Vendor(t, testenv.HIP6))
 	alone(t, nil, func() {
-		compiler, err := vendor(hip.New()).Compiler(o)
+		compiler, err := vendor(hip.Driver()).Compiler(o)
 		require.NoError(t, err)
-		families := vendor(hip.New()).Description.Families
+		families := vendor(hip.Driver()).Description.Families
 		table := families[slices.IndexFunc(families, func(f status.Table) bool { return f.Family == "hiprtc" })]
 		checkNames(t, &table, compiler.About().Library.Func("hiprtcGetErrorString"), "", nil)
 	})
