@@ -1,0 +1,55 @@
+// Package job gives each process of a parallel job its device and a communicator.
+//
+// It knows mpirun (Open MPI's and MPICH's), srun and torchrun. A process that
+// none of them started is a job of one rank, so the same program runs alone.
+//
+// The ranks find each other through the directory that ACCEL_RENDEZVOUS names,
+// which they must all share. Package [github.com/accelkit/accelkit/accel/job/mpi]
+// uses MPI instead, and needs no directory.
+package job
+
+import (
+	"context"
+	"os"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/launch"
+)
+
+// Info is a process's place in its job.
+type Info struct {
+	// Launcher is "openmpi", "mpich", "srun" or "torchrun", or empty for a process that runs alone.
+	Launcher string
+	// Rank counts from 0 to Size-1 over the job, and LocalRank over the ranks on this machine.
+	Rank, Size, LocalRank int
+}
+
+// Current reads the process's place from the launcher's environment variables.
+func Current() (Info, error) {
+	j, err := launch.FromEnv()
+	return Info{Launcher: string(j.Launcher), Rank: j.Rank, Size: j.Size, LocalRank: j.LocalRank}, err
+}
+
+// Open opens the device whose index is the local rank, or the only one that the
+// process sees, and returns once every rank has joined the communicator.
+// Closing the device closes both.
+//
+// If a rank cannot open its device, the others fail with Remote and its reason.
+// If one never comes, they fail with Timeout and name it, when ctx ends or,
+// should ctx have no deadline, after five minutes.
+func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, error) {
+	j, err := launch.FromEnv()
+	if err != nil {
+		return nil, nil, err
+	}
+	dir := os.Getenv("ACCEL_RENDEZVOUS")
+	if dir == "" && j.Size > 1 {
+		err := status.Errorf(status.InvalidUsage,
+			"this is rank %d of %d under %s, and ACCEL_RENDEZVOUS does not name a directory for the ranks to meet in",
+			j.Rank, j.Size, j.Launcher)
+		err.Advice = "Set ACCEL_RENDEZVOUS to a directory that all the ranks share."
+		return nil, nil, err
+	}
+	return j.Open(ctx, d, j.Rendezvous(dir))
+}

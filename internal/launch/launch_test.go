@@ -1,0 +1,212 @@
+package launch
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+func TestFromEnv(t *testing.T) {
+	const (
+		srun   = "SLURM_PROCID=1 SLURM_NTASKS=2 SLURM_LOCALID=0 SLURM_JOB_NODELIST=n[1-2] SLURM_STEP_ID=0 "
+		ompi   = "OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=8 OMPI_COMM_WORLD_LOCAL_RANK=1 "
+		single = "SLURM_NTASKS=8 SLURM_JOB_NODELIST=n[1-2] "
+	)
+	for name, tc := range map[string]struct {
+		env  string
+		want Job
+		err  string
+	}{
+		"alone":               {want: Job{Size: 1}},
+		"srun":                {env: srun, want: Job{Slurm, 1, 2, 0, ""}},
+		"srun with PMI":       {env: srun + "PMI_RANK=1 PMI_SIZE=2 SLURM_LOCALID=1", want: Job{Slurm, 1, 2, 1, ""}},
+		"mpirun in Slurm":     {env: srun + ompi, want: Job{OpenMPI, 5, 8, 1, ""}},
+		"MPICH":               {env: "PMI_RANK=3 PMI_SIZE=4 MPI_LOCALRANKID=2", want: Job{MPICH, 3, 4, 2, ""}},
+		"torchrun in mpirun":  {env: ompi + "RANK=41 WORLD_SIZE=64 LOCAL_RANK=1", want: Job{Torchrun, 41, 64, 1, ""}},
+		"a pod":               {env: "RANK=2 WORLD_SIZE=3", want: Job{Torchrun, 2, 3, 0, ""}},
+		"mpirun in a pod":     {env: ompi + "RANK=0 WORLD_SIZE=2", want: Job{OpenMPI, 5, 8, 1, ""}},
+		"the shell of salloc": {env: single, want: Job{Size: 1}},
+		"a batch script":      {env: single + "SLURM_PROCID=0 SLURM_LOCALID=0", want: Job{Size: 1}},
+		"a CRLF env file":     {env: "RANK=1\r WORLD_SIZE=2\r", want: Job{Torchrun, 1, 2, 0, ""}},
+		"no size":             {env: "RANK=2", err: "WORLD_SIZE is not set"},
+		"no rank":             {env: "WORLD_SIZE=2", err: "RANK is not set"},
+		"rank too high":       {env: "RANK=2 WORLD_SIZE=2", err: `RANK is "2", and must be a number from 0 to 1`},
+		"huge size":           {env: "RANK=0 WORLD_SIZE=99999999999", err: "from 1 to 1048576"},
+		"not a number":        {env: "RANK=0 WORLD_SIZE=2 LOCAL_RANK=x", err: `LOCAL_RANK is "x"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, v := range launchers {
+				for _, variable := range []string{v.rank, v.size, v.local, "SLURM_STEP_ID", "SLURM_JOB_NODELIST"} {
+					t.Setenv(variable, "")
+				}
+			}
+			for setting := range strings.SplitSeq(tc.env, " ") {
+				if variable, value, ok := strings.Cut(setting, "="); ok {
+					t.Setenv(variable, value)
+				}
+			}
+			got, err := FromEnv()
+			if tc.err != "" {
+				require.ErrorIs(t, err, status.InvalidArgument)
+				assert.ErrorContains(t, err, tc.err)
+				return
+			}
+			require.NoError(t, err)
+			got.Name = ""
+			assert.Equal(t, tc.want, got)
+		})
+	}
+}
+
+func TestPick(t *testing.T) {
+	two := []accel.Info{{Index: 0}, {Index: 1}}
+	for _, tc := range []struct {
+		infos       []accel.Info
+		local, want int
+	}{
+		{two, 1, 1},
+		{two[1:], 5, 1},
+		{[]accel.Info{{Simulated: true}, {Index: 1, Simulated: true}}, 3, 1},
+	} {
+		info, err := pick(tc.infos, tc.local)
+		require.NoError(t, err)
+		assert.Equal(t, tc.want, info.Index)
+	}
+	_, err := pick(two, 2)
+	assert.EqualError(t, err, "unavailable: local rank 2 has no device: this machine shows 2")
+}
+
+// meet brings the ranks of one job to a rendezvous. Rank 0 offers the id, and each must get it.
+func meet(t *testing.T, dir, name string, size int, id string, before func(rank int)) {
+	var wg sync.WaitGroup
+	for rank := range size {
+		wg.Go(func() {
+			before(rank)
+			mine := Offer{Rank: rank}
+			if rank == 0 {
+				mine.ID = []byte(id)
+			}
+			got, err := Job{Rank: rank, Size: size, Name: name}.Rendezvous(dir)(t.Context(), mine)
+			assert.NoError(t, err)
+			assert.Equal(t, Offer{ID: []byte(id)}, got)
+		})
+	}
+	wg.Wait()
+}
+
+func TestRendezvousLeavesNothingAndCanBeRepeated(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "new")
+	var wg sync.WaitGroup
+	for _, name := range []string{"one job", "another at the same time"} {
+		wg.Go(func() {
+			for _, size := range []int{2, 16, 3} {
+				meet(t, dir, name, size, name+strings.Repeat("!", size), func(int) {})
+			}
+		})
+	}
+	wg.Wait()
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
+
+func TestWhatAnEarlierJobLeftDoesNoHarm(t *testing.T) {
+	failure := Offer{Rank: 1, Failure: status.Errorf(status.Unavailable, "long ago")}
+	for name, leftover := range map[string]any{
+		"an open call":   call{Token: "old", Size: 7, Missing: []int{2}},
+		"an old id":      call{Token: "old", Size: 3, Heard: []string{"", "one", "two"}, Outcome: &Offer{ID: []byte("stale")}},
+		"an old failure": call{Token: "old", Size: 3, Heard: []string{"", "one", "two"}, Outcome: &failure},
+		"nonsense":       "nonsense",
+	} {
+		for late := range 2 {
+			t.Run(name, func(t *testing.T) {
+				dir := t.TempDir()
+				old := Job{Size: 3}.meetingIn(dir)
+				require.NoError(t, old.write(0, leftover))
+				require.NoError(t, old.write(1, answer{Call: "old", Token: "one", Offer: failure}))
+				require.NoError(t, os.WriteFile(old.path(2), []byte(`{"Call":`), 0o600))
+				meet(t, dir, "", 3, "fresh", func(rank int) {
+					if rank == late {
+						time.Sleep(20 * time.Millisecond) // so that the others read the leftovers first
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestEveryRankHearsOfAFailure(t *testing.T) {
+	for want, last := range map[string]struct {
+		size  int
+		offer Offer
+	}{
+		"no device": {3, Offer{Rank: 2, Failure: status.Errorf(status.Unavailable, "no device")}},
+		"the job has 4 ranks here, and 3 on rank 0": {4, Offer{Rank: 2}},
+	} {
+		dir := t.TempDir()
+		var wg sync.WaitGroup
+		for rank := range 3 {
+			wg.Go(func() {
+				job, mine := Job{Rank: rank, Size: 3}, Offer{Rank: rank}
+				if rank == 2 {
+					job.Size, mine = last.size, last.offer
+				}
+				got, err := job.Rendezvous(dir)(t.Context(), mine)
+				if assert.NoError(t, err) {
+					assert.Equal(t, 2, got.Rank)
+					assert.ErrorContains(t, got.Failure, want)
+				}
+			})
+		}
+		wg.Wait()
+	}
+}
+
+func TestAWaitThatEndsNamesTheMissingRanks(t *testing.T) {
+	dir := t.TempDir()
+	expired, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	_, err := Job{Rank: 1, Size: 4}.Rendezvous(dir)(expired, Offer{})
+	require.ErrorIs(t, err, status.Timeout)
+	assert.ErrorContains(t, err, "rank 0 of 4 did not come to the rendezvous in "+dir)
+
+	leader := Job{Size: 4}.meetingIn(dir)
+	ctx, giveUp := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		_, err := leader.lead(ctx, Offer{})
+		assert.ErrorContains(t, err, "ranks 2, 3 of 4 did not come")
+	})
+	wg.Go(func() {
+		got, err := Job{Rank: 1, Size: 4}.Rendezvous(dir)(t.Context(), Offer{Rank: 1})
+		if assert.NoError(t, err) {
+			assert.ErrorContains(t, got.Failure, "ranks 2, 3 of 4 did not come")
+		}
+	})
+	assert.Eventually(t, func() bool {
+		var c call
+		return leader.read(0, &c) && len(c.Missing) == 2
+	}, time.Minute, time.Millisecond)
+	giveUp()
+	wg.Wait()
+}
+
+func TestADirectoryThatCannotBeMade(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "file")
+	require.NoError(t, os.WriteFile(file, nil, 0o600))
+	for rank := range 2 {
+		_, err := Job{Rank: rank, Size: 2}.Rendezvous(file)(t.Context(), Offer{})
+		require.ErrorIs(t, err, status.System)
+		assert.ErrorContains(t, err, "ACCEL_RENDEZVOUS")
+	}
+}
