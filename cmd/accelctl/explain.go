@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/job/mpi"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/survey"
 )
@@ -49,7 +50,8 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 // families returns every status table that a driver or a library of ours has.
-func (a *app) families(ctx context.Context) (tables []status.Table) {
+func (a *app) families(ctx context.Context) []status.Table {
+	tables := mpi.Families()
 	for _, answer := range survey.Ask(ctx, "", answerTime, (*accel.Driver).Describe) {
 		if answer.Err != nil {
 			fmt.Fprintf(a.log, "the %s driver's statuses are left out: %v\n", answer.Driver, answer.Err)

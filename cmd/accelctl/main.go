@@ -15,6 +15,7 @@ import (
 	_ "github.com/accelkit/accelkit/drivers/hip"
 	_ "github.com/accelkit/accelkit/drivers/mlu"
 	_ "github.com/accelkit/accelkit/drivers/sim"
+	"github.com/accelkit/accelkit/internal/collbench"
 )
 
 func main() {
@@ -37,6 +38,7 @@ input; 3 nothing to run on.`,
 	}
 	root.AddCommand(
 		a.devicesCommand(),
+		a.doctorCommand(),
 		a.explainCommand(),
 		a.conformanceCommand(),
 		a.benchCommand(),
@@ -48,5 +50,8 @@ input; 3 nothing to run on.`,
 func (a *app) benchCommand() *cobra.Command {
 	bench := group(&cobra.Command{Use: "bench", Short: "Measure a device or its collectives"})
 	bench.AddCommand(a.overheadCommand())
+	for _, name := range collbench.Collectives() {
+		bench.AddCommand(a.collectiveCommand(name))
+	}
 	return bench
 }

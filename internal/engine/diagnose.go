@@ -88,12 +88,11 @@ func loadedCheck(name string, about About) driver.Check {
 
 func failedCheck(name string, err error) driver.Check {
 	e := status.From(err)
-	detail := strings.TrimPrefix(e.Error(), e.Code.Error()+": ")
 	// With no device the table's advice is to run the doctor, and this is it.
 	if e.Advice == "" || strings.Contains(e.Advice, "accelctl") {
 		e.Advice = "Mend the first check that failed. If there is no other, read the kernel's log (dmesg)."
 	}
-	return driver.Check{Name: name, Detail: detail, Advice: e.Advice}
+	return driver.Check{Name: name, Detail: e.Reason(), Advice: e.Advice}
 }
 
 // deviceFaults has a check for each device that cannot be queried, or that the compiler cannot serve.

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/accelkit/accelkit/accel/job"
+	"github.com/accelkit/accelkit/internal/bytesize"
+	"github.com/accelkit/accelkit/internal/collbench"
+	"github.com/accelkit/accelkit/registry"
+)
+
+// sizeFlag is a number of bytes, such as 32M.
+type sizeFlag int64
+
+func (s *sizeFlag) Type() string   { return "size" }
+func (s *sizeFlag) String() string { return bytesize.Format(int64(*s)) }
+
+func (s *sizeFlag) Set(text string) error {
+	size, err := bytesize.Parse(text)
+	*s = sizeFlag(size)
+	return err
+}
+
+// secondsFlag is a number of seconds, as nccl-tests takes it.
+type secondsFlag time.Duration
+
+func (s *secondsFlag) Type() string { return "seconds" }
+func (s *secondsFlag) String() string {
+	return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64)
+}
+
+func (s *secondsFlag) Set(text string) error {
+	d, err := time.ParseDuration(text + "s")
+	if _, notNumber := strconv.ParseFloat(text, 64); err != nil || notNumber != nil {
+		return fmt.Errorf("%q is not a number of seconds", text)
+	}
+	*s = secondsFlag(d)
+	return nil
+}
+
+func sweepFlags(flags *pflag.FlagSet, c *collbench.Config) {
+	c.MinBytes, c.MaxBytes, c.StepBytes = 32<<20, 32<<20, 1<<20
+	flags.VarP((*sizeFlag)(&c.MinBytes), "minbytes", "b", "the first size")
+	flags.VarP((*sizeFlag)(&c.MaxBytes), "maxbytes", "e", "the last size")
+	flags.VarP((*sizeFlag)(&c.StepBytes), "stepbytes", "i", "what to add to the size at each step")
+	flags.IntVarP(&c.StepFactor, "stepfactor", "f", 0, "what to multiply the size by instead")
+	flags.IntVarP(&c.Iters, "iters", "n", 20, "timed iterations of each size")
+	flags.IntVarP(&c.Warmup, "warmup_iters", "w", 1, "untimed iterations before those")
+	flags.IntVarP(&c.Aggregate, "agg_iters", "m", 1, "operations in each iteration")
+	flags.IntVarP(&c.Cycles, "run_cycles", "N", 1, "how often to run the sweep; 0 is until interrupted")
+	flags.StringVarP(&c.Op, "op", "o", "sum", "sum, prod, max, min, avg or all")
+	flags.StringVarP(&c.Type, "datatype", "d", "float", "int8, uint8, int32, uint32, int64, uint64, half, float, double, bfloat16 or all")
+	flags.StringVarP(&c.Root, "root", "r", "0", "the root's rank, or all")
+	flags.IntVarP(&c.Checks, "check", "c", 1, "verified runs of each size")
+	flags.VarP((*secondsFlag)(&c.Timeout), "timeout", "T", "how long each size may take; 0 is no limit")
+	flags.BoolVarP(&c.Blocking, "blocking", "z", false, "1 waits for all ranks after each iteration")
+	flags.Lookup("blocking").NoOptDefVal = "" // scripts write -z 1
+}
+
+func (a *app) collectiveCommand(name string) *cobra.Command {
+	var (
+		address string
+		devices int
+		config  = collbench.Config{Collective: name}
+	)
+	doc := collbench.Report{Collective: name, Ranks: []collbench.Rank{}, Results: []collbench.Result{}}
+	cmd := &cobra.Command{
+		Use:     name,
+		Short:   "Time and verify " + name + ", with nccl-tests' flags and table",
+		Example: fmt.Sprintf("  accelctl bench %s --device cuda -b 8 -e 128M -f 2\n  mpirun -np 8 accelctl bench %[1]s --device cuda", name),
+	}
+	deviceFlag(cmd, &address)
+	sweepFlags(cmd.Flags(), &config)
+	cmd.Flags().IntVarP(&devices, "ngpus", "g", 0, "how many of the address's devices to use; 0 is all, or under a launcher one")
+
+	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
+		// One job prints one table, or one document.
+		if place, err := job.Current(); err == nil && place.Rank != 0 {
+			a.out, a.stdout = io.Discard, io.Discard
+		}
+		if err := config.Validate(); err != nil {
+			return err
+		}
+		driver, err := registry.Lookup(address)
+		if err != nil {
+			return err
+		}
+		comms, err := collbench.Connect(ctx, driver, devices)
+		if err != nil {
+			return err
+		}
+		for _, comm := range comms {
+			defer comm.Device().Close()
+		}
+		table := collbench.Table{Out: a.out}
+		report, err := collbench.Run(ctx, config, comms, table)
+		if doc = *report; err != nil {
+			return err
+		}
+		table.End(report)
+		if wrong := report.Wrong(); wrong > 0 {
+			return fmt.Errorf("%d elements of the results were wrong", wrong)
+		}
+		return nil
+	})
+}
