@@ -12,6 +12,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/adapter"
+	"github.com/accelkit/accelkit/internal/trace"
 )
 
 // closeTime is how long Close waits for a driver, within its promise of two seconds.
@@ -27,6 +28,7 @@ type Device struct {
 	pid    int
 	strict bool
 	log    hclog.Logger
+	trace  *trace.Device // nil unless there is a trace
 
 	ctx     context.Context // ends once failure is set
 	cancel  context.CancelFunc
@@ -57,10 +59,13 @@ func newDevice(drv *Driver, id string) *Device {
 	return d
 }
 
-func (d *Device) start(inner adapter.Device, info Info) {
+func (d *Device) start(inner adapter.Device, info Info, traced *trace.File) {
 	d.inner, d.info, d.pid, d.strict = inner, info, inner.PID(), info.Has(FeatureStrict)
 	d.native = inner.Info()
 	d.log.Debug("opened", "name", info.Name, "pid", d.pid)
+	if traced != nil {
+		d.startTrace(traced)
+	}
 	close(d.started)
 }
 
@@ -132,6 +137,9 @@ func (d *Device) fail(e *status.Error) {
 		d.log.Debug("failed", "error", e)
 	}
 	go func() {
+		if d.trace != nil {
+			d.endTrace(e)
+		}
 		if err := d.inner.Close(); err != nil {
 			d.log.Warn("the driver did not close cleanly", "error", err)
 		}

@@ -114,14 +114,21 @@ func (d *Driver) Open(ctx context.Context, index int) (*Device, error) {
 	if index < 0 {
 		return nil, dev.wrap(c, status.Errorf(status.InvalidArgument, "the index %d is negative", index))
 	}
+	traced, err := d.options.openTrace()
+	if err != nil {
+		return nil, dev.wrap(c, err)
+	}
 	inner, err := retry(ctx, d.address.Retry, func() (adapter.Device, error) {
 		return d.inner.OpenWhole(ctx, index, d.driverOptions(dev.info.ID), dev.lost)
 	})
 	if err != nil {
 		dev.cancel()
+		if traced != nil {
+			dev.warnOfTrace(traced.Close())
+		}
 		return nil, dev.wrap(c, err)
 	}
-	dev.start(inner, d.identify(inner.Info(), index))
+	dev.start(inner, d.identify(inner.Info(), index), traced)
 	return dev, nil
 }
 

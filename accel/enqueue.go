@@ -24,6 +24,9 @@ func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command
 			return point{}, s.waitError(c, err)
 		}
 	}
+	if s.track != nil {
+		s.dev.warnOfTrace(s.track.Relieve())
+	}
 
 	s.mu.Lock()
 	cmd := &s.command[0]
@@ -69,7 +72,11 @@ func (s *Stream) submitLocked(c call) point {
 	}
 	s.timeline.submitted.Store(s.seq)
 	if s.dev.failure.Load() == nil {
-		s.dev.inner.Submit(s.handle, s.command[:])
+		commands := s.command[:]
+		if s.track != nil {
+			commands = s.traceLocked(c)
+		}
+		s.dev.inner.Submit(s.handle, commands)
 	}
 	if cmd.Kind == driver.Mark {
 		s.marked.Store(s.seq)

@@ -14,6 +14,8 @@ type Event struct {
 	point point
 	after clock
 	at    int64 // on the device's clock; set before point is reached
+	// traced is set if a trace shows the event, so that an arrow can leave it.
+	traced bool
 }
 
 // Record returns an event that ends when the work queued so far has.
@@ -22,7 +24,11 @@ func (s *Stream) Record() (*Event, error) {
 	if err := s.check(c); err != nil {
 		return nil, err
 	}
-	e := &Event{}
+	return s.record(c)
+}
+
+func (s *Stream) record(c call) (*Event, error) {
+	e := &Event{traced: s.track != nil}
 	err := s.queue(c, func(cmd *driver.Command) error {
 		if s.capture != nil {
 			return errCapturing("given an event")
@@ -38,8 +44,11 @@ func (s *Stream) Record() (*Event, error) {
 	return e, nil
 }
 
-// fence is Record for this package's own use. Its event has no time.
+// fence is Record for this package's own use. Its event has no time, unless a trace needs it.
 func (s *Stream) fence(c call) (*Event, error) {
+	if s.track != nil {
+		return s.record(c)
+	}
 	p, after, err := s.mark(c)
 	if err != nil {
 		return nil, err
@@ -151,9 +160,15 @@ func (s *Stream) waitFor(c call, e *Event) error {
 		}, func() bool {
 			return p.stream.timeline.wait(s.dev.ctx, p.seq) == nil && p.stream.timeline.errAt(p.seq) == nil
 		})
-		if err != nil {
-			return err
-		}
+	} else if s.track != nil && e.traced {
+		// There is nothing to wait for, but the arrow needs somewhere to end.
+		err = s.queue(c, func(cmd *driver.Command) error {
+			cmd.Kind, cmd.Timed = driver.Mark, true
+			return nil
+		})
+	}
+	if err != nil {
+		return err
 	}
 
 	// A strict device hears of every place of its own that this stream now comes after.
@@ -204,7 +219,7 @@ func (s *Stream) hold(c call, needed func(*driver.Command) bool, wait func() boo
 	var previous <-chan struct{}
 	var ended chan struct{}
 	at, err := s.enqueue(noContext, c, func(cmd *driver.Command) error {
-		if needed(cmd) {
+		if cmd.Timed = s.track != nil; needed(cmd) {
 			cmd.Kind, ended = driver.Hold, make(chan struct{})
 			previous, s.lastHold = s.lastHold, ended
 		}

@@ -21,7 +21,7 @@ type Graph struct {
 	collectives []*Comm
 
 	// The recording stream's lock guards these until Capture returns.
-	commands []driver.Command
+	commands []driver.Command // kept afterwards only for a trace, which submits them itself
 	held     map[ref]struct{}
 	kept     map[any]struct{} // what keeps its buffers from counting as dropped
 }
@@ -56,7 +56,12 @@ func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.self.handle, g.commands, made = h, nil, true
+	if g.self.handle, made = h, true; d.trace == nil {
+		g.commands = nil
+	}
+	for i := range g.commands {
+		g.commands[i].Timed = true
+	}
 	return g, nil
 }
 

@@ -13,14 +13,20 @@ type Option func(*options)
 
 type options struct {
 	logger hclog.Logger
+	trace  string
 }
 
 // WithLogger sends the logs of this package and of the plugin to l. Without it
 // they go to stderr, at the level that ACCEL_LOG names, or else from warnings up.
 func WithLogger(l hclog.Logger) Option { return func(o *options) { o.logger = l } }
 
+// WithTrace writes what the devices run to a file that Perfetto opens, in place of
+// the one that ACCEL_TRACE names; "" turns tracing off. All the devices that a
+// program opens with one path share the file. Each rank of a job has its own.
+func WithTrace(path string) Option { return func(o *options) { o.trace = path } }
+
 func applyOptions(opts []Option) (options, error) {
-	var o options
+	o := options{trace: os.Getenv("ACCEL_TRACE")}
 	for _, apply := range opts {
 		if apply != nil {
 			apply(&o)

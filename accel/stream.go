@@ -9,6 +9,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/fifo"
+	"github.com/accelkit/accelkit/internal/trace"
 )
 
 // Stream is a queue of work that runs in order. Streams run side by side, and
@@ -20,6 +21,7 @@ type Stream struct {
 	name     string
 	index    int
 	timeline timeline
+	track    *trace.Track // nil unless there is a trace
 
 	// marked is the last Mark.
 	marked atomic.Uint64
@@ -89,6 +91,9 @@ func (d *Device) newStream(c call, o driver.StreamOptions) (*Stream, error) {
 		return nil, err
 	}
 	s.handle, s.self = h, newRef(d, h)
+	if d.trace != nil {
+		s.track = d.trace.Track(s.name)
+	}
 	d.mu.Lock()
 	d.streams[s] = struct{}{}
 	d.mu.Unlock()

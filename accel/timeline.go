@@ -10,6 +10,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/fifo"
 	"github.com/accelkit/accelkit/internal/spin"
+	"github.com/accelkit/accelkit/internal/trace"
 )
 
 // timeline is how far a stream has got, and who waits for it to get further.
@@ -25,12 +26,16 @@ type timeline struct {
 	mu        sync.Mutex
 	waiters   waiterHeap
 	timings   fifo.Queue[timing]
+	// stopTraced is set once the trace has said where the stream stopped.
+	stopTraced bool
 }
 
 // timing is a Timed command whose report is awaited.
 type timing struct {
-	seq   uint64
-	event *Event
+	seq uint64
+	// event takes the time. If it is nil the trace does, with the event that the command waits for.
+	event, awaited *Event
+	traced         trace.Command
 }
 
 // Reached implements driver.Progress.
@@ -84,8 +89,10 @@ func (t *timeline) deliverTimings(seq uint64, ran driver.Interval) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for t.timings.Len() > 0 && t.timings.At(0).seq <= seq {
-		if what := t.timings.Pop(); what.seq == seq {
+		if what := t.timings.Pop(); what.seq == seq && what.event != nil {
 			what.event.at = ran.End
+		} else if what.seq == seq {
+			t.traceEnded(&what, ran)
 		}
 		t.attention.Add(-1)
 	}

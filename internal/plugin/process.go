@@ -34,7 +34,7 @@ type process struct {
 func pluginEnv(name string, level hclog.Level) []string {
 	env := slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		key, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(privateVars, key)
+		return slices.Contains(privateVars, key) || key == "ACCEL_TRACE" // the trace is the program's to write
 	})
 	// A race in a plugin must end it, or it would pass go test -race unseen.
 	race := strings.TrimSpace("halt_on_error=1 atexit_sleep_ms=0 " + os.Getenv("GORACE"))
