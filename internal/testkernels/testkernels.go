@@ -27,7 +27,7 @@ type Suite struct {
 
 // Modules returns by name every module that the conformance suite expects to load.
 func Modules() map[string][]driver.Source {
-	modules := map[string][]driver.Source{"faults": FaultSources()}
+	modules := map[string][]driver.Source{"basics": Basics(), "faults": FaultSources()}
 	for _, s := range Suites() {
 		modules[s.Name] = s.Sources
 	}
@@ -171,8 +171,17 @@ func groups() []Launch {
 	return append(launches, reductions(source.GroupInt64, noise, line(70))...)
 }
 
-// LargestGroup returns a launch of the suite named "groups", in groups of n threads.
-func LargestGroup(n int) Launch { return reductions(source.GroupFloat32, spread, line(n))[0] }
+// Basics returns the module of source.Step, source.CopyBytes and [AtLimits].
+func Basics() []driver.Source { return module("basics.go")[:1] }
+
+// AtLimits returns a launch in groups of so many threads, and one with more groups than 16 bits count, if allowed.
+func AtLimits(threads, mostGroups int) []Launch {
+	groups := min(mostGroups, 1<<16+3)
+	return []Launch{
+		launch(source.Scan, line(2), line(threads), spread[float32](2*threads)),
+		launch(source.Step, line(groups), line(1), noise[int64](groups), int64(1)),
+	}
+}
 
 func atomics[T kernel.Atomic](k func(kernel.Thread, []T, []T, []T)) Launch {
 	const groups, size = 5, 40

@@ -65,7 +65,7 @@ func TestGeneratedCBehavesAsGo(t *testing.T) {
 				// The width of a wavefront matters only to reductions and scans.
 				return slices.ContainsFunc(s.Needs, lacks) || target.String() == "hip32" && s.Name != "groups"
 			})
-			sources := append(testkernels.FaultSources(), goFile(hostileFile, awkward)...)
+			sources := slices.Concat(testkernels.Basics(), testkernels.FaultSources(), goFile(hostileFile, awkward))
 			for _, s := range suites {
 				sources = append(sources, s.Sources...)
 			}
@@ -77,7 +77,7 @@ func TestGeneratedCBehavesAsGo(t *testing.T) {
 			program, err := cdevice.Build(t.TempDir(), target, sources)
 			require.NoError(t, err)
 
-			launches := []testkernels.Launch{testkernels.LargestGroup(1024)}
+			launches := testkernels.AtLimits(1024, 100)
 			for _, s := range suites {
 				launches = append(launches, s.Launches()...)
 			}
