@@ -22,21 +22,16 @@ func allCases() []testCase {
 		eventCases,
 		poolCases,
 		graphCases,
+		kernelCases(),
 	)
 }
 
 // probes try a feature on a device whose Info does not list it, and return the
 // error, which must be Unsupported. A feature that no call asks for has none.
 var probes = map[accel.Feature]func(t *trial) error{
-	accel.FeatureKernels: func(t *trial) error {
-		_, err := t.dev.Load(t.ctx, accel.Go("empty.go", emptyKernel))
-		return err
-	},
+	accel.FeatureKernels:    loadProbe(""),
+	accel.FeatureFloat64:    loadProbe("x[0] = int32(float64(x[1]) / 3)"),
+	accel.FeatureAtomics:    loadProbe("kernel.AtomicAdd(&x[0], 1)"),
+	accel.FeatureAtomics64:  loadProbe("kernel.AtomicAdd(&kernel.Shared[int64](t, 1)[0], 1)"),
+	accel.FeatureHostAccess: hostAccessProbe,
 }
-
-const emptyKernel = `package kernels
-
-import "github.com/accelkit/accelkit/accel/kernel"
-
-func Empty(t kernel.Thread) {}
-`
