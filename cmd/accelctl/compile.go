@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/internal/compiler"
+	"github.com/accelkit/accelkit/registry"
+)
+
+func (a *app) compileCommand() *cobra.Command {
+	var doc struct {
+		Target string `json:"target"`
+		Source string `json:"source"`
+	}
+	cmd := &cobra.Command{
+		Use:   "compile --target DRIVER FILE...",
+		Short: "Print the C that a driver generates from Go kernels",
+		Long: `Print the C that a driver generates from Go kernels, with #line directives that
+lead back to them. The files make one module. No device or vendor library is needed.
+
+A mistake in the files, or something that the driver lacks, exits with 1.`,
+		Example: "  accelctl compile --target cuda kernels/saxpy.go",
+		Args:    cobra.MinimumNArgs(1),
+	}
+	cmd.Flags().StringVar(&doc.Target, "target", "", "the `driver`, such as cuda, hip or mlu")
+	_ = cmd.MarkFlagRequired("target") // fails only for a flag that does not exist
+	return a.command(cmd, &doc, func(ctx context.Context, files []string) error {
+		sources, err := readGoFiles(files)
+		if err != nil {
+			return exitWith(exitBadInput, err)
+		}
+		target, err := registry.Lookup(doc.Target)
+		if err != nil {
+			return err
+		}
+		if doc.Source, err = target.Translate(ctx, sources...); err != nil {
+			return err
+		}
+		_, err = io.WriteString(a.out, doc.Source)
+		return err
+	})
+}
+
+// readGoFiles stops at the compiler's limit, so that a wrong file is refused at once, however large.
+func readGoFiles(names []string) ([]accel.Source, error) {
+	var sources []accel.Source
+	room := compiler.MaxSourceBytes
+	for _, name := range names {
+		f, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		text, err := io.ReadAll(io.LimitReader(f, int64(room)+1))
+		_ = f.Close() // it was only read
+		if err != nil {
+			return nil, err
+		}
+		if room -= len(text); room < 0 {
+			return nil, fmt.Errorf("%s takes the module over the size limit of %d MiB", name, compiler.MaxSourceBytes>>20)
+		}
+		sources = append(sources, accel.Go(name, string(text)))
+	}
+	return sources, nil
+}
