@@ -8,21 +8,26 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
+	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/internal/cdevice"
 	"github.com/accelkit/accelkit/internal/randkernel"
 	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/registry"
 )
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed; odd ones make modules that BANG C can run")
 	seeds     = flag.Uint64("seeds", 2, "how many modules to try")
 	kernels   = flag.Int("kernels", 6, "kernels in each module")
+	device    = flag.String("device", "", "the `address` of a device to try, in place of the simulator and gcc")
 	optimize  = flag.String("O", "0", "gcc's level of optimisation")
 )
 
@@ -39,6 +44,22 @@ func TestEveryWayOfRunningAgreesWithGo(t *testing.T) {
 			m := randkernel.New(seed, *kernels, portable)
 			want := runWithGo(t, m)
 
+			if *device != "" {
+				t.Run(*device, func(t *testing.T) {
+					for i, got := range runOnDevice(t, *device, m) {
+						compare(t, m.Launches[i], want[i], got)
+					}
+				})
+				return
+			}
+			// Strict mode runs other code, and must find nothing wrong.
+			for _, options := range []string{"strict=0", "strict=1"} {
+				t.Run("sim,"+options, func(t *testing.T) {
+					for i, got := range runOnDevice(t, "sim:0,inprocess=1,"+options, m) {
+						compare(t, m.Launches[i], want[i], got)
+					}
+				})
+			}
 			for _, target := range cdevice.Targets() {
 				// Each module goes to a looped dialect and to warps of one width.
 				if portable != (target.Dialect == cgen.BANG || target.Warp == 64) || target == (cdevice.Target{Dialect: cgen.HIP, Warp: 32}) {
@@ -72,6 +93,35 @@ func compare(t *testing.T, l randkernel.Launch, want, got []uint64) {
 		}
 	}
 	require.Equal(t, want[threads*randkernel.Steps:], got[threads*randkernel.Steps:], "%s: totals", l.Kernel)
+}
+
+func runOnDevice(t *testing.T, address string, m *randkernel.Module) (results [][]uint64) {
+	dev, err := registry.Open(t.Context(), address)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, dev.Close()) }()
+	module, err := dev.Load(t.Context(), m.Sources()...)
+	require.NoError(t, err)
+	s, err := dev.NewStream()
+	require.NoError(t, err)
+	for _, l := range m.Launches {
+		k, err := module.Kernel(l.Kernel)
+		require.NoError(t, err)
+		out, totals := l.Outputs()
+		both := slices.Concat(out, totals)
+		b := upload(t, s, both)
+		require.NoError(t, s.Launch(k, accel.Groups(l.Groups, l.Size),
+			b.Slice(0, len(out)), b.Slice(len(out), len(both)), upload(t, s, l.Words), upload(t, s, l.Floats)))
+		require.NoError(t, b.Read(t.Context(), s, both))
+		results = append(results, both)
+	}
+	return results
+}
+
+func upload[T accel.Element](t *testing.T, s *accel.Stream, values []T) *accel.Buffer[T] {
+	b, err := accel.Alloc[T](s.Device(), len(values))
+	require.NoError(t, err)
+	require.NoError(t, b.Write(t.Context(), s, values))
+	return b
 }
 
 // runWithGo returns each launch's out and totals, as the Go compiler has them.
