@@ -47,7 +47,10 @@ func aFaultSaysWhere(t *trial, fault testkernels.Fault) {
 	t.must(t.stream.Launch(t.step(), accel.Threads(1), upload(t, t.stream, []int64{0}), 1))
 	err := t.run(module, l, l.Args)
 	t.must(fault.Check(err))
-	t.wantNative("the fault", err, status.KernelFault)
+	// Where the kernel reports the fault itself, no vendor's call fails, and there is no native status.
+	if status.From(err).Family != "" {
+		t.wantNative("the fault", err, status.KernelFault)
+	}
 	t.wantCode("the device's error after a fault", t.dev.Err(), status.KernelFault)
 }
 

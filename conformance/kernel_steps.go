@@ -94,5 +94,5 @@ func loadProbe(body string) func(*trial) error {
 }
 
 func hostAccessProbe(t *trial) error {
-	return t.stream.Launch(t.step(), accel.Threads(1), allocHost[int64](t, t.dev, 1), 1)
+	return t.newStream().Launch(t.step(), accel.Threads(1), allocHost[int64](t, t.dev, 1), 1)
 }

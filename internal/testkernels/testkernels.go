@@ -7,6 +7,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
@@ -25,11 +27,13 @@ type Suite struct {
 	Launches func() []Launch
 }
 
-// Modules returns by name every module that the conformance suite expects to load.
+// Modules returns, by name, modules that hold every kernel of this package.
 func Modules() map[string][]driver.Source {
-	modules := map[string][]driver.Source{"basics": Basics(), "faults": FaultSources()}
+	modules := map[string][]driver.Source{"basics": Basics(), "faults": FaultSources(), "examples": kernels.Sources()}
 	for _, s := range Suites() {
-		modules[s.Name] = s.Sources
+		if !strings.HasPrefix(s.Name, "example/") {
+			modules[s.Name] = s.Sources
+		}
 	}
 	return modules
 }
@@ -190,7 +194,9 @@ func atomics[T kernel.Atomic](k func(kernel.Thread, []T, []T, []T)) Launch {
 
 func examples() []Suite {
 	example := func(name string, launches func() []Launch, needs ...driver.Feature) Suite {
-		return Suite{"example/" + name, "the example gives what it gives in Go", []driver.Source{kernels.Source(name + ".go")}, needs, launches}
+		// Those that every device can run share a module, which a driver's cache then compiles once.
+		sources := slices.DeleteFunc(kernels.Sources(), func(s driver.Source) bool { return (s.Name == "histogram.go") != (name == "histogram") })
+		return Suite{"example/" + name, "the example gives what it gives in Go", sources, needs, launches}
 	}
 	floats := func(n int) []float32 { return make([]float32, n) }
 	brains := func(n int) []kernel.BFloat16 {

@@ -53,6 +53,13 @@ func ExampleGenerate() {
 	// }
 }
 
+func TestEachExampleFileStandsAlone(t *testing.T) {
+	for _, source := range kernels.Sources() {
+		_, err := cgen.Generate(cgen.Host, []driver.Source{source})
+		assert.NoError(t, err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for name, c := range map[string]struct {
 		dialect cgen.Dialect
