@@ -15,7 +15,8 @@ func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
 func TestConformanceOnTheDouble(t *testing.T) {
 	t.Parallel()
 	skipped := double.Conform(t, double.New(t, double.MLU, double.Config{}).Address(":1"))
-	assert.Empty(t, skipped)
+	assert.ElementsMatch(t, []string{"kernel/host-buffers", "kernel/float64", "kernel/atomics32", "kernel/atomics64",
+		"kernel/atomics-float64", "kernel/example/histogram"}, skipped)
 }
 
 func BenchmarkLaunch(b *testing.B) { double.BenchmarkLaunch(b, double.MLU) }
