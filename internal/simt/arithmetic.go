@@ -59,9 +59,9 @@ func (b *builder) binary(e *ir.Binary) scalarExpr {
 	x, y := b.scalar(e.X), b.scalar(e.Y)
 	switch {
 	case e.T.Scalar == driver.Float32:
-		return combined(b, float32Loop(e.Op), x, y)
+		return combined(b, floatLoop[float32](e.T, e.Op), x, y)
 	case e.T.Scalar == driver.Float64:
-		return combined(b, arithmetic[float64, float64](e.Op), x, y)
+		return combined(b, floatLoop[float64](e.T, e.Op), x, y)
 	case e.Op == ir.Add || e.Op == ir.Sub || e.Op == ir.Mul:
 		return b.wrapped(e.T, b.integerOp(e.Op, x, y))
 	}
@@ -85,8 +85,6 @@ func (b *builder) binary(e *ir.Binary) scalarExpr {
 	return combined(b, loop, x, y)
 }
 
-func float32Loop(op ir.BinaryOp) binaryLoop[float32] { return arithmetic[float32, float32](op) }
-
 // integerOp is +, - or * on 64 bits, which keep a value affine where they can.
 func (b *builder) integerOp(op ir.BinaryOp, x, y scalarExpr) scalarExpr {
 	m, out := b.machine, b.temporary()
@@ -94,18 +92,23 @@ func (b *builder) integerOp(op ir.BinaryOp, x, y scalarExpr) scalarExpr {
 }
 
 func (m *machine) integerOp(op ir.BinaryOp, out, x, y *register, k mask) *register {
-	p, q := &x.steps, &y.steps
+	p, q, done := x.steps, y.steps, false
 	switch {
-	case x.form == varying || y.form == varying || op == ir.Mul && x.form == affine && y.form == affine:
-		return applyBinary(m, integerLoops[op], out, x, y, k)
+	case x.form == varying || y.form == varying:
+	case op == ir.Add && y.form == uniform && small(x.bits+y.bits):
+		out.setShifted(x, y.bits)
+		return out
 	case op == ir.Add:
-		out.setAffine(x.bits+y.bits, [3]int64{p[0] + q[0], p[1] + q[1], p[2] + q[2]})
+		done = m.setAffine(out, x.bits+y.bits, steps{p.x + q.x, p.y + q.y, p.z + q.z})
 	case op == ir.Sub:
-		out.setAffine(x.bits-y.bits, [3]int64{p[0] - q[0], p[1] - q[1], p[2] - q[2]})
-	default: // One of the two has no steps.
-		out.setAffine(x.bits*y.bits, [3]int64{p[0]*y.bits + q[0]*x.bits, p[1]*y.bits + q[1]*x.bits, p[2]*y.bits + q[2]*x.bits})
+		done = m.setAffine(out, x.bits-y.bits, steps{p.x - q.x, p.y - q.y, p.z - q.z})
+	case x.form == uniform || y.form == uniform:
+		done = m.setAffine(out, x.bits*y.bits, steps{p.x*y.bits + q.x*x.bits, p.y*y.bits + q.y*x.bits, p.z*y.bits + q.z*x.bits})
 	}
-	return out
+	if done {
+		return out
+	}
+	return applyBinary(m, integerLoops[op], out, x, y, k)
 }
 
 var integerLoops = [...]binaryLoop[int64]{ir.Add: add[int64], ir.Sub: subtract[int64], ir.Mul: multiply[int64]}
@@ -134,7 +137,7 @@ func (b *builder) wrapped(t *ir.Type, x scalarExpr) scalarExpr {
 	least, greatest := limits(t)
 	return func(k mask) *register {
 		x := x(k)
-		if lo, hi, known := m.bounds(x); known && least <= lo && hi <= greatest {
+		if lo, hi, known := x.bounds(); known && least <= lo && hi <= greatest {
 			return x
 		}
 		return applyUnary(m, loop, out, x, k)
@@ -146,8 +149,8 @@ func (b *builder) extreme(e *ir.Binary, loop binaryLoop[int64], x, y scalarExpr)
 	m, out, unsigned := b.machine, b.temporary(), e.T.Scalar == driver.Uint64
 	return func(k mask) *register {
 		x, y := x(k), y(k)
-		xLo, xHi, xKnown := m.bounds(x)
-		yLo, yHi, yKnown := m.bounds(y)
+		xLo, xHi, xKnown := x.bounds()
+		yLo, yHi, yKnown := y.bounds()
 		if !xKnown || !yKnown || unsigned || xHi > yLo && yHi > xLo {
 			return applyBinary(m, loop, out, x, y, k)
 		}
@@ -176,6 +179,10 @@ func (b *builder) division(e *ir.Binary, loop binaryLoop[int64], x, y scalarExpr
 	m, out, zero := b.machine, b.temporary(), &register{}
 	return func(k mask) *register {
 		x, y := x(k), y(k)
+		if e.Op == ir.Div && x.form == uniform && y.form == uniform && x.bits >= 0 && y.bits > 0 {
+			out.setBits(x.bits / y.bits)
+			return out
+		}
 		if zeros, _ := m.compareIntegers(&m.checked, ir.Eq, false, y, zero, k); len(zeros) > 0 {
 			panic(m.fault(e.Pos, zeros[0].lo, "integer divide by zero"))
 		}
@@ -188,13 +195,13 @@ func (b *builder) division(e *ir.Binary, loop binaryLoop[int64], x, y scalarExpr
 			return out
 		}
 		// Splitting an index into a row and a column often leaves a group in one row.
-		switch lo, hi, known := m.bounds(x); {
+		switch lo, hi, known := x.bounds(); {
 		case !known || lo < 0 || y.bits < 0 || lo/y.bits != hi/y.bits:
 			return applyBinary(m, loop, out, x, y, k)
 		case e.Op == ir.Div:
 			out.setBits(lo / y.bits)
 		default:
-			out.setAffine(x.bits-lo/y.bits*y.bits, x.steps)
+			out.setShifted(x, -(lo / y.bits * y.bits))
 		}
 		return out
 	}

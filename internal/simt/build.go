@@ -136,23 +136,21 @@ func part(value valueExpr, i int) scalarExpr {
 
 func (b *builder) coordinate(e *ir.Coord) scalarExpr {
 	m, r := b.machine, &register{}
+	switch e.Kind {
+	case ir.Local:
+		return always(&m.local[e.Axis])
+	case ir.GroupSize:
+		return always(&m.groupSize[e.Axis])
+	case ir.Groups:
+		return always(&m.groups[e.Axis])
+	case ir.Group:
+		return func(mask) *register {
+			r.setBits(m.group[e.Axis])
+			return r
+		}
+	}
 	return func(mask) *register {
-		var base int64
-		var steps [3]int64
-		switch size := axes(m.size)[e.Axis]; e.Kind {
-		case ir.Global:
-			base = m.group[e.Axis] * size
-		case ir.Group:
-			base = m.group[e.Axis]
-		case ir.GroupSize:
-			base = size
-		case ir.Groups:
-			base = m.launch.groups[e.Axis]
-		}
-		if axis := m.axis[e.Axis]; axis >= 0 && e.Kind <= ir.Local {
-			steps[axis] = 1
-		}
-		r.setAffine(base, steps)
+		r.setShifted(&m.local[e.Axis], m.group[e.Axis]*m.groupSize[e.Axis].bits)
 		return r
 	}
 }

@@ -131,8 +131,8 @@ func (m *machine) compareIntegers(p *parting, op ir.BinaryOp, unsigned bool, x, 
 		}
 		return decided(k, holds(op, x.bits, y.bits))
 	}
-	xLo, xHi, xKnown := m.bounds(x)
-	yLo, yHi, yKnown := m.bounds(y)
+	xLo, xHi, xKnown := x.bounds()
+	yLo, yHi, yKnown := y.bounds()
 	switch hull := k.hull(); {
 	case unsigned && (!xKnown || !yKnown || xLo < 0 || yLo < 0):
 		return compareLanes[uint64](p, op, values[int64](m, x, hull), values[int64](m, y, hull), k)
@@ -144,14 +144,19 @@ func (m *machine) compareIntegers(p *parting, op ir.BinaryOp, unsigned bool, x, 
 		return nil, k
 	}
 
-	// The difference is affine too, so along a row its sign changes at most once.
-	difference := register{bits: x.bits - y.bits}
-	for i := range difference.steps {
-		difference.steps[i] = x.steps[i] - y.steps[i]
+	if x.unit && y.form == uniform && op == ir.Lt && len(k) == 1 {
+		return p.cut(k, int(y.bits-x.bits))
 	}
+	if y.unit && x.form == uniform && op == ir.Lt && len(k) == 1 {
+		no, yes = p.cut(k, int(x.bits-y.bits)+1)
+		return yes, no
+	}
+
+	// The difference is affine too, so along a row its sign changes at most once.
+	difference := register{bits: x.bits - y.bits, steps: steps{x.steps.x - y.steps.x, x.steps.y - y.steps.y, x.steps.z - y.steps.z}}
 	p.reset()
 	for _, row := range m.split(&difference, k) {
-		first, step, before := row.first, difference.steps[0], op == ir.Lt
+		first, step, before := row.first, difference.steps.x, op == ir.Lt
 		if step == 0 {
 			p.add(row.lo, row.hi, holds(op, first, 0))
 			continue

@@ -16,6 +16,7 @@ const (
 	// uniform: every lane has the value in bits.
 	uniform form = iota
 	// affine: an int64, which is bits plus the sum of steps times the lane's place along each axis.
+	// It is far from overflowing in any lane.
 	affine
 	// varying: the values are in data.
 	varying
@@ -28,24 +29,38 @@ type register struct {
 	narrow bool
 	// temporary is set if nothing reads the register after the operation that it feeds.
 	temporary bool
+	// unit is set for an affine value that is bits plus the lane's number.
+	unit bool
 	// spread is the lanes of own that have been filled in from a uniform or affine value.
 	spread span
 	bits   int64
-	steps  [3]int64
+	steps  steps
+	// least and greatest bound an affine value over all lanes, active or not.
+	least, greatest int64
 	// data is lane 0 of a varying value: own, or memory that a load has lent until the statement ends.
 	data unsafe.Pointer
 	own  []int64
 }
 
+// steps is how much an affine value grows from one lane to the next along each axis.
+type steps struct{ x, y, z int64 }
+
 func (r *register) setBits(bits int64) {
-	r.form, r.bits, r.steps, r.spread = uniform, bits, [3]int64{}, span{}
+	r.form, r.unit, r.bits, r.steps, r.spread = uniform, false, bits, steps{}, span{}
 }
 
-func (r *register) setAffine(base int64, steps [3]int64) {
-	r.form, r.bits, r.steps, r.spread = affine, base, steps, span{}
-	if steps[0]|steps[1]|steps[2] == 0 {
-		r.form = uniform
+// setShifted gives r a uniform or affine value, plus by.
+func (r *register) setShifted(from *register, by int64) {
+	r.form, r.unit, r.steps, r.spread = from.form, from.unit, from.steps, span{}
+	r.bits, r.least, r.greatest = from.bits+by, from.least+by, from.greatest+by
+}
+
+// bounds returns the least and greatest of an integer over all lanes, unless it is varying.
+func (r *register) bounds() (least, greatest int64, known bool) {
+	if r.form == uniform {
+		return r.bits, r.bits, true
 	}
+	return r.least, r.greatest, r.form == affine
 }
 
 // scalar returns a uniform value, as the one element of a slice.
@@ -67,13 +82,13 @@ func storage[T number](m *machine, r *register) []T {
 // result makes r varying, and returns where its values go.
 func result[T number](m *machine, r *register) []T {
 	values := storage[T](m, r)
-	r.form, r.data = varying, unsafe.Pointer(unsafe.SliceData(values))
+	r.form, r.unit, r.data = varying, false, unsafe.Pointer(unsafe.SliceData(values))
 	return values
 }
 
 // lend makes r varying, with lane 0 at the start of values.
 func lend[T number](r *register, values []T) {
-	r.form, r.data = varying, unsafe.Pointer(unsafe.SliceData(values))
+	r.form, r.unit, r.data = varying, false, unsafe.Pointer(unsafe.SliceData(values))
 }
 
 func (r *register) ownsData() bool { return r.data == unsafe.Pointer(unsafe.SliceData(r.own)) }
@@ -83,6 +98,10 @@ func values[T number](m *machine, r *register, hull span) []T {
 	if r.form == varying {
 		return unsafe.Slice((*T)(r.data), hull.hi)
 	}
+	return spread[T](m, r, hull)
+}
+
+func spread[T number](m *machine, r *register, hull span) []T {
 	all := storage[T](m, r)
 	if hull.lo < r.spread.lo || hull.hi > r.spread.hi {
 		if r.spread = hull; r.form == uniform {
@@ -94,14 +113,6 @@ func values[T number](m *machine, r *register, hull span) []T {
 	return all[:hull.hi]
 }
 
-// same returns s as the type that it already has. It lets generic code reach a case for one type.
-func same[To, From any](s []From) ([]To, bool) {
-	if _, ok := any((*From)(nil)).(*To); !ok {
-		return nil, false
-	}
-	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), len(s)), true
-}
-
 // element is a type in memory.
 type element interface {
 	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
@@ -111,6 +122,10 @@ type element interface {
 func elements[E element](memory []byte) []E {
 	var e E
 	return unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(e)))
+}
+
+func bytesOf[T number](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*sizeOf[T]())
 }
 
 // alignedBytes returns n bytes that can hold any element.

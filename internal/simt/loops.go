@@ -3,7 +3,9 @@ package simt
 import (
 	"math"
 
+	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/internal/compiler/ir"
+	"github.com/accelkit/accelkit/internal/reduce"
 )
 
 // These loops do one operation over neighbouring lanes. The operands are at least as long as the result.
@@ -29,24 +31,34 @@ func arithmetic[As element, T number](op ir.BinaryOp) binaryLoop[T] {
 	return greatest[As, T]
 }
 
+// floatLoop is arithmetic, with the processor's vector instructions where they pay.
+func floatLoop[T float32 | float64](t *ir.Type, op ir.BinaryOp) binaryLoop[T] {
+	const worthwhile = 16
+	plain := arithmetic[T, T](op)
+	reduction, ok := map[ir.BinaryOp]driver.Op{ir.Add: driver.Sum, ir.Mul: driver.Prod}[op]
+	if !ok {
+		return plain
+	}
+	vector := reduce.For(t.Scalar, reduction)
+	return func(to, x, y []T) {
+		if n := len(to); n < worthwhile {
+			plain(to, x, y)
+		} else {
+			vector(bytesOf(to), bytesOf(x[:n]), bytesOf(y[:n]))
+		}
+	}
+}
+
 func add[T number](to, x, y []T) {
 	x, y = x[:len(to)], y[:len(to)]
-	i := 0
-	for ; i < len(to)-3; i += 4 {
-		to[i], to[i+1], to[i+2], to[i+3] = x[i]+y[i], x[i+1]+y[i+1], x[i+2]+y[i+2], x[i+3]+y[i+3]
-	}
-	for ; i < len(to); i++ {
+	for i := range to {
 		to[i] = x[i] + y[i]
 	}
 }
 
 func multiply[T number](to, x, y []T) {
 	x, y = x[:len(to)], y[:len(to)]
-	i := 0
-	for ; i < len(to)-3; i += 4 {
-		to[i], to[i+1], to[i+2], to[i+3] = x[i]*y[i], x[i+1]*y[i+1], x[i+2]*y[i+2], x[i+3]*y[i+3]
-	}
-	for ; i < len(to); i++ {
+	for i := range to {
 		to[i] = x[i] * y[i]
 	}
 }

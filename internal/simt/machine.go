@@ -18,6 +18,9 @@ type machine struct {
 	number int64
 	group  [3]int64
 
+	// These are the coordinates that are the same in every group.
+	local, groupSize, groups [3]register
+
 	regions     []region
 	watcher     shadow.Group
 	sharedViews []*shadow.View
@@ -60,6 +63,16 @@ func newMachine(p *Program) *machine {
 func (m *machine) prepare(l *launch) {
 	m.launch = l
 	m.resize(l.GroupSize)
+	along := []steps{{x: 1}, {y: 1}, {z: 1}}
+	for i, size := range axes(l.GroupSize) {
+		m.local[i].setBits(0)
+		if size > 1 {
+			m.setAffine(&m.local[i], 0, along[0])
+			along = along[1:]
+		}
+		m.groupSize[i].setBits(size)
+		m.groups[i].setBits(l.groups[i])
+	}
 	m.everyLane = append(m.everyLane[:0], span{0, m.lanes})
 	if len(m.turnedAway) < m.lanes {
 		m.turnedAway = make([]ir.Stmt, m.lanes)

@@ -54,7 +54,10 @@ func (g *gathering) add(k mask) {
 }
 
 // parting divides lanes by a condition.
-type parting struct{ yes, no mask }
+type parting struct {
+	yes, no mask
+	halves  [2]span
+}
 
 func (p *parting) reset() { p.yes, p.no = p.yes[:0], p.no[:0] }
 
@@ -64,6 +67,15 @@ func (p *parting) add(lo, hi int, yes bool) {
 	} else {
 		p.no = p.no.with(lo, hi)
 	}
+}
+
+// cut divides a mask of one span into the lanes before a place and the rest.
+func (p *parting) cut(k mask, at int) (before, rest mask) {
+	if s := k[0]; s.lo < at && at < s.hi {
+		p.halves = [2]span{{s.lo, at}, {at, s.hi}}
+		return p.halves[:1], p.halves[1:]
+	}
+	return decided(k, at > k[0].lo)
 }
 
 // decided returns the two masks of a condition that is the same in every lane.

@@ -1,7 +1,6 @@
 package simt
 
 import (
-	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 	"github.com/accelkit/accelkit/internal/shadow"
 )
@@ -43,9 +42,26 @@ func (b *builder) access(e *ir.Index, kind shadow.Kind) *access {
 	return &access{machine: b.machine, source: e, op: op, slice: b.value(e.X), index: b.scalar(e.Index), sum: b.temporary()}
 }
 
-// run checks the access and calls do for it: once, unless the lanes' slices are of different regions.
-func (a *access) run(k mask, do func(place, mask)) {
-	slice, index := a.slice(k), a.index(k)
+// block checks for the usual case: neighbouring lanes access neighbouring elements,
+// all in range. It returns their region, and the element that lane 0 would have. Otherwise it returns nil.
+func (a *access) block(slice []register, index *register, k mask) (r *region, origin int64) {
+	address, length := &slice[sliceAddress], &slice[sliceLen]
+	if !index.unit || len(k) != 1 || address.form != uniform || length.form != uniform ||
+		index.bits+int64(k[0].lo) < 0 || index.bits+int64(k[0].hi) > length.bits {
+		return nil, 0
+	}
+	return &a.regions[address.bits>>regionShift], address.bits&(1<<regionShift-1) + index.bits
+}
+
+// watchBlock shows such an access to strict mode.
+func (a *access) watchBlock(r *region, origin int64, index *register, k mask) {
+	if r.view != nil {
+		a.watch(place{r, origin - index.bits, index}, k)
+	}
+}
+
+// run checks any access and calls do for it: once, unless the lanes' slices are of different regions.
+func (a *access) run(slice []register, index *register, k mask, do func(place, mask)) {
 	a.checkIndex(a.source, index, &slice[sliceLen], k)
 	address := &slice[sliceAddress]
 	if address.form == uniform {
@@ -83,15 +99,19 @@ func (m *machine) lane(r *register, lane int) int64 {
 
 func (a *access) visit(p place, k mask, do func(place, mask)) {
 	if p.view != nil {
-		if found := a.watch(p, k); found != nil {
-			panic(a.explain(found, p, k))
-		}
+		a.watch(p, k)
 	}
 	do(p, k)
 }
 
 // watch shows an access to strict mode.
-func (a *access) watch(p place, k mask) *shadow.Finding {
+func (a *access) watch(p place, k mask) {
+	if found := a.show(p, k); found != nil {
+		panic(a.explain(found, p, k))
+	}
+}
+
+func (a *access) show(p place, k mask) *shadow.Finding {
 	if p.index.form == varying {
 		indexes := values[int64](a.machine, p.index, k.hull())
 		for _, s := range k {
@@ -102,7 +122,7 @@ func (a *access) watch(p place, k mask) *shadow.Finding {
 		return a.watcher.Flush()
 	}
 	for _, row := range a.split(p.index, k) {
-		if found := p.view.Stride(a.op, row.lo, row.hi-row.lo, p.base+row.first, p.index.steps[0]); found != nil {
+		if found := p.view.Stride(a.op, row.lo, row.hi-row.lo, p.base+row.first, p.index.steps.x); found != nil {
 			return found
 		}
 	}
@@ -110,7 +130,7 @@ func (a *access) watch(p place, k mask) *shadow.Finding {
 }
 
 func (m *machine) checkIndex(e *ir.Index, index, length *register, k mask) {
-	if lo, hi, known := m.bounds(index); known && length.form == uniform && lo >= 0 && hi < length.bits {
+	if lo, hi, known := index.bounds(); known && length.form == uniform && lo >= 0 && hi < length.bits {
 		return
 	}
 	if index.form == affine && length.form != varying {
@@ -165,110 +185,5 @@ func (b *builder) reslice(e *ir.Reslice) valueExpr {
 		m.integerOp(ir.Sub, &out[sliceLen], high, low, k)
 		m.integerOp(ir.Sub, &out[sliceCap], limit, low, k)
 		return out
-	}
-}
-
-// mover moves elements of one type between memory and a register.
-type mover interface {
-	// load reads into out. If the lanes of k are all that the statement has, whole is set.
-	load(m *machine, out *register, p place, k mask, whole bool)
-	store(m *machine, x *register, p place, k mask)
-	update(m *machine, op ir.AtomicOp, old, expected, x *register, p place, k mask)
-}
-
-// moves is the mover of elements E, which registers hold as T.
-type moves[E element, T number] struct{}
-
-var movers = map[driver.Type]mover{
-	driver.Int8: moves[int8, int64]{}, driver.Int16: moves[int16, int64]{}, driver.Int32: moves[int32, int64]{},
-	driver.Uint8: moves[uint8, int64]{}, driver.Uint16: moves[uint16, int64]{}, driver.Uint32: moves[uint32, int64]{},
-	driver.Int64: moves[int64, int64]{}, driver.Uint64: moves[int64, int64]{},
-	driver.Float16: moves[uint16, int64]{}, driver.BFloat16: moves[uint16, int64]{},
-	driver.Float32: moves[float32, float32]{}, driver.Float64: moves[float64, float64]{},
-}
-
-func (b *builder) load(e *ir.Index) scalarExpr {
-	m, a, out, mover := b.machine, b.access(e, shadow.Read), b.temporary(), movers[e.T.Scalar]
-	var lanes int
-	load := func(p place, k mask) { mover.load(m, out, p, k, k.count() == lanes) }
-	return func(k mask) *register {
-		lanes = k.count()
-		a.run(k, load)
-		return out
-	}
-}
-
-func (b *builder) store(target *ir.Index, value ir.Expr) statement {
-	m, x, a, mover := b.machine, b.scalar(value), b.access(target, shadow.Write), movers[target.T.Scalar]
-	var stored *register
-	store := func(p place, k mask) { mover.store(m, stored, p, k) }
-	return func(k mask) mask {
-		stored = x(k)
-		a.run(k, store)
-		return k
-	}
-}
-
-func (moves[E, T]) load(m *machine, out *register, p place, k mask, whole bool) {
-	memory := elements[E](p.bytes)
-	switch {
-	case p.index.form == varying:
-		to, indexes := result[T](m, out), values[int64](m, p.index, k.hull())
-		for _, s := range k {
-			to := to[s.lo:s.hi]
-			for i, index := range indexes[s.lo:s.hi] {
-				to[i] = T(memory[p.base+index])
-			}
-		}
-		return
-	case p.index.form == uniform && whole:
-		uniformResult[T](out)[0] = T(memory[p.base+p.index.bits])
-		return
-	}
-	rows, step := m.split(p.index, k), p.index.steps[0]
-	direct, isDirect := same[T](memory)
-	if origin := p.base + rows[0].first - int64(rows[0].lo); isDirect && whole && step == 1 && len(rows) == 1 && origin >= 0 {
-		lend(out, direct[origin:origin+int64(rows[0].hi)])
-		return
-	}
-	all := result[T](m, out)
-	for _, row := range rows {
-		switch to, at := all[row.lo:row.hi], p.base+row.first; {
-		case step == 0:
-			fill(to, T(memory[at]))
-		case step == 1 && isDirect:
-			copy(to, direct[at:at+int64(len(to))])
-		default:
-			for i := range to {
-				to[i] = T(memory[at])
-				at += step
-			}
-		}
-	}
-}
-
-func (moves[E, T]) store(m *machine, x *register, p place, k mask) {
-	memory, all := elements[E](p.bytes), values[T](m, x, k.hull())
-	if p.index.form == varying {
-		indexes := values[int64](m, p.index, k.hull())
-		for _, s := range k {
-			from := all[s.lo:s.hi]
-			for i, index := range indexes[s.lo:s.hi] {
-				memory[p.base+index] = E(from[i])
-			}
-		}
-		return
-	}
-	direct, isDirect := same[T](memory)
-	for _, row := range m.split(p.index, k) {
-		from, at, step := all[row.lo:row.hi], p.base+row.first, p.index.steps[0]
-		if step == 1 && isDirect {
-			copy(direct[at:at+int64(len(from))], from)
-			continue
-		}
-		for _, v := range from {
-			memory[at] = E(v)
-			at += step
-		}
 	}
 }

@@ -7,9 +7,8 @@ import "github.com/accelkit/accelkit/accel/kernel"
 type shape struct {
 	size  kernel.Dim
 	lanes int
-	// extent is the group's size along each such axis, then 1. axis maps X, Y and Z to them, or to -1.
+	// extent is the group's size along each such axis, then 1.
 	extent [3]int64
-	axis   [3]int
 	places [][3]int32 // of each lane
 
 	rows []row // room for the result of split
@@ -27,9 +26,9 @@ func (s *shape) resize(size kernel.Dim) {
 	}
 	s.size, s.lanes, s.extent = size, size.X*size.Y*size.Z, [3]int64{1, 1, 1}
 	used := 0
-	for i, n := range axes(size) {
-		if s.axis[i] = -1; n > 1 {
-			s.axis[i], s.extent[used] = used, n
+	for _, n := range axes(size) {
+		if n > 1 {
+			s.extent[used] = n
 			used++
 		}
 	}
@@ -45,27 +44,37 @@ func axes(d kernel.Dim) [3]int64 { return [3]int64{int64(d.X), int64(d.Y), int64
 // at returns a uniform or affine value in one lane.
 func (s *shape) at(r *register, lane int) int64 {
 	p := &s.places[lane]
-	return r.bits + r.steps[0]*int64(p[0]) + r.steps[1]*int64(p[1]) + r.steps[2]*int64(p[2])
+	return r.bits + r.steps.x*int64(p[0]) + r.steps.y*int64(p[1]) + r.steps.z*int64(p[2])
 }
 
-// bounds returns the least and greatest of a uniform or affine integer over all
-// lanes, active or not. It fails for one so large that it might wrap on the way.
-func (s *shape) bounds(r *register) (lo, hi int64, ok bool) {
-	const largestBase, largestStep = 1 << 60, 1 << 48
-	lo, hi = r.bits, r.bits
-	ok = r.form != varying && -largestBase < lo && lo < largestBase
-	for i, step := range &r.steps {
-		ok = ok && -largestStep < step && step < largestStep
-		reach := step * (s.extent[i] - 1)
-		lo, hi = lo+min(reach, 0), hi+max(reach, 0)
+// small reports whether an affine value may have v for its base. Sums of a few such cannot overflow.
+func small(v int64) bool { return uint64(v+1<<60) < 1<<61 }
+
+// setAffine sets r, unless the value is so large that it might wrap from one lane to another.
+func (s *shape) setAffine(r *register, base int64, by steps) bool {
+	const largestStep = 1 << 48
+	if by == (steps{}) {
+		r.setBits(base)
+		return true
 	}
-	return lo, hi, ok
+	if !small(base) || uint64((by.x+largestStep)|(by.y+largestStep)|(by.z+largestStep)) >= 2*largestStep {
+		return false
+	}
+	x, y, z := by.x*(s.extent[0]-1), by.y*(s.extent[1]-1), by.z*(s.extent[2]-1)
+	r.form, r.unit, r.bits, r.steps, r.spread = affine, by.x == 1 && s.straight(by), base, by, span{}
+	r.least, r.greatest = base+min(x, 0)+min(y, 0)+min(z, 0), base+max(x, 0)+max(y, 0)+max(z, 0)
+	return true
+}
+
+// straight reports whether each row of an affine value carries on from the one before.
+func (s *shape) straight(by steps) bool {
+	width, height := s.extent[0], s.extent[1]
+	return (height == 1 || by.y == by.x*width) && (s.extent[2] == 1 || by.z == by.x*width*height)
 }
 
 // split cuts a mask into rows of a uniform or affine value. They last until the next call.
 func (s *shape) split(r *register, k mask) []row {
-	width, height := s.extent[0], s.extent[1]
-	straight := (height == 1 || r.steps[1] == r.steps[0]*width) && (s.extent[2] == 1 || r.steps[2] == r.steps[0]*width*height)
+	width, straight := s.extent[0], s.straight(r.steps)
 	rows := s.rows[:0]
 	for _, rest := range k {
 		for rest.lo < rest.hi {
@@ -83,7 +92,7 @@ func (s *shape) split(r *register, k mask) []row {
 
 // expand writes out an affine value.
 func (s *shape) expand(to []int64, r *register, hull span) {
-	step := r.steps[0]
+	step := r.steps.x
 	for _, row := range s.split(r, mask{hull}) {
 		v, to := row.first, to[row.lo:row.hi]
 		for i := range to {

@@ -16,9 +16,6 @@ func (b *builder) atomic(s *ir.Atomic) statement {
 	if s.Old != nil {
 		expected = b.scalar(s.Old)
 	}
-	if s.Target.T.Scalar == driver.Uint64 {
-		mover = moves[uint64, int64]{} // for min and max
-	}
 	a.op.MustBeWritten = s.Op != ir.AtomicSwap // A swap is also the only atomic store.
 	// The operands are copied, since they may be lent from the memory that is about to change.
 	operands := append(b.layouts.registers(s.Target.T), b.layouts.registers(s.Target.T)...)
@@ -27,7 +24,7 @@ func (b *builder) atomic(s *ir.Atomic) statement {
 		old.lanes = k.count()
 		m.replace(&operands[0], expected(k), k)
 		m.replace(&operands[1], value(k), k)
-		a.run(k, update)
+		a.run(a.slice(k), a.index(k), k, update)
 		return k
 	}
 }

@@ -73,10 +73,10 @@ func (m *machine) replace(dst, src *register, k mask) {
 	case src.form != varying:
 		// Leaving an equal value alone keeps what has been spread of it.
 		if dst.form != uniform || src.form != uniform || dst.bits != src.bits {
-			dst.setAffine(src.bits, src.steps)
+			dst.setShifted(src, 0)
 		}
 	case src.temporary && src.ownsData():
-		dst.form, dst.data = varying, src.data
+		dst.form, dst.unit, dst.data = varying, false, src.data
 		dst.own, src.own = src.own, dst.own
 	case dst.narrow:
 		copyLanes[float32](m, dst, src, k.hull())

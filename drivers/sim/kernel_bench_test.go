@@ -1,0 +1,190 @@
+package sim_test
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/kernel"
+	"github.com/accelkit/accelkit/examples/kernels"
+)
+
+// Run these with -cpu 1,2 to see how the simulator scales.
+
+const benchLen = 1 << 24
+
+const benchSource = `package kernels
+
+import "github.com/accelkit/accelkit/accel/kernel"
+
+// TreeSum is the textbook reduction: a thread for each element, and a barrier for each level.
+func TreeSum(t kernel.Thread, partial, x []float32) {
+	sums, l := kernel.Shared[float32](t, 256), t.Local().X
+	sums[l] = 0
+	if i := t.Index(); i < len(x) {
+		sums[l] = x[i]
+	}
+	t.Barrier()
+	for half := t.GroupSize().X / 2; half > 0; half /= 2 {
+		if l < half {
+			sums[l] += sums[l+half]
+		}
+		t.Barrier()
+	}
+	if l == 0 {
+		partial[t.Group().X] = sums[0]
+	}
+}
+
+// Shuffle sends neighbouring elements far apart. The length is a power of two.
+func Shuffle(t kernel.Thread, dst, src []float32) {
+	dst[t.Index()*2654435761&(len(dst)-1)] = src[t.Index()]
+}
+`
+
+// launch is a kernel with its grid and its arguments.
+type launch struct {
+	name string
+	grid accel.Grid
+	args []any
+}
+
+// beside times a plain Go loop, and the same work as a launch with and without strict mode.
+// Strict mode also reports the heap that it holds on to, per byte of the buffers.
+func beside(b *testing.B, plain func() func(), prepare func(*rig) launch) {
+	b.Run("go", func(b *testing.B) {
+		for loop := plain(); b.Loop(); {
+			loop()
+		}
+	})
+	for _, strict := range []string{"strict=0", "strict=1"} {
+		b.Run(strict, func(b *testing.B) {
+			r := newRig(b, "sim,inprocess=1,"+strict)
+			var err error
+			r.module, err = r.dev.Load(b.Context(), append(kernels.Sources(), accel.Go("bench.go", benchSource))...)
+			require.NoError(b, err)
+			before, l := heapBytes(), prepare(r)
+			run := func() {
+				require.NoError(b, r.s.Launch(r.kernel(l.name), l.grid, l.args...))
+				require.NoError(b, r.s.Sync(b.Context()))
+			}
+			for run(); b.Loop(); {
+				run()
+			}
+			touched := 0
+			for _, arg := range l.args {
+				if buffer, ok := arg.(*accel.Buffer[float32]); ok {
+					touched += 4 * buffer.Len()
+				}
+			}
+			b.ReportMetric(max(0, heapBytes()-before)/float64(touched), "heap/byte")
+		})
+	}
+}
+
+func heapBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+func ones(n int) []float32 { return slices.Repeat([]float32{1}, n) }
+
+//go:noinline
+func plainSaxpy(a float32, x, y []float32) {
+	for i := range y {
+		y[i] += a * x[i]
+	}
+}
+
+//go:noinline
+func plainSum(x []float32) (sum float32) {
+	for _, v := range x {
+		sum += v
+	}
+	return sum
+}
+
+//go:noinline
+func plainMatMul(c, a, b []float32, n int) {
+	for i := range n {
+		for j := range n {
+			var sum float32
+			for k := range n {
+				sum += a[i*n+k] * b[k*n+j]
+			}
+			c[i*n+j] = sum
+		}
+	}
+}
+
+func BenchmarkKernelSaxpy(b *testing.B) {
+	beside(b, func() func() {
+		x, y := ones(benchLen), ones(benchLen)
+		return func() { plainSaxpy(2, x, y) }
+	}, func(r *rig) launch {
+		return launch{"Saxpy", accel.Threads(benchLen), []any{2, r.filled(benchLen), r.filled(benchLen)}}
+	})
+}
+
+func benchmarkSum(b *testing.B, name string, groups int) {
+	beside(b, func() func() {
+		x := ones(benchLen)
+		return func() { plainSum(x) }
+	}, func(r *rig) launch {
+		return launch{name, accel.Groups(kernel.Dim{X: groups}, kernel.Dim{X: 256}), []any{r.alloc(groups), r.filled(benchLen)}}
+	})
+}
+
+func BenchmarkKernelSum(b *testing.B)     { benchmarkSum(b, "Sum", 1024) }
+func BenchmarkKernelTreeSum(b *testing.B) { benchmarkSum(b, "TreeSum", benchLen/256) }
+
+func BenchmarkKernelMatMul(b *testing.B) {
+	const n, tile = 512, kernels.MatMulTile
+	beside(b, func() func() {
+		c, x, y := ones(n*n), ones(n*n), ones(n*n)
+		return func() { plainMatMul(c, x, y, n) }
+	}, func(r *rig) launch {
+		return launch{"MatMul", accel.Groups(kernel.Dim{X: n / tile, Y: n / tile}, kernel.Dim{X: tile, Y: tile}),
+			[]any{r.alloc(n * n), r.filled(n * n), r.filled(n * n), n, n, n}}
+	})
+}
+
+// BenchmarkKernelShuffle is the worst case: no two neighbouring threads write near each other.
+func BenchmarkKernelShuffle(b *testing.B) {
+	const n = 1 << 20
+	beside(b, func() func() {
+		dst, src := ones(n), ones(n)
+		return func() {
+			for i, v := range src {
+				dst[i*2654435761&(n-1)] = v
+			}
+		}
+	}, func(r *rig) launch { return launch{"Shuffle", accel.Threads(n), []any{r.alloc(n), r.filled(n)}} })
+}
+
+func BenchmarkKernelLoad(b *testing.B) {
+	text := string(kernels.Source("matmul.go").Data)
+	header, body, _ := strings.Cut(text, "// MatMulTile")
+	for _, lines := range []int{200, 2000, 20000} {
+		source := []byte(header)
+		for i, n := 0, 0; n < lines; i, n = i+1, n+strings.Count(body, "\n") {
+			rename := strings.NewReplacer("MatMul", fmt.Sprint("MatMul", i), "elementOrZero", fmt.Sprint("elementOrZero", i))
+			source = append(source, rename.Replace("//"+body)...)
+		}
+		b.Run(fmt.Sprint(lines, "-lines"), func(b *testing.B) {
+			r := newRig(b, "sim")
+			for b.Loop() {
+				module, err := r.dev.Load(b.Context(), accel.Go("k.go", string(source)))
+				require.NoError(b, err)
+				require.NoError(b, module.Close())
+			}
+		})
+	}
+}
