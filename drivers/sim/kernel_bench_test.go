@@ -41,6 +41,18 @@ func TreeSum(t kernel.Thread, partial, x []float32) {
 	}
 }
 
+// ChunkSum gives each thread a run of its own, so neighbouring threads read far apart.
+func ChunkSum(t kernel.Thread, partial, x []float32) {
+	n := len(x) / (t.Groups().X * t.GroupSize().X)
+	var sum float32
+	for _, v := range x[t.Index()*n:][:n] {
+		sum += v
+	}
+	if sum = kernel.ReduceSum(t, sum); t.Local().X == 0 {
+		partial[t.Group().X] = sum
+	}
+}
+
 // Shuffle sends neighbouring elements far apart. The length is a power of two.
 func Shuffle(t kernel.Thread, dst, src []float32) {
 	dst[t.Index()*2654435761&(len(dst)-1)] = src[t.Index()]
@@ -142,8 +154,9 @@ func benchmarkSum(b *testing.B, name string, groups int) {
 	})
 }
 
-func BenchmarkKernelSum(b *testing.B)     { benchmarkSum(b, "Sum", 1024) }
-func BenchmarkKernelTreeSum(b *testing.B) { benchmarkSum(b, "TreeSum", benchLen/256) }
+func BenchmarkKernelSum(b *testing.B)      { benchmarkSum(b, "Sum", 1024) }
+func BenchmarkKernelChunkSum(b *testing.B) { benchmarkSum(b, "ChunkSum", 1024) }
+func BenchmarkKernelTreeSum(b *testing.B)  { benchmarkSum(b, "TreeSum", benchLen/256) }
 
 func BenchmarkKernelMatMul(b *testing.B) {
 	const n, tile = 512, kernels.MatMulTile
@@ -153,6 +166,21 @@ func BenchmarkKernelMatMul(b *testing.B) {
 	}, func(r *rig) launch {
 		return launch{"MatMul", accel.Groups(kernel.Dim{X: n / tile, Y: n / tile}, kernel.Dim{X: tile, Y: tile}),
 			[]any{r.alloc(n * n), r.filled(n * n), r.filled(n * n), n, n, n}}
+	})
+}
+
+func BenchmarkKernelTranspose(b *testing.B) {
+	const n, tile = 2048, kernels.TransposeTile
+	beside(b, func() func() {
+		dst, src := ones(n*n), ones(n*n)
+		return func() {
+			for i, v := range src {
+				dst[i%n*n+i/n] = v
+			}
+		}
+	}, func(r *rig) launch {
+		return launch{"Transpose", accel.Groups(kernel.Dim{X: n / tile, Y: n / tile}, kernel.Dim{X: tile, Y: 8}),
+			[]any{r.alloc(n * n), r.filled(n * n), n, n}}
 	})
 }
 

@@ -34,6 +34,12 @@ func Every(t kernel.Thread, x []float32, first, step int) {
 
 func Count(t kernel.Thread, x []float32) { kernel.AtomicAdd(&x[0], 1) }
 
+func Sample(t kernel.Thread, dst, x []float32, step int) {
+	if i := t.Index(); i < len(dst) {
+		dst[i] = x[i*step]
+	}
+}
+
 func Forever(t kernel.Thread) {
 	for {
 	}
@@ -115,7 +121,7 @@ func TestLoadRefusals(t *testing.T) {
 
 	_, err = r.dev.Load(t.Context(), accel.Go("k.go", rigSource+"func Big(t kernel.Thread) { kernel.Shared[float64](t, 1<<13) }"))
 	require.ErrorIs(t, err, status.Unsupported)
-	require.ErrorContains(t, err, "k.go:23:29: kernel Big takes 65536 bytes of shared memory, and a group has 49152")
+	require.ErrorContains(t, err, "k.go:29:29: kernel Big takes 65536 bytes of shared memory, and a group has 49152")
 
 	_, err = r.module.Kernel("Absent")
 	require.ErrorIs(t, err, status.InvalidArgument)

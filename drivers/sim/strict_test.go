@@ -179,3 +179,23 @@ func TestLargeBufferTouchedSparsely(t *testing.T) {
 	assert.Equal(t, []float32{1}, got)
 	assert.ErrorContains(t, x.Slice(n-2, n-1).Read(t.Context(), r.s, got), "never written")
 }
+
+func TestKernelReadsAreTrackedByTheElement(t *testing.T) {
+	r := newRig(t, "sim,inprocess=1")
+	x, other := r.filled(5000), r.newStream("")
+	require.NoError(t, r.s.Launch(r.kernel("Sample"), accel.Threads(500), r.alloc(500), x, 10))
+	require.NoError(t, x.Slice(4001, 4010).Fill(other, 2))
+	require.NoError(t, other.Sync(t.Context()))
+	require.NoError(t, x.Slice(4001, 4011).Fill(other, 2))
+	assert.ErrorContains(t, other.Sync(t.Context()), "writes byte 36 of 40, and launch Sample")
+}
+
+func TestScatteredReadOfPartlyWrittenMemory(t *testing.T) {
+	r := newRig(t, "sim,inprocess=1")
+	x := r.alloc(5000)
+	require.NoError(t, x.Slice(0, 2000).Fill(r.s, 1))
+	require.NoError(t, r.s.Launch(r.kernel("Sample"), accel.Threads(200), r.alloc(200), x, 10))
+	require.NoError(t, r.s.Sync(t.Context()))
+	require.NoError(t, r.s.Launch(r.kernel("Sample"), accel.Threads(201), r.alloc(201), x, 10))
+	assert.ErrorContains(t, r.s.Sync(t.Context()), "reads x[2000], which was never written")
+}

@@ -139,6 +139,18 @@ func (p *page) dropEmptyRecords() {
 	}
 }
 
+// isWritten reports whether a page's bytes from lo up to hi all have been.
+func (m *memory) isWritten(number, lo, hi int64) bool {
+	if m.initialized {
+		return true
+	}
+	var ends [2]uint64
+	bytes, p := rangeOf(int(lo), int(hi), ends[:0]), m.page(number)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.written.firstMissing(&bytes) < 0
+}
+
 // writtenElements returns a bit for each of the 64 elements at offset, a multiple of their total size.
 func (m *memory) writtenElements(offset int64, size int) uint64 {
 	if m.initialized {

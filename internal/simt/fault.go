@@ -65,7 +65,7 @@ func (m *machine) checkAllHere(s ir.Stmt, k mask) {
 		what, k.count(), m.lanes, m.thread(missing), instead, spell(lineOf(cause.Position()))))
 }
 
-// explain words what strict mode found in an access to p, or at the end of the group if k is empty.
+// explain words what strict mode found in an access to p, or after the group if k is empty.
 func (m *machine) explain(f *shadow.Finding, p place, k mask) failure {
 	if f.StreamRace != nil {
 		return failure{f.StreamRace}

@@ -134,6 +134,7 @@ func (m *machine) work(l *launch) {
 			}
 		}
 	}
+	m.report(m.watcher.Finish())
 }
 
 func (m *machine) runGroup() {
@@ -146,9 +147,13 @@ func (m *machine) runGroup() {
 	}
 	m.entry.body(m.everyLane)
 	if m.launch.Strict != nil {
-		if found := m.watcher.End(); found != nil {
-			panic(m.explain(found, place{}, nil))
-		}
+		m.report(m.watcher.End())
+	}
+}
+
+func (m *machine) report(found *shadow.Finding) {
+	if found != nil {
+		panic(m.explain(found, place{}, nil))
 	}
 }
 

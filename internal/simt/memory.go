@@ -70,6 +70,11 @@ func (a *access) run(slice []register, index *register, k mask, do func(place, m
 		return
 	}
 	sum := a.integerOp(ir.Add, a.sum, address, index, k)
+	if lo, hi, known := address.bounds(); known && lo >= 0 && lo>>regionShift == hi>>regionShift {
+		number := int(lo >> regionShift)
+		a.visit(place{&a.regions[number], -addressOf(number), sum}, k, do)
+		return
+	}
 	for len(k) > 0 {
 		number := int(a.lane(sum, k[0].lo) >> regionShift)
 		// Regions are numbered in any order, so the others lie on both sides.

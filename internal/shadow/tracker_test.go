@@ -1,0 +1,117 @@
+package shadow
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+const buffer driver.Handle = 100
+
+// Random programs are judged by vector clocks and a comparison of every pair of
+// commands. They are queued first and run later, in any order that their waits allow.
+func TestTrackerAgreesWithTheDefinition(t *testing.T) {
+	const streams = 3
+	type command struct {
+		Use
+		stream driver.Handle
+		seq    uint64
+		after  map[driver.Handle]uint64
+	}
+	precedes := func(a, b command) bool { return a.stream == b.stream || b.after[a.stream] >= a.seq }
+	impatient, cancel := context.WithCancel(t.Context())
+	cancel()
+	random := rand.New(rand.NewPCG(5, 6))
+	verdicts := map[bool]int{}
+	for range 3000 {
+		tracker := NewTracker()
+		tracker.AddMemory(buffer, 3*pageBytes, true)
+		shadows, clocks := map[driver.Handle]*Stream{}, map[driver.Handle]map[driver.Handle]uint64{}
+		for h := driver.Handle(1); h <= streams; h++ {
+			shadows[h], clocks[h] = tracker.AddStream(h, ""), map[driver.Handle]uint64{}
+		}
+		var all, queued []command
+		races, found := false, false
+		// runUntil runs queued commands, in random order, until done says so.
+		runUntil := func(done func() bool) {
+			for !done() {
+				i := random.IntN(len(queued))
+				ready := true
+				for _, earlier := range queued[:i] {
+					ready = ready && !precedes(earlier, queued[i])
+				}
+				if ready {
+					c := shadows[queued[i].stream].Begin(impatient)
+					found = c.AccessAll() != nil || found
+					c.End()
+					queued = append(queued[:i], queued[i+1:]...)
+				}
+			}
+		}
+		for range 4 + random.IntN(20) {
+			h, other := driver.Handle(1+random.IntN(streams)), driver.Handle(1+random.IntN(streams))
+			switch random.IntN(4) {
+			case 0: // h waits for all of other
+				for stream, seq := range clocks[other] {
+					if stream != h {
+						clocks[h][stream] = max(clocks[h][stream], seq)
+						shadows[h].Wait(driver.Event{Stream: stream, Seq: seq})
+					}
+				}
+			case 1: // the program waits for all of h
+				for stream, seq := range maps.Clone(clocks[h]) {
+					runUntil(func() bool { s := shadows[stream].unfinished; return len(s) == 0 || s[0].seq > seq })
+					tracker.Notify(driver.Notice{Kind: driver.Observed, Event: driver.Event{Stream: stream, Seq: seq}})
+					for _, clock := range clocks {
+						clock[stream] = max(clock[stream], seq)
+					}
+				}
+			default:
+				clocks[h][h]++
+				span := driver.Span{Memory: buffer, Offset: 1000 * random.Int64N(8), Size: 1000*(1+random.Int64N(3)) + random.Int64N(2)}
+				c := command{Use{span, random.IntN(2) == 0}, h, clocks[h][h], maps.Clone(clocks[h])}
+				for _, e := range all {
+					overlap := e.Span.Offset < span.Offset+span.Size && span.Offset < e.Span.Offset+e.Span.Size
+					races = races || overlap && (e.Writes || c.Writes) && !precedes(e, c)
+				}
+				all, queued = append(all, c), append(queued, c)
+				shadows[h].Submit(c.seq, status.Call{}, c.Use)
+			}
+		}
+		runUntil(func() bool { return len(queued) == 0 })
+		require.Equal(t, races, found, "%+v", all)
+		verdicts[races]++
+	}
+	assert.Greater(t, min(verdicts[true], verdicts[false]), 500)
+}
+
+func TestALongProgramLeavesLittleBehind(t *testing.T) {
+	tracker := NewTracker()
+	tracker.AddMemory(buffer, 100, true)
+	run := func(s *Stream, seq uint64) {
+		s.Submit(seq, status.Call{}, Use{Span: driver.Span{Memory: buffer, Size: 100}})
+		c := s.Begin(t.Context())
+		require.NoError(t, c.AccessAll())
+		c.End()
+		tracker.Notify(driver.Notice{Kind: driver.Observed, Event: driver.Event{Stream: s.handle, Seq: seq}})
+	}
+	lasting := tracker.AddStream(1, "")
+	for i := range uint64(1000) {
+		brief := tracker.AddStream(driver.Handle(1000+i), "")
+		run(brief, 1)
+		lasting.Wait(driver.Event{Stream: brief.handle, Seq: 1})
+		tracker.Release(brief.handle)
+		run(lasting, i+1)
+	}
+	assert.Len(t, tracker.streams, 1)
+	assert.Less(t, len(lasting.observations), 10)
+	assert.Len(t, lasting.after, 1)
+	assert.Len(t, tracker.memories[buffer].page(0).records, 1)
+}

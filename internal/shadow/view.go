@@ -1,0 +1,144 @@
+package shadow
+
+import (
+	"math/bits"
+
+	"github.com/accelkit/accelkit/accel/driver"
+)
+
+// View is an array that a kernel accesses: an argument, or shared memory.
+type View struct {
+	Name  string
+	group *Group
+	len   int64
+
+	shared []tile
+
+	memory *memory
+	number int // among the launch's arguments
+	// first is the place of element 0 in the memory, in elements of 1<<shift bytes.
+	first    int64
+	shift    uint
+	readOnly bool
+}
+
+// Shared returns the view of an array of shared memory. It lasts as long as g.
+func (g *Group) Shared(name string, length int) *View {
+	return &View{Name: name, group: g, len: int64(length), shared: make([]tile, (length+tileLen-1)/tileLen)}
+}
+
+// Argument returns the view of a buffer argument of the launch, or nil if its memory
+// is not checked. It is readOnly if the launch can write no part of it, by any
+// argument. Its threads cannot race there, which makes it cheaper to check.
+func (g *Group) Argument(name string, span driver.Span, elementSize int, readOnly bool) *View {
+	m := g.command.memory(span.Memory)
+	if m == nil {
+		return nil
+	}
+	shift := uint(bits.TrailingZeros(uint(elementSize)))
+	v := &View{Name: name, group: g, len: span.Size >> shift, memory: m, number: len(g.views), first: span.Offset >> shift, shift: shift, readOnly: readOnly}
+	g.views = append(g.views, v)
+	return v
+}
+
+// Op is an access that several threads make at once.
+type Op struct {
+	Access
+	// MustBeWritten is set if it depends on what the memory held.
+	MustBeWritten bool
+}
+
+// Stride checks n threads from thread on, which access element, element+step, and so on.
+func (v *View) Stride(op Op, thread, n int, element, step int64) *Finding {
+	switch step {
+	case 1:
+		return v.run(op, thread, n, element)
+	case 0:
+		n = min(n, 2) // Two threads stand for any number.
+	}
+	for i := range n {
+		if found := v.run(op, thread+i, 1, element+int64(i)*step); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// Scatter checks the threads from thread on, which access base plus each of the indexes.
+func (v *View) Scatter(op Op, thread int, base int64, indexes []int64) *Finding {
+	for lo, hi := 0, 1; lo < len(indexes); lo, hi = hi, hi+1 {
+		for hi < len(indexes) && indexes[hi] == indexes[hi-1]+1 {
+			hi++
+		}
+		if found := v.run(op, thread+lo, hi-lo, base+indexes[lo]); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// run checks n neighbouring threads that access n neighbouring elements.
+func (v *View) run(op Op, thread, n int, element int64) *Finding {
+	g, at := v.group, uint64(v.first+element)
+	if v.readOnly {
+		return g.read(v, op.Access, int64(at<<v.shift), int64(n)<<v.shift)
+	}
+	for n > 0 {
+		lo := int(at % tileLen)
+		count := min(n, tileLen-lo)
+		t, elements := v.tile(at/tileLen), ones(lo, lo+count)
+		// Once two threads have made this kind of access, there is nothing left to learn.
+		if op.Kind == Write || elements&^t.planes[2*op.Kind+1].elements != 0 {
+			if found := v.check(t, op, elements, stampOf(op.Line, thread)-stamp(lo), int64(at)-int64(lo)); found != nil {
+				return found
+			}
+		}
+		thread, n, at = thread+count, n-count, at+uint64(count)
+	}
+	return nil
+}
+
+func (v *View) tile(number uint64) *tile {
+	g := v.group
+	var t *tile
+	if v.memory == nil {
+		t = &v.shared[number]
+	} else {
+		t = g.table.find(v.memory, int64(number*tileLen<<v.shift), 1<<v.shift)
+	}
+	if t.phase != g.phase {
+		if t.phase < g.start {
+			t.written = 0
+		}
+		t.phase = g.phase
+		for i := range t.planes {
+			t.planes[i].elements = 0
+		}
+	}
+	return t
+}
+
+// check takes in an access to some elements of a tile, which starts at the element origin of the memory.
+func (v *View) check(t *tile, op Op, elements uint64, first stamp, origin int64) *Finding {
+	if i, theirs, by := t.race(op.Kind, elements, first); i >= 0 {
+		return &Finding{View: v, Element: origin + int64(i) - v.first, Access: op.Access, Thread: (first + stamp(i)).thread(),
+			Other: Access{by.line(), theirs}, OtherThread: by.thread()}
+	}
+	if op.MustBeWritten && elements&^t.written != 0 {
+		if v.memory != nil {
+			t.written |= v.memory.writtenElements(t.offset, t.size)
+		}
+		if i := bits.TrailingZeros64(elements &^ t.written); i < tileLen {
+			thread := (first + stamp(i)).thread()
+			if v.memory != nil {
+				return v.group.explain(v.memory, op.Access, thread, &conflict{offset: t.offset + int64(i*t.size)})
+			}
+			return &Finding{View: v, Element: origin + int64(i), Access: op.Access, Thread: thread, Unwritten: true}
+		}
+	}
+	t.add(op.Access, elements, first)
+	return nil
+}
+
+// Place returns where an element lies in the view's memory. Views of one buffer may overlap.
+func (v *View) Place(element int64) int64 { return (v.first + element) << v.shift }
