@@ -4,8 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,13 +20,26 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"accelctl": m
 
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir:  "testdata/script",
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonField},
+		Dir:       "testdata/script",
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonField},
+		Condition: condition,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},
 	})
+}
+
+// condition adds [accelerator], which holds if the machine may have a real one.
+func condition(name string) (bool, error) {
+	if name != "accelerator" {
+		return false, fmt.Errorf("unknown condition %q", name)
+	}
+	vendors, err := filepath.Glob("/sys/bus/pci/devices/*/vendor")
+	return slices.ContainsFunc(vendors, func(file string) bool {
+		id, _ := os.ReadFile(file)
+		return regexp.MustCompile(`0x(10de|1002|cabc)`).Match(id)
+	}), err
 }
 
 // exits STATUS COMMAND [ARG]... runs a command and checks its exit status.
