@@ -134,7 +134,8 @@ func (d *device) inContext(work func() error) error {
 		err = work()
 	}
 	if isFatal(err) {
-		return d.fail(nil, err)
+		d.fail(nil, err)
+		return d.failure.Load()
 	}
 	return err
 }
@@ -288,11 +289,11 @@ func (d *device) dismantle() {
 
 func isFatal(err error) bool { return err != nil && status.From(err).Fatal }
 
-// fail ends the device's life, and returns the error that all calls give from
-// now on. The vendor's status only says that something faulted; if a Go kernel
-// left a record, the failure is reported as that launch's. Otherwise it goes to
-// noticed, the stream that met it, which may be nil.
-func (d *device) fail(noticed *stream, cause error) error {
+// fail sets the error that all calls give from now on. The vendor's status only
+// says that something faulted; if a Go kernel left a record, the failure is
+// reported as that launch's. Otherwise it goes to noticed, the stream that met
+// it, which may be nil.
+func (d *device) fail(noticed *stream, cause error) {
 	d.failOnce.Do(func() {
 		err, seq := status.From(cause), uint64(0)
 		streams := all[*stream](d)
@@ -317,7 +318,6 @@ func (d *device) fail(noticed *stream, cause error) error {
 			c.abort(err)
 		}
 	})
-	return d.failure.Load()
 }
 
 func withNativeStatus(fault error, vendor *status.Error) *status.Error {
