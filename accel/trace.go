@@ -6,6 +6,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/place"
 	"github.com/accelkit/accelkit/internal/trace"
 )
 
@@ -17,6 +18,10 @@ func (o *options) openTrace() (*trace.File, error) {
 	path := o.trace
 	if path == "" {
 		return nil, nil
+	}
+	// Variables that make no sense are for package job to complain of.
+	if job, err := place.FromEnv(); err == nil && job.Size > 1 {
+		path = trace.ForRank(path, job.Rank)
 	}
 	f, err := trace.Open(path)
 	if err != nil {

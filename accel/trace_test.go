@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -220,6 +221,19 @@ func TestTraceNamesTheCommandThatFailed(t *testing.T) {
 	require.Equal(t, []string{"fill", "fill", "launch Saxpy"}, shown.names("sim:0/stream 1"))
 	require.Len(t, shown.failures, 1)
 	assert.Contains(t, shown.failures[0].Args.Error, "out of range")
+}
+
+func TestEachRankHasATraceOfItsOwn(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("WORLD_SIZE", "4")
+	for _, rank := range []string{"0", "3"} {
+		t.Setenv("RANK", rank)
+		dev, _ := open(t, "sim:0,inprocess=1", accel.WithTrace(filepath.Join(dir, "job.json")))
+		require.NoError(t, dev.Close())
+	}
+	files, err := fs.Glob(os.DirFS(dir), "*")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"job.rank0.json", "job.rank3.json"}, files)
 }
 
 func TestATraceThatCannotBeWrittenFailsOpen(t *testing.T) {

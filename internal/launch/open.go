@@ -1,3 +1,7 @@
+// Package launch brings together the processes of a job that mpirun, srun or torchrun started.
+//
+// [Job.Open] opens the rank's device and joins the ranks in a communicator,
+// given a way for them to [Agree]. A [Gather] lets them talk without any device.
 package launch
 
 import (
@@ -7,7 +11,17 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/place"
 )
+
+// Job is this process's place in a job.
+type Job place.Job
+
+// FromEnv reads the job from the environment.
+func FromEnv() (Job, error) {
+	j, err := place.FromEnv()
+	return Job(j), err
+}
 
 // Offer is what a rank brings to the others: why it cannot take part, or from
 // rank 0 the communicator's id.
@@ -48,15 +62,20 @@ func (j Job) Open(ctx context.Context, d *accel.Driver, agree Agree) (*accel.Dev
 }
 
 func (j Job) openDevice(ctx context.Context, d *accel.Driver) (*accel.Device, error) {
-	infos, err := d.Devices(ctx)
-	if err != nil {
-		return nil, err
-	}
-	info, err := pick(infos, j.LocalRank)
+	info, err := j.Device(ctx, d)
 	if err != nil {
 		return nil, err
 	}
 	return d.Open(ctx, info.Index)
+}
+
+// Device returns this rank's device, and does not open it.
+func (j Job) Device(ctx context.Context, d *accel.Driver) (accel.Info, error) {
+	infos, err := d.Devices(ctx)
+	if err != nil {
+		return accel.Info{}, err
+	}
+	return pick(infos, j.LocalRank)
 }
 
 // pick chooses a device by local rank. A launcher that shows each rank one device

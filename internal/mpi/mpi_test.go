@@ -18,6 +18,7 @@ import (
 	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/internal/cheader"
 	"github.com/accelkit/accelkit/internal/launch"
+	"github.com/accelkit/accelkit/internal/place"
 	"github.com/accelkit/accelkit/internal/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
@@ -128,7 +129,7 @@ func TestAnMPIThatDoesNotFitTheLauncher(t *testing.T) {
 
 	testenv.Program(t, "mpirun.openmpi")
 	t.Setenv("ACCEL_MPI", "")
-	w, err := load(launch.OpenMPI)
+	w, err := load(place.OpenMPI)
 	require.NoError(t, err)
 	t.Setenv("ACCEL_MPI", w.path)
 	assert.Contains(t, openSim("sim"), "is openmpi's library, but mpich's mpirun started the job")

@@ -1,8 +1,5 @@
-// Package launch places a process in a job that mpirun, srun or torchrun started.
-//
-// [FromEnv] reads the launcher's variables. [Job.Open] opens the rank's device
-// and joins the ranks in a communicator, given a way for them to [Agree].
-package launch
+// Package place reads where a process stands in a job that mpirun, srun or torchrun started.
+package place
 
 import (
 	"os"

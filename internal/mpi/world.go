@@ -8,6 +8,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/launch"
 	"github.com/accelkit/accelkit/internal/native"
+	"github.com/accelkit/accelkit/internal/place"
 )
 
 // inUse serialises this package's calls, which is all that it asks MPI to allow.
@@ -35,26 +36,26 @@ type world struct {
 	commRank, commSize, allgather, bcast         native.Func
 }
 
-func search(launcher launch.Launcher) native.Search {
+func search(launcher place.Launcher) native.Search {
 	s := native.Search{
 		Title:  "MPI",
 		Path:   os.Getenv("ACCEL_MPI"),
 		Homes:  []string{"MPI_HOME", "OPAL_PREFIX", "I_MPI_ROOT"},
 		Advice: "Set ACCEL_MPI to the library of the MPI that started the job, or meet in ACCEL_RENDEZVOUS through package job.",
 	}
-	if launcher != launch.MPICH {
+	if launcher != place.MPICH {
 		s.Files = append(s.Files, "libmpi.so.40", "libmpi.40.dylib")
 		s.Dirs = append(s.Dirs, "/usr/lib64/openmpi/lib", "/opt/homebrew/lib")
 	}
-	if launcher != launch.OpenMPI {
+	if launcher != place.OpenMPI {
 		s.Files = append(s.Files, "libmpich.so.12", "libmpi.so.12", "libmpi.12.dylib")
 		s.Dirs = append(s.Dirs, "/usr/lib64/mpich/lib", "/opt/homebrew/lib")
 	}
 	return s
 }
 
-func load(launcher launch.Launcher) (*world, error) {
-	if launcher == launch.Torchrun {
+func load(launcher place.Launcher) (*world, error) {
+	if launcher == place.Torchrun {
 		return nil, status.Errorf(status.InvalidUsage, "the ranks of torchrun are not an MPI job: use package job and ACCEL_RENDEZVOUS")
 	}
 	lib, err := native.Open(search(launcher))
@@ -66,7 +67,7 @@ func load(launcher launch.Launcher) (*world, error) {
 		w.statuses, w.comm = openMPIStatus, comm
 		w.byteType, w.errorsReturn = lib.Address("ompi_mpi_byte"), lib.Address("ompi_mpi_errors_return")
 	}
-	if launcher != launch.Slurm && string(launcher) != w.statuses.Family {
+	if launcher != place.Slurm && string(launcher) != w.statuses.Family {
 		return nil, status.Errorf(status.Unavailable, "%s is %s's library, but %s's mpirun started the job", w.path, w.statuses.Family, launcher)
 	}
 	return w, lib.Bind(
