@@ -66,28 +66,42 @@ func (comm *Comm) run(c call, s *Stream, o *operation) error {
 		return err
 	}
 	c.number = comm.number.Load() + 1
-	if err := s.queue(c, build); err != nil {
+	var after clock
+	end, err := s.enqueue(noContext, c, func(cmd *driver.Command) error {
+		err := build(cmd)
+		if err == nil {
+			s.endsIn, after = comm, s.after
+		}
 		return err
+	})
+	if end.stream != nil {
+		comm.queued(Event{point: point{s, end.seq + 1}, after: after})
 	}
-	comm.queued(s)
-	return nil
+	return err
+}
+
+// markCollectiveLocked is called before each command. It puts a Mark after a run of one
+// communicator's operations, so that one on another stream need wait for nothing later.
+func (s *Stream) markCollectiveLocked(next *call) {
+	if s.endsIn != nil && (next.number == 0 || next.subject != s.endsIn) {
+		s.endsIn = nil
+		s.markLocked()
+	}
 }
 
 // follow makes s wait for the communicator's latest operation. The caller holds comm.order.
 func (comm *Comm) follow(c call, s *Stream) error {
-	if on := comm.last.point.stream; on == nil || on == s {
+	last := comm.last.point
+	if last.stream == nil || last.stream == s {
 		return nil
 	}
+	last.stream.markThrough(last.seq)
 	return s.waitFor(c, new(comm.last))
 }
 
-// queued notes that s has just been given an operation. A Mark follows it, so that
-// the next need wait for nothing later, and a timeout can tell which one is stuck.
-func (comm *Comm) queued(s *Stream) {
-	s.mu.Lock()
-	s.markLocked()
-	comm.last = Event{point: point{s, s.seq}, after: s.after}
-	s.mu.Unlock()
+// queued counts an operation, which ends at a Mark that is queued or is its stream's next command.
+func (comm *Comm) queued(end Event) {
+	comm.last = end
 	comm.number.Add(1)
 	comm.abortIfAlone()
 }
@@ -114,8 +128,12 @@ func (s *Stream) replayInOrder(c call, g *Graph) error {
 	if err := s.replay(c, g); err != nil {
 		return err
 	}
+	end, err := s.fence(c)
+	if err != nil {
+		return err
+	}
 	for _, comm := range g.collectives {
-		comm.queued(s)
+		comm.queued(*end)
 	}
 	return nil
 }

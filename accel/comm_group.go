@@ -137,18 +137,21 @@ func (comm *Comm) explainWait(unfinished []entry) string {
 		return err
 	})
 
-	// A Mark follows each operation, so the first that is unfinished is the one that holds up the rest.
-	first := unfinished[0]
 	state := "waiting in"
-	switch {
-	case first.kind != driver.RunCollective && first.kind != driver.SymmetricBarrier && first.number == 0:
+	at := slices.IndexFunc(unfinished, func(e entry) bool { return e.number == waiting.Number })
+	if waiting.Number == 0 || at < 0 {
+		// Operations end unseen until a Mark, so this one is only the earliest that it may be.
+		state, at = "at or near", 0
+	}
+	first := unfinished[at]
+	if first.number == 0 && len(waiting.Missing) == 0 {
 		return ""
-	case waiting.Number != 0 && waiting.Number != first.number:
-		state = fmt.Sprintf("behind operation #%d, with", waiting.Number)
-	case waiting.Number == 0 && len(waiting.Missing) == 0:
-		state = "in or before"
 	}
 	clause := fmt.Sprintf("%s %v, as rank %d of %d", state, first.recall(), comm.rank, comm.size)
+	if waiting.Number != 0 && waiting.Number < first.number {
+		clause = fmt.Sprintf("waiting to begin %v, as rank %d of %d, until operation #%d ends on another stream",
+			first.recall(), comm.rank, comm.size, waiting.Number)
+	}
 
 	missing := waiting.Missing
 	if number := cmp.Or(waiting.Number, first.number); len(missing) == 0 && !comm.group.paired.Load() {

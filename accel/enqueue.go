@@ -29,6 +29,7 @@ func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command
 	}
 
 	s.mu.Lock()
+	s.markCollectiveLocked(&c)
 	cmd := &s.command[0]
 	*cmd = driver.Command{Site: c.site}
 	err := s.usableLocked()

@@ -39,6 +39,7 @@ type Stream struct {
 	after    clock
 	lastHold <-chan struct{} // closed once the driver has been told to end it
 	bridges  map[*Device]*bridge
+	endsIn   *Comm  // whose operation is the last command, Marks aside
 	capture  *Graph // set on a stream that records a graph and runs nothing
 
 	writes, reads staging

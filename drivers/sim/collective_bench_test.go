@@ -102,6 +102,7 @@ func timeAllReduce(b *testing.B, size, n int) {
 		require.NoError(b, err)
 		src[r], err = accel.Alloc[float32](rank.Device(), n)
 		require.NoError(b, err)
+		defer func() { require.NoError(b, errors.Join(dst[r].Free(), src[r].Free())) }()
 		require.NoError(b, src[r].Fill(rank.stream, float32(r+1)))
 	}
 	step := func(_, r int) error {

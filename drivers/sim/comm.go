@@ -123,7 +123,7 @@ func (s *stream) collective(ctx context.Context, _ uint64, c *comm, command *dri
 			return err
 		}
 	}
-	return withStatus(c.Run(ctx, command, s.device.locate))
+	return withStatus(c.Run(ctx, command, s.next, s.device.locate))
 }
 
 // locate is a fabric.Locator, for spans that have been checked.

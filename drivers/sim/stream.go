@@ -16,6 +16,8 @@ type stream struct {
 	device *device
 	handle driver.Handle
 	name   string
+	// next is some of the commands that follow the running one.
+	next []driver.Command
 
 	// shadow is nil unless the device is strict. Only Submit uses the other two.
 	shadow    *shadow.Stream
@@ -36,7 +38,7 @@ func (d *device) NewStream(_ context.Context, o driver.StreamOptions, p driver.P
 	}
 	s, err := find[*stream](d, h)
 	if err == nil {
-		d.queues.Add(h, p, queue.Worker{Run: s.run, Skip: s.skip, Quick: s.quick})
+		d.queues.Add(h, p, queue.Worker{Run: s.run, Skip: s.skip, Peek: s.peek, Quick: s.quick})
 	}
 	return h, err
 }
@@ -55,6 +57,13 @@ func (d *device) Submit(h driver.Handle, commands []driver.Command) {
 func (d *device) Notify(n driver.Notice) {
 	d.tracker.Notify(n)
 	d.queues.Notify(n)
+}
+
+// peek lets collectives begin early. A strict device checks each command first, and so does without.
+func (s *stream) peek(next []driver.Command) {
+	if s.shadow == nil {
+		s.next = next
+	}
 }
 
 func (s *stream) quick(c *driver.Command) bool {

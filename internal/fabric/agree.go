@@ -59,8 +59,6 @@ func digest(counts []int64) uint64 {
 	return h
 }
 
-func (c *Comm) call(rank int, number uint64) *call { return &c.seats[rank].calls[number%2] }
-
 // agree compares the calls of a collective that every rank has begun, and fails the communicator if they differ.
 func (c *Comm) agree(number uint64) bool {
 	mine := c.call(c.rank, number).terms
@@ -77,9 +75,9 @@ func (c *Comm) agree(number uint64) bool {
 
 // describe puts a rank's call into words, such as "reduce (sum, root 0) of 8 float32 at train.go:41".
 func (c *Comm) describe(rank int, number uint64) string {
-	call := c.call(rank, number)
+	call, details := c.call(rank, number), c.details(rank, number)
 	if call.symmetric {
-		return driver.SymmetricBarrier.String() + call.site.at()
+		return driver.SymmetricBarrier.String() + details.site.at()
 	}
 	var choices []string
 	if schedule.Reduces(call.kind) {
@@ -97,7 +95,7 @@ func (c *Comm) describe(rank int, number uint64) string {
 	case driver.Broadcast, driver.Reduce, driver.AllReduce:
 		text += fmt.Sprintf(" of %d %v", call.count, call.element)
 	case driver.AllGatherV, driver.ReduceScatterV:
-		text += fmt.Sprintf(" of %v %v", call.counts[:c.size], call.element)
+		text += fmt.Sprintf(" of %v %v", details.counts[:c.size], call.element)
 	case driver.AllToAllV:
 		text += fmt.Sprintf(" of %v", call.element)
 	case driver.AllToAllVC:
@@ -105,21 +103,21 @@ func (c *Comm) describe(rank int, number uint64) string {
 	default:
 		text += fmt.Sprintf(" of %d %v a rank", call.count, call.element)
 	}
-	return text + call.site.at()
+	return text + details.site.at()
 }
 
 func amount(bytes int64, t driver.Type) string { return fmt.Sprint(bytes/int64(t.Size()), " ", t) }
 
 // matrix puts together the counts of an AllToAllV, of which each rank knows only its own.
 // It fails the communicator if a sender and a receiver disagree.
-func (c *Comm) matrix(number uint64) (counts []int64, ok bool) {
-	counts = c.collective.matrix[:0]
+func (c *Comm) matrix(number uint64) ([]int64, bool) {
+	counts, mine := c.collective.matrix[:0], c.call(c.rank, number)
 	for from := range c.size {
-		sender := c.call(from, number)
+		sender := c.details(from, number)
 		for to, sent := range sender.counts[:c.size] {
-			if receiver := c.call(to, number); receiver.counts[c.size+from] != sent {
+			if receiver := c.details(to, number); receiver.counts[c.size+from] != sent {
 				c.fail(status.InvalidUsage, "the ranks disagree: in %v rank %d sends %d %v to rank %d%s, but rank %d receives %d%s",
-					sender.kind, from, sent, sender.element, to, sender.site.at(), to, receiver.counts[c.size+from], receiver.site.at())
+					mine.kind, from, sent, mine.element, to, sender.site.at(), to, receiver.counts[c.size+from], receiver.site.at())
 				return nil, false
 			}
 		}

@@ -12,45 +12,59 @@ import (
 	"github.com/accelkit/accelkit/internal/shm"
 )
 
-// board is a communicator's shared memory: a header, and a seat for each rank.
-// A rank writes only its own seat, and announces plain fields by storing an
+// board is a communicator's shared memory: a header, and for each rank a seat,
+// its recent calls, a desk and scratch memory.
+// A rank writes only its own, and announces plain fields by storing an
 // atomic one after them. Most pages are never touched, and so take no memory.
 type board struct {
 	mapping []byte
 	header  *header
-	seats   []*seat
+	seats   []seat
+	calls   []call // by number, then rank
+	desks   []desk
 }
 
 type header struct {
 	// failedBy is 0, or 1 more than the rank whose failure is the communicator's.
 	failedBy atomic.Uint32
+	_        [60]byte
 }
 
-// line keeps words that change at different times in different cache lines.
-type line [64]byte
-
+// seat has a rank's counters. Ranks that share a core start each turn with no
+// address translations cached, so what they all read is packed into few pages.
 type seat struct {
 	// arrived counts the collectives that the rank has begun, exchanges aside.
-	// The latest is in calls[arrived%2].
 	arrived atomic.Uint64
-	// posted is the rank's last Post, and finished the last collective that it has ended.
-	posted, finished atomic.Uint64
-	_                line
+	// posted is the rank's last Post.
+	posted atomic.Uint64
+	_      [48]byte
 
 	// bells wake the rank: the first from a collective, the others from waits beside it.
 	bells [4 * (1 + sideBells)]byte
-	_     line
-	// awaits is 0, or 1 more than the rank whose Post it is waiting for.
+	// awaits is 0, or 1 more than the one rank that it is waiting for.
 	awaits atomic.Int32
-	_      line
+	left   atomic.Bool
+	_      [56]byte
+
+	// finished is the last collective that the rank has ended.
+	finished atomic.Uint64
 	// writing counts its writes in progress to other ranks' memory.
 	writing atomic.Int32
-	left    atomic.Bool
-	_       line
+	_       [52]byte
+}
 
-	// A rank can be one collective ahead of another, never two, so two of each suffice.
-	calls [2]call
-	small [2][smallScratch]byte
+// call is a rank's part in a collective, as the others need to know it.
+type call struct {
+	terms
+	// buffers are the offsets of Input and Output in the rank's memory.
+	buffers [2]int64
+	// scratch serves a plan that lingers and needs no more. Its start shares the cache line of the terms.
+	scratch [tinyScratch]byte
+}
+
+// desk is the rest of what a rank shows the others.
+type desk struct {
+	details [recentCalls]details
 
 	exchangeSite site
 	links        [MaxRanks]link
@@ -61,27 +75,24 @@ type seat struct {
 	said [2]int64
 	// symmetric holds where each symmetric allocation begins in the rank's memory.
 	symmetric [MaxSymmetric]atomic.Int64
+	_         [40]byte
 }
 
-const (
-	sideBells    = 15
-	smallScratch = 2 * schedule.SmallBytes
-
-	page = 16 << 10
-	// The extra line keeps the seats' first words out of one another's cache sets.
-	seatBytes = (int(unsafe.Sizeof(seat{}))+page-1)/page*page + len(line{})
-)
-
-// call is a rank's part in a collective, as the others need to know it.
-type call struct {
-	terms
-	// buffers are the offsets of Input and Output in the rank's memory.
-	buffers [2]int64
-	_       line
-	site    site
+type details struct {
+	site site
+	// scratch serves any other plan that lingers.
+	scratch [smallScratch]byte
 	// counts begin with the Counts of an uneven form, as far as they fit.
 	counts [2 * MaxRanks]int64
 }
+
+const (
+	// recentCalls is how many of a rank's calls the board keeps, and so bounds how far it gets ahead.
+	recentCalls  = 64
+	sideBells    = 15
+	tinyScratch  = 88
+	smallScratch = 2 * schedule.SmallBytes
+)
 
 // link is what a rank tells one peer about the transfers between them.
 type link struct {
@@ -90,7 +101,7 @@ type link struct {
 	offered, taken atomic.Uint32
 	offset, size   int64
 	element        driver.Type
-	_              [24]byte
+	_              [31]byte
 }
 
 type site struct {
@@ -124,21 +135,35 @@ func (f *failure) set(text string) { f.length = uint16(copy(f.text[:], text)) }
 
 func (f *failure) String() string { return string(f.text[:f.length]) }
 
-func scratchStart(size int) int { return (page + size*seatBytes + page - 1) / page * page }
-
+// The seats come first, so that they begin a page, and the header follows them.
+func headerStart(size int) int  { return size * int(unsafe.Sizeof(seat{})) }
+func callStart(size int) int    { return headerStart(size) + int(unsafe.Sizeof(header{})) }
+func deskStart(size int) int    { return callStart(size) + size*recentCalls*int(unsafe.Sizeof(call{})) }
+func scratchStart(size int) int { return deskStart(size) + size*int(unsafe.Sizeof(desk{})) }
 func boardBytes(size int) int64 { return int64(scratchStart(size) + size*schedule.DefaultScratch) }
 
 func newBoard(mapping []byte, size int) board {
-	b := board{mapping: mapping, header: (*header)(unsafe.Pointer(&mapping[0])), seats: make([]*seat, size)}
-	for r := range b.seats {
-		b.seats[r] = (*seat)(unsafe.Pointer(&mapping[page+r*seatBytes:][:seatBytes][0]))
+	at := func(offset int) unsafe.Pointer { return unsafe.Pointer(&mapping[:boardBytes(size)][offset]) }
+	return board{
+		mapping: mapping,
+		seats:   unsafe.Slice((*seat)(at(0)), size),
+		header:  (*header)(at(headerStart(size))),
+		calls:   unsafe.Slice((*call)(at(callStart(size))), size*recentCalls),
+		desks:   unsafe.Slice((*desk)(at(deskStart(size))), size),
 	}
-	return b
 }
 
 // scratch returns a rank's staging memory, which does not grow with the message.
 func (b *board) scratch(rank int) []byte {
 	return b.mapping[scratchStart(len(b.seats))+rank*schedule.DefaultScratch:][:schedule.DefaultScratch]
+}
+
+func (b *board) call(rank int, number uint64) *call {
+	return &b.calls[int(number%recentCalls)*len(b.seats)+rank]
+}
+
+func (b *board) details(rank int, number uint64) *details {
+	return &b.desks[rank].details[number%recentCalls]
 }
 
 func (s *seat) mainBell() shm.Bell      { return shm.BellAt(s.bells[:], 0) }

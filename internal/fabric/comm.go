@@ -12,6 +12,7 @@ import (
 	"github.com/accelkit/accelkit/internal/ranks"
 	"github.com/accelkit/accelkit/internal/schedule"
 	"github.com/accelkit/accelkit/internal/shm"
+	"github.com/accelkit/accelkit/internal/spin"
 )
 
 // Comm is one rank of a communicator. Once any rank has failed it, every
@@ -28,6 +29,7 @@ type Comm struct {
 	closed atomic.Bool
 	board
 	self *seat
+	desk *desk
 
 	failOnce sync.Once
 	aborted  atomic.Bool
@@ -36,6 +38,7 @@ type Comm struct {
 
 	// turn admits one collective or exchange at a time, and guards what follows.
 	turn       sync.Mutex
+	crowd      spin.Crowd
 	activity   activity
 	collective collectiveState
 	transfers  []transfer
@@ -62,7 +65,7 @@ func (l Locator) of(s driver.Span) int64 {
 func newComm(n *Node, mapping []byte, rank, size int, algorithm schedule.Algorithm) *Comm {
 	c := &Comm{node: n, rank: rank, size: size, algorithm: algorithm, board: newBoard(mapping, size),
 		peers: make([]*peer, size), memory: make([][]byte, size)}
-	c.self, c.memory[rank] = c.seats[rank], n.memory
+	c.self, c.desk, c.memory[rank] = &c.seats[rank], &c.desks[rank], n.memory
 	return c
 }
 
@@ -86,7 +89,10 @@ func (c *Comm) leave() { c.mapped.RUnlock() }
 
 // Run does this rank's part in a RunCollective or SymmetricBarrier command. If
 // ctx ends first, the communicator fails.
-func (c *Comm) Run(ctx context.Context, command *driver.Command, locate Locator) error {
+//
+// next may hold the commands that follow on the same stream. Run can begin some
+// of them early, and the caller must then run them, unless this one fails.
+func (c *Comm) Run(ctx context.Context, command *driver.Command, next []driver.Command, locate Locator) error {
 	if err := c.enter(); err != nil {
 		return err
 	}
@@ -107,7 +113,7 @@ func (c *Comm) Run(ctx context.Context, command *driver.Command, locate Locator)
 	if exchange {
 		done = c.exchange(ctx, command, locate)
 	} else {
-		done = c.runCollective(ctx, command, locate)
+		done = c.runCollective(ctx, command, next, locate)
 	}
 	if done {
 		return nil
@@ -126,7 +132,7 @@ func (c *Comm) Waiting() driver.Waiting {
 	if now == nil {
 		return driver.Waiting{}
 	}
-	missing := func(r int) bool { return c.seats[r].arrived.Load() < c.self.arrived.Load() }
+	missing := func(r int) bool { return c.seats[r].arrived.Load() <= c.self.finished.Load() }
 	if now.exchange.Load() {
 		missing = func(r int) bool { return c.unanswered(c.rank, r) != "" }
 	}
@@ -184,11 +190,11 @@ func (c *Comm) Close() {
 // fail makes this the communicator's failure on every rank, unless it has one.
 func (c *Comm) fail(code status.Code, format string, args ...any) {
 	c.failOnce.Do(func() {
-		c.self.failure.code = code
-		c.self.failure.set(fmt.Sprintf(format, args...))
+		c.desk.failure.code = code
+		c.desk.failure.set(fmt.Sprintf(format, args...))
 		c.header.failedBy.CompareAndSwap(0, uint32(c.rank)+1)
-		for _, s := range c.seats {
-			s.ringAll()
+		for r := range c.seats {
+			c.seats[r].ringAll()
 		}
 	})
 }
@@ -208,7 +214,7 @@ func (c *Comm) failure() error {
 	if c.aborted.Load() {
 		return status.Errorf(status.Canceled, "the communicator was aborted")
 	}
-	f := &c.seats[c.header.failedBy.Load()-1].failure
+	f := &c.desks[c.header.failedBy.Load()-1].failure
 	return status.Errorf(f.code, "%s", f)
 }
 
@@ -254,8 +260,8 @@ func (c *Comm) endWrite() { c.self.writing.Add(-1) }
 // Each is short, so only a rank frozen in the middle of one is given up on.
 func (c *Comm) awaitWriters() {
 	deadline := time.Now().Add(time.Second)
-	for r, s := range c.seats {
-		for r != c.rank && s.writing.Load() != 0 && c.gone(r) == "" && time.Now().Before(deadline) {
+	for r := range c.seats {
+		for r != c.rank && c.seats[r].writing.Load() != 0 && c.gone(r) == "" && time.Now().Before(deadline) {
 			time.Sleep(100 * time.Microsecond)
 		}
 	}

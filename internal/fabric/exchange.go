@@ -38,7 +38,7 @@ func (l *link) setTally(t tally) { l.asked.Store(uint64(t.sends)<<32 | uint64(t.
 func ahead(a, b uint32) bool { return int32(a-b) > 0 }
 
 func (c *Comm) exchange(ctx context.Context, command *driver.Command, locate Locator) bool {
-	c.self.exchangeSite.set(command.Site)
+	c.desk.exchangeSite.set(command.Site)
 	all := c.queueTransfers(command.Collective.Transfers, locate)
 	anyReady := func() bool {
 		for q := 0; q < len(all); q = all[q].end {
@@ -49,7 +49,7 @@ func (c *Comm) exchange(ctx context.Context, command *driver.Command, locate Loc
 		return false
 	}
 	for left := len(all); left > 0; {
-		if !c.await(ctx, c.self.mainBell(), anyReady, c.patrolExchange) {
+		if !c.await(ctx, anyReady, c.patrolExchange) {
 			return false
 		}
 		// Offers go out before any copying, so that the peers copy meanwhile.
@@ -90,7 +90,7 @@ func (c *Comm) queueTransfers(transfers []driver.Transfer, locate Locator) []tra
 
 	var count tally
 	for i, queue := 0, 0; i < len(all); i++ {
-		t, l := &all[i], &c.self.links[all[i].Peer]
+		t, l := &all[i], &c.desk.links[all[i].Peer]
 		if i == 0 || all[i-1].Peer != t.Peer {
 			count = l.tally()
 		}
@@ -113,36 +113,36 @@ func (c *Comm) queueTransfers(transfers []driver.Transfer, locate Locator) []tra
 }
 
 func (c *Comm) canStep(t *transfer) bool {
-	theirs := &c.seats[t.Peer].links[c.rank]
+	theirs := &c.desks[t.Peer].links[c.rank]
 	if t.Receive {
 		return theirs.offered.Load() == t.ticket
 	}
-	return c.self.links[t.Peer].offered.Load() != t.ticket || theirs.taken.Load() == t.ticket
+	return c.desk.links[t.Peer].offered.Load() != t.ticket || theirs.taken.Load() == t.ticket
 }
 
 // step moves a transfer on. It is not ok if the communicator has failed.
 func (c *Comm) step(t *transfer) (finished, ok bool) {
-	peer := c.seats[t.Peer]
-	ours, theirs := &c.self.links[t.Peer], &peer.links[c.rank]
+	peer, bell := &c.desks[t.Peer], c.seats[t.Peer].mainBell()
+	ours, theirs := &c.desk.links[t.Peer], &peer.links[c.rank]
 	switch {
 	case !t.Receive && ours.offered.Load() == t.ticket:
 		return true, true
 	case !t.Receive:
 		ours.offset, ours.size, ours.element = t.offset, t.Buffer.Size, t.Type
 		ours.offered.Store(t.ticket)
-		peer.mainBell().Ring()
+		bell.Ring()
 		return false, true
 	case theirs.size != t.Buffer.Size || theirs.element != t.Type:
 		c.fail(status.InvalidUsage, "the ranks disagree: rank %d sends %s to rank %d%s, but rank %d receives %s%s",
 			t.Peer, amount(theirs.size, theirs.element), c.rank, peer.exchangeSite.at(),
-			c.rank, amount(t.Buffer.Size, t.Type), c.self.exchangeSite.at())
+			c.rank, amount(t.Buffer.Size, t.Type), c.desk.exchangeSite.at())
 		return false, false
 	}
 	if !c.pull(c.memory[c.rank][t.offset:][:theirs.size], c.memory[t.Peer][theirs.offset:]) {
 		return false, false
 	}
 	ours.taken.Store(t.ticket)
-	peer.mainBell().Ring()
+	bell.Ring()
 	return true, true
 }
 
@@ -159,8 +159,8 @@ func (c *Comm) pull(dst, src []byte) bool {
 
 // unanswered says what one rank has asked of another that the other has not yet matched, or "".
 func (c *Comm) unanswered(from, to int) string {
-	asked := c.seats[from].links[to].tally()
-	answered := c.seats[to].links[from].tally()
+	asked := c.desks[from].links[to].tally()
+	answered := c.desks[to].links[from].tally()
 	switch {
 	case ahead(asked.sends, answered.receives):
 		return "send to"
@@ -173,20 +173,20 @@ func (c *Comm) unanswered(from, to int) string {
 // patrolExchange looks for a peer that has gone, or that is itself waiting for this rank to do something else.
 func (c *Comm) patrolExchange() {
 	c.failIfGone(func(r int) bool {
-		asked, theirs := c.self.links[r].tally(), &c.seats[r].links[c.rank]
+		asked, theirs := c.desk.links[r].tally(), &c.desks[r].links[c.rank]
 		return ahead(asked.sends, theirs.taken.Load()) || ahead(asked.receives, theirs.offered.Load())
 	})
-	for r, peer := range c.seats {
+	for r := range c.size {
 		// If the peer is stuck it stays so, and only then is it safe to conclude that it will not answer.
 		var stuck string
-		if next := c.self.arrived.Load() + 1; peer.arrived.Load() == next {
+		if next := c.self.arrived.Load() + 1; c.seats[r].arrived.Load() >= next {
 			stuck = "called " + c.describe(r, next)
 		} else if what := c.unanswered(r, c.rank); what != "" {
-			stuck = "waits to " + what + " it" + peer.exchangeSite.at()
+			stuck = "waits to " + what + " it" + c.desks[r].exchangeSite.at()
 		}
 		if what := c.unanswered(c.rank, r); stuck != "" && what != "" {
 			c.fail(status.InvalidUsage, "the ranks disagree: rank %d waits to %s rank %d%s, but rank %d %s",
-				c.rank, what, r, c.self.exchangeSite.at(), r, stuck)
+				c.rank, what, r, c.desk.exchangeSite.at(), r, stuck)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -102,7 +103,7 @@ func collective(kind driver.CollectiveKind, dst, src int) *driver.Command {
 }
 
 func run(c *Comm, command *driver.Command) error {
-	return c.Run(context.Background(), command, atOffset)
+	return c.Run(context.Background(), command, nil, atOffset)
 }
 
 func write(c *Comm, offset, n int, value func(i int) int) {
@@ -153,6 +154,12 @@ func sumAndScatter(c *Comm, step, n int) error {
 		return err
 	}
 	return expect(c, outputAt, n, func(i int) int { return sum(c.rank*n + i) })
+}
+
+func TestTheBoardKeepsToCacheLines(t *testing.T) {
+	for _, size := range []uintptr{unsafe.Sizeof(seat{}), unsafe.Sizeof(call{}), unsafe.Sizeof(header{}), unsafe.Sizeof(desk{}), unsafe.Sizeof(link{})} {
+		assert.Zero(t, size%64, "%d bytes", size)
+	}
 }
 
 func TestMessageLargerThanScratch(t *testing.T) {

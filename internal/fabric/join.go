@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"strings"
 	"syscall"
 	"time"
 
@@ -157,6 +158,7 @@ func (n *Node) connect(conn *net.UnixConn, rank int, nodes []string, algorithm s
 			return nil, err
 		}
 		c.memory[r] = c.peers[r].memory
+		c.crowd.Goroutines = c.crowd.Goroutines || strings.HasPrefix(name, processName)
 	}
 	return c, nil
 }

@@ -10,8 +10,10 @@ package fabric
 
 import (
 	"crypto/rand"
+	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -37,10 +39,16 @@ type Node struct {
 	lifeline, alive *os.File
 }
 
+var (
+	// processName begins the name of each node in this process.
+	processName = rand.Text()
+	nodes       atomic.Uint64
+)
+
 // NewNode returns the node of a device whose memory is a mapping of file.
 // Both must last until Close. It takes no resources until it is used.
 func NewNode(memory []byte, file *os.File) *Node {
-	return &Node{name: rand.Text(), memory: memory, file: file, comms: map[*Comm]struct{}{}}
+	return &Node{name: fmt.Sprint(processName, "-", nodes.Add(1)), memory: memory, file: file, comms: map[*Comm]struct{}{}}
 }
 
 // Close ends the node's communicators, and to other ranks is the device's death.

@@ -10,13 +10,18 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/ranks"
 	"github.com/accelkit/accelkit/internal/shm"
+	"github.com/accelkit/accelkit/internal/spin"
 )
 
 // MaxSymmetric is the most symmetric allocations that a communicator has at a time.
 const MaxSymmetric = 4096
 
 type symmetricState struct {
-	bellTaken [sideBells]atomic.Bool
+	// waiters go with the seat's side bells.
+	waiters [sideBells]struct {
+		taken atomic.Bool
+		crowd spin.Crowd
+	}
 
 	mu    sync.Mutex // held throughout Share and Unshare
 	inUse []bool     // by slot; alike on every rank, since all make the same calls
@@ -51,7 +56,7 @@ func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
 		}
 		state.inUse = append(state.inUse, false)
 	}
-	c.self.symmetric[slot].Store(offset)
+	c.desk.symmetric[slot].Store(offset)
 	offsets, err := c.meet(ctx, "allocate symmetric memory", offset)
 	if err != nil {
 		return 0, err
@@ -88,13 +93,13 @@ func (c *Comm) meet(ctx context.Context, purpose string, say int64) ([]int64, er
 	if c.failed() {
 		return nil, c.failure()
 	}
-	number := c.self.met.Load() + 1
-	c.self.said[number%2] = say
-	c.self.met.Store(number)
-	for _, s := range c.seats {
-		s.ringAll()
+	number := c.desk.met.Load() + 1
+	c.desk.said[number%2] = say
+	c.desk.met.Store(number)
+	for r := range c.seats {
+		c.seats[r].ringAll()
 	}
-	late := func(r int) bool { return c.seats[r].met.Load() < number }
+	late := func(r int) bool { return c.desks[r].met.Load() < number }
 	next := 0
 	over := func() bool {
 		for next < c.size && !late(next) {
@@ -110,14 +115,14 @@ func (c *Comm) meet(ctx context.Context, purpose string, say int64) ([]int64, er
 		return nil, status.Errorf(status.Of(ctx.Err()), "still waiting for %s to %s", ranks.List(missing), purpose)
 	}
 	said := make([]int64, c.size)
-	for r, s := range c.seats {
-		said[r] = s.said[number%2]
+	for r := range c.desks {
+		said[r] = c.desks[r].said[number%2]
 	}
 	return said, nil
 }
 
 func (c *Comm) resolve(rank int, a Address) []byte {
-	return c.memory[rank][c.seats[rank].symmetric[a.Slot].Load()+a.Offset:]
+	return c.memory[rank][c.desks[rank].symmetric[a.Slot].Load()+a.Offset:]
 }
 
 // access runs f on a peer's symmetric memory, and returns the communicator's failure if f does not succeed.

@@ -41,21 +41,29 @@ func (c *Comm) runTasks(ctx context.Context, p *plan, round int64, tasks []sched
 
 func (c *Comm) post(signal uint64) {
 	c.self.posted.Store(signal)
-	for _, s := range c.seats {
-		if s.awaits.Load() == int32(c.rank)+1 {
+	c.wakeFollowers()
+}
+
+func (c *Comm) wakeFollowers() {
+	for r := range c.seats {
+		if s := &c.seats[r]; s.awaits.Load() == int32(c.rank)+1 {
 			s.mainBell().Ring()
 		}
 	}
 }
 
 func (c *Comm) awaitPost(ctx context.Context, rank int, signal uint64) bool {
-	posted := &c.seats[rank].posted
-	if posted.Load() >= signal {
+	return c.awaitRank(ctx, rank, func() bool { return c.seats[rank].posted.Load() >= signal })
+}
+
+// awaitRank waits for something after which a rank calls wakeFollowers.
+func (c *Comm) awaitRank(ctx context.Context, rank int, ready func() bool) bool {
+	if ready() {
 		return true
 	}
 	c.self.awaits.Store(int32(rank) + 1)
 	defer c.self.awaits.Store(0)
-	return c.await(ctx, c.self.mainBell(), func() bool { return posted.Load() >= signal }, c.patrolCollective)
+	return c.await(ctx, ready, c.patrolCollective)
 }
 
 // operand returns the memory from where a span begins in a round.
@@ -64,8 +72,10 @@ func (c *Comm) operand(p *plan, s *schedule.Span, round int64) []byte {
 	switch {
 	case s.Buffer != schedule.Scratch:
 		return c.memory[s.Rank][c.call(s.Rank, number).buffers[s.Buffer]+p.Offset(*s, round):]
+	case p.Lingers && p.Scratch <= tinyScratch:
+		return c.call(s.Rank, number).scratch[s.Offset:]
 	case p.Lingers:
-		return c.seats[s.Rank].small[number%2][s.Offset:]
+		return c.details(s.Rank, number).scratch[s.Offset:]
 	}
 	return c.scratch(s.Rank)[s.Offset:]
 }

@@ -14,13 +14,17 @@ const patrolEvery = 25 * time.Millisecond
 
 // await waits until ready, and reports false if the communicator fails first.
 // Now and then it calls patrol, which may fail the communicator.
-func (c *Comm) await(ctx context.Context, bell shm.Bell, ready func() bool, patrol func()) bool {
+func (c *Comm) await(ctx context.Context, ready func() bool, patrol func()) bool {
+	return c.awaitWith(ctx, &c.crowd, c.self.mainBell(), ready, patrol)
+}
+
+func (c *Comm) awaitWith(ctx context.Context, crowd *spin.Crowd, bell shm.Bell, ready func() bool, patrol func()) bool {
 	reached := false
 	over := func() bool {
 		reached = reached || ready()
 		return reached || c.stopped()
 	}
-	if !spin.Until(over) {
+	if !crowd.Until(over) {
 		for last := time.Now(); !over(); {
 			bell.Sleep(over, patrolEvery)
 			if time.Since(last) < patrolEvery || over() {
@@ -38,12 +42,13 @@ func (c *Comm) await(ctx context.Context, bell shm.Bell, ready func() bool, patr
 
 // awaitAside is await for waits that run beside the collectives, and beside each other.
 func (c *Comm) awaitAside(ctx context.Context, ready func() bool, patrol func()) bool {
-	for i := range c.symmetric.bellTaken {
-		if taken := &c.symmetric.bellTaken[i]; taken.CompareAndSwap(false, true) {
-			defer taken.Store(false)
-			return c.await(ctx, c.self.sideBell(i), ready, patrol)
+	for i := range c.symmetric.waiters {
+		if w := &c.symmetric.waiters[i]; w.taken.CompareAndSwap(false, true) {
+			defer w.taken.Store(false)
+			w.crowd.Goroutines = true // the signal may come from another stream of this rank
+			return c.awaitWith(ctx, &w.crowd, c.self.sideBell(i), ready, patrol)
 		}
 	}
 	// Nobody rings this one, so the wait ends at a patrol.
-	return c.await(ctx, shm.BellAt(make([]byte, 16), 0), ready, patrol)
+	return c.awaitWith(ctx, new(spin.Crowd), shm.BellAt(make([]byte, 16), 0), ready, patrol)
 }

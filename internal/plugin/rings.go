@@ -12,7 +12,7 @@ import (
 const leastPatience = 5 * time.Second
 
 func (d *remoteDevice) Submit(stream driver.Handle, commands []driver.Command) {
-	d.check(d.rings.Out.Write(true, func(b []byte) []byte {
+	d.check(d.rings.Out.WriteAbout(uint64(stream), func(b []byte) []byte {
 		for i := range commands {
 			b = d.encoder.AppendCommand(b, stream, &commands[i])
 		}

@@ -3,6 +3,8 @@ package plugin
 import (
 	"fmt"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -21,15 +23,39 @@ type served struct {
 	adapter.Device
 	rings   *ring.End
 	consume ring.Consumer
+
+	reporters sync.Map                 // by stream
+	latest    atomic.Pointer[reporter] // of the stream last given commands
 }
 
 func (d *served) start() {
-	d.consume = (&wire.Decoder{Sink: d.Device}).Consume
+	d.consume = (&wire.Decoder{Sink: d}).Consume
 	go func() {
-		for d.rings.In.Wait(true, pulseTime) && d.catchUp() {
+		for d.wait() && d.catchUp() {
 			continue
 		}
 	}()
+}
+
+// wait returns when the ring may have something. A stream that is far behind loses
+// nothing if its next commands lie there a moment, and where cores are few, waking
+// for each of them would take more time from the stream than the commands do.
+func (d *served) wait() bool {
+	const farBehind, moment = 512, 250 * time.Microsecond
+	if r := d.latest.Swap(nil); r != nil && r.submitted.Load() > r.reached.Load()+farBehind {
+		return d.rings.In.Doze(uint64(r.stream), moment)
+	}
+	return d.rings.In.Wait(true, pulseTime)
+}
+
+// Submit implements wire.Sink.
+func (d *served) Submit(stream driver.Handle, commands []driver.Command) {
+	d.Device.Submit(stream, commands)
+	if known, ok := d.reporters.Load(stream); ok {
+		r := known.(*reporter)
+		r.submitted.Add(uint64(len(commands)))
+		d.latest.Store(r)
+	}
 }
 
 // catchUp submits what the program has queued, and reports whether the ring is sound.
@@ -51,9 +77,12 @@ func (d *served) lost(err error) {
 type reporter struct {
 	out    *ring.Writer
 	stream driver.Handle
+	// submitted counts a Replay as one command, so a backlog is never overstated but for want of a Mark.
+	submitted, reached atomic.Uint64
 }
 
 func (r *reporter) Reached(seq uint64, ran driver.Interval) {
+	r.reached.Store(seq)
 	at := driver.Event{Stream: r.stream, Seq: seq}
 	if err := r.out.Write(false, func(b []byte) []byte { return wire.AppendReached(b, at, ran) }); err != nil {
 		fatal(err)

@@ -150,6 +150,7 @@ func (s *server) NewStream(ctx context.Context, r *pb.StreamRequest) (*pb.Reply,
 	return s.create(ctx, func(d *served) (_ driver.Handle, err error) {
 		p := &reporter{out: &d.rings.Out}
 		p.stream, err = d.NewStream(ctx, driver.StreamOptions{Name: string(r.GetName()), Priority: int(r.GetPriority())}, p)
+		d.reporters.Store(p.stream, p)
 		d.catchUp() // orders the write of p.stream before the commands that read it
 		return p.stream, err
 	})
@@ -158,6 +159,7 @@ func (s *server) NewStream(ctx context.Context, r *pb.StreamRequest) (*pb.Reply,
 func (s *server) Release(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
 	return onDevice(s, func(d *served) (any, error) {
 		d.catchUp() // notices about the object come first, as they would in process
+		d.reporters.Delete(driver.Handle(o.GetHandle()))
 		return nil, s.release(ctx, d, driver.Handle(o.GetHandle()))
 	})
 }

@@ -94,6 +94,22 @@ func (r *Reader) Wait(eager bool, timeout time.Duration) bool {
 	return true
 }
 
+// Doze is Wait for a reader that is in no hurry for one topic, which is not 0:
+// writes about it do not wake the reader, and so cost the writer no system call.
+func (r *Reader) Doze(topic uint64, timeout time.Duration) bool {
+	r.waiting.Lock()
+	defer r.waiting.Unlock()
+	if r.closed.Load() {
+		return false
+	}
+	r.pulse.Add(1)
+	r.dozing.Store(topic)
+	defer r.dozing.Store(0)
+	runtime.Gosched() // as in Wait
+	r.bell.Sleep(func() bool { return r.written.Load() != r.position.Load() || r.closed.Load() }, timeout)
+	return true
+}
+
 // Watch adds delta to the number of those who want the reader woken for every
 // write, and not only for urgent ones. A Read after Watch(1) finds whatever did
 // not wake it.

@@ -26,6 +26,7 @@ const (
 	consumedAt = 128 // uint64: bytes ever read
 	bellAt     = 256 // uint32: the reader's bell
 	watchedAt  = 260 // uint32: 0 while the reader wants waking only for what is urgent
+	dozingAt   = 264 // uint64: the topic that the reader will look for soon without being woken, or 0
 	pulseAt    = 384 // uint64: goes up while the reader is alive
 	dataAt     = 4096
 
@@ -38,6 +39,7 @@ var ErrCorrupt = errors.New("the shared ring is corrupt")
 
 type pipe struct {
 	written, consumed, pulse *atomic.Uint64
+	dozing                   *atomic.Uint64
 	watched                  *atomic.Uint32
 	bell                     shm.Bell
 	data                     []byte
@@ -49,6 +51,7 @@ func pipeAt(mapping []byte, index int) pipe {
 		written:  shm.Uint64(b, writtenAt),
 		consumed: shm.Uint64(b, consumedAt),
 		pulse:    shm.Uint64(b, pulseAt),
+		dozing:   shm.Uint64(b, dozingAt),
 		watched:  shm.Uint32(b, watchedAt),
 		bell:     shm.BellAt(b, bellAt),
 		data:     b[dataAt:],

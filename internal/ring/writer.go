@@ -25,6 +25,15 @@ type Writer struct {
 // What does not fit waits on the heap, which the caller must bound. The error is
 // ErrCorrupt, once a write has found the ring so.
 func (w *Writer) Write(urgent bool, encode func([]byte) []byte) error {
+	return w.write(0, urgent, encode)
+}
+
+// WriteAbout is an urgent Write, unless the reader is in a [Reader.Doze] on the topic.
+func (w *Writer) WriteAbout(topic uint64, encode func([]byte) []byte) error {
+	return w.write(topic, false, encode)
+}
+
+func (w *Writer) write(topic uint64, urgent bool, encode func([]byte) []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed || w.err != nil {
@@ -32,6 +41,9 @@ func (w *Writer) Write(urgent bool, encode func([]byte) []byte) error {
 	}
 	w.waiting = encode(w.waiting)
 	w.push(urgent)
+	if topic != 0 && w.dozing.Load() != topic {
+		w.bell.Ring()
+	}
 	if len(w.waiting) > 0 && !w.flushing {
 		w.flushing = true
 		go w.flush()

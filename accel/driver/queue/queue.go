@@ -20,6 +20,9 @@ type Worker struct {
 	Run func(ctx context.Context, seq uint64, c *driver.Command) error
 	// Skip, if set, takes the place of Run once the stream has failed.
 	Skip func(seq uint64, c *driver.Command)
+	// Peek, if set, is called before each command that is not quick, with some of
+	// those that follow it. They are valid until that command ends.
+	Peek func(next []driver.Command)
 	// Quick, if set, says that a command takes a few microseconds at most and
 	// cannot block. An idle stream then runs it inside Submit, which saves waking
 	// a goroutine.

@@ -84,6 +84,9 @@ func (s *stream) work() {
 		batch, s.pending = s.pending, batch[:0]
 		s.mu.Unlock()
 		for i := 0; i < len(batch) && !s.stopped.Load(); i++ {
+			if s.worker.Peek != nil {
+				s.worker.Peek(batch[i+1:])
+			}
 			s.step(&batch[i])
 		}
 		if s.stopped.Load() {
