@@ -3,10 +3,12 @@ package sim
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/fabric"
+	"github.com/accelkit/accelkit/internal/shadow"
 )
 
 // comm is one rank of a communicator. Package fabric does the work.
@@ -16,6 +18,10 @@ type comm struct {
 
 	mu        sync.Mutex
 	symmetric map[fabric.Slot]driver.Handle
+
+	// checksPeers is set once there is symmetric memory, if every rank is strict.
+	checksPeers atomic.Bool
+	arrivals    *arrivals
 }
 
 // declareCollectives adds to info that the simulator runs every collective itself.
@@ -38,6 +44,9 @@ var fabricStatuses = map[status.Code]int{
 
 // withStatus gives the failure of a queued operation its native status.
 func withStatus(err error) error {
+	if err == nil {
+		return nil
+	}
 	if number, ok := fabricStatuses[status.Of(err)]; ok {
 		return statuses.Errorf(number, "%s", status.From(err).Text)
 	}
@@ -58,7 +67,7 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 	}
 	// This fails only if the device has closed, and with it the node's communicators.
 	return d.add(func(driver.Handle) (object, error) {
-		return &comm{Comm: joined, device: d, symmetric: map[fabric.Slot]driver.Handle{}}, nil
+		return &comm{Comm: joined, device: d, symmetric: map[fabric.Slot]driver.Handle{}, arrivals: newArrivals()}, nil
 	})
 }
 
@@ -92,15 +101,15 @@ func commOf(c *driver.Command) driver.Handle {
 }
 
 // communicate runs a command that involves other ranks. If this rank cannot, they are told.
-func (s *stream) communicate(ctx context.Context, seq uint64, command *driver.Command) error {
+func (s *stream) communicate(ctx context.Context, command *driver.Command, strict *shadow.Command) error {
 	c, err := find[*comm](s.device, commOf(command))
 	if err != nil {
 		return err
 	}
 	if command.Kind == driver.RunCollective || command.Kind == driver.SymmetricBarrier {
-		err = s.collective(ctx, seq, c, command)
+		err = s.collective(ctx, c, command, strict)
 	} else {
-		err = s.oneSided(ctx, seq, c, command)
+		err = s.oneSided(ctx, c, command, strict)
 	}
 	if err != nil {
 		c.Fail(status.From(err).Text)
@@ -117,13 +126,17 @@ func (s *stream) failPeers(command *driver.Command, why string) {
 	}
 }
 
-func (s *stream) collective(ctx context.Context, _ uint64, c *comm, command *driver.Command) error {
+func (s *stream) collective(ctx context.Context, c *comm, command *driver.Command, strict *shadow.Command) error {
 	for _, span := range [...]driver.Span{command.Dst, command.Src} {
 		if _, err := s.device.resolve(span); err != nil {
 			return err
 		}
 	}
-	return withStatus(c.Run(ctx, command, s.next, s.device.locate))
+	run := func() error { return withStatus(c.Run(ctx, command, s.next, s.device.locate)) }
+	if strict != nil {
+		return c.ordered(ctx, strict, command, run)
+	}
+	return run()
 }
 
 // locate is a fabric.Locator, for spans that have been checked.

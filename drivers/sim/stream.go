@@ -93,7 +93,7 @@ func (s *stream) execute(ctx context.Context, seq uint64, c *driver.Command, str
 	case driver.Fill:
 		return s.fill(ctx, c)
 	case driver.RunCollective, driver.Put, driver.Get, driver.WaitSignal, driver.SymmetricBarrier:
-		return s.communicate(ctx, seq, c)
+		return s.communicate(ctx, c, strict)
 	}
 	return statuses.Errorf(notSupported, "the simulator has no command %v", c.Kind)
 }

@@ -13,7 +13,7 @@ import (
 // checked reports whether strict mode follows a command.
 func (s *stream) checked(c *driver.Command) bool {
 	switch c.Kind {
-	case driver.Copy, driver.Fill, driver.RunKernel, driver.RunCollective, driver.Put, driver.Get:
+	case driver.Copy, driver.Fill, driver.RunKernel, driver.RunCollective, driver.Put, driver.Get, driver.WaitSignal, driver.SymmetricBarrier:
 		return s.shadow != nil
 	}
 	return false
@@ -39,6 +39,14 @@ func (s *stream) noteOrder(commands []driver.Command) {
 			if program, err := s.device.programs.find(c.Launch.Kernel); err == nil {
 				call.Op, uses = program.Op(), program.Uses(uses, c.Launch.Args)
 			}
+		case driver.Put:
+			s.shadow.Share()
+			uses = append(uses, shadow.Use{Span: c.Src})
+		case driver.Get:
+			s.shadow.Share()
+			uses = append(uses, shadow.Use{Span: c.Dst, Writes: true})
+		case driver.WaitSignal:
+			s.shadow.Share()
 		case driver.RunCollective:
 			call.Op = c.Collective.Kind.String()
 			for _, t := range c.Collective.Transfers {

@@ -6,6 +6,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/fabric"
+	"github.com/accelkit/accelkit/internal/shadow"
 )
 
 // counterpart is what makes memory symmetric.
@@ -30,6 +31,11 @@ func (d *device) AllocSymmetric(ctx context.Context, communicator driver.Handle,
 	} else if status.Of(err) != status.OutOfMemory {
 		return 0, err
 	}
+	if d.config.strict {
+		c.Listen(c.readLetter)
+	}
+	c.mu.Lock() // from before the peers can know of the memory, since their letters look it up
+	defer c.mu.Unlock()
 	// Running out is not transient here: all ranks would have to try again together.
 	slot, err := c.Share(ctx, offset)
 	if err != nil {
@@ -39,9 +45,11 @@ func (d *device) AllocSymmetric(ctx context.Context, communicator driver.Handle,
 		return 0, err
 	}
 	m.symmetric = counterpart{c, slot}
-	d.tracker.Release(h) // Strict mode sees neither other ranks' writes nor the order that signals give.
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	if c.checksPeers.Store(c.AllListen()); c.checksPeers.Load() {
+		d.tracker.Share(h)
+	} else {
+		d.tracker.Release(h) // some rank's accesses would go unseen
+	}
 	c.symmetric[slot] = h
 	return h, nil
 }
@@ -60,6 +68,7 @@ func (d *device) FreeSymmetric(ctx context.Context, h driver.Handle) error {
 	}
 	c.mu.Lock()
 	delete(c.symmetric, m.symmetric.slot)
+	c.arrivals.forget(m.symmetric.slot)
 	c.mu.Unlock()
 	return d.Release(ctx, h)
 }
@@ -79,7 +88,7 @@ func (r region) address() fabric.Address {
 }
 
 // oneSided runs a Put, a Get or a WaitSignal.
-func (s *stream) oneSided(ctx context.Context, _ uint64, c *comm, command *driver.Command) error {
+func (s *stream) oneSided(ctx context.Context, c *comm, command *driver.Command, strict *shadow.Command) error {
 	var regions [3]region
 	for i, span := range [...]driver.Span{command.Dst, command.Src, command.Remote.Signal} {
 		var err error
@@ -89,10 +98,22 @@ func (s *stream) oneSided(ctx context.Context, _ uint64, c *comm, command *drive
 	}
 	dst, src, signal, remote := regions[0], regions[1], regions[2], &command.Remote
 
+	checked := strict != nil && c.checksPeers.Load()
+	if command.Kind == driver.WaitSignal {
+		err := withStatus(c.WaitSignal(ctx, signal.address(), remote.Compare, remote.Value))
+		if err == nil && checked {
+			err = c.signalled(strict, remote.Signal, signal.address())
+		}
+		return err
+	}
+	if checked {
+		if err := c.announce(ctx, strict, command, dst, src, signal); err != nil {
+			return err
+		}
+	}
+
 	var err error
 	switch {
-	case command.Kind == driver.WaitSignal:
-		err = c.WaitSignal(ctx, signal.address(), remote.Compare, remote.Value)
 	case len(dst.data) == 0:
 	case command.Kind == driver.Get:
 		err = c.Get(remote.Peer, dst.data, src.address())

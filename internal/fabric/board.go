@@ -69,6 +69,7 @@ type desk struct {
 	exchangeSite site
 	links        [MaxRanks]link
 	failure      failure
+	mailbox      mailbox
 
 	// met counts the rank's calls of meet, and said has its argument in the last two.
 	met  atomic.Uint64

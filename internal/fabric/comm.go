@@ -44,6 +44,7 @@ type Comm struct {
 	transfers  []transfer
 
 	symmetric symmetricState
+	mail      mailState
 }
 
 // activity is an operation in progress.
@@ -166,6 +167,7 @@ func (c *Comm) Close() {
 	first := !c.closed.Swap(true)
 	if first {
 		c.self.ringAll()
+		c.desk.mailbox.ring()
 	}
 	c.mapped.RUnlock()
 

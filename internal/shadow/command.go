@@ -24,6 +24,8 @@ type Command struct {
 	seq, tick uint64
 	call      status.Call
 	after     []driver.Event
+	// known is what it comes after by way of other devices. It is set once the command runs.
+	known Clock
 	// observedAt is the tick at which the program saw it end, once that has been looked up.
 	observedAt atomic.Uint64
 
@@ -48,8 +50,11 @@ func (u use) overlaps(m *memory, offset, size int64) bool {
 // precedes reports whether the program ordered c, which has begun, before the running command later.
 func (c *Command) precedes(later *Command) bool {
 	s := c.stream
-	if s == later.stream {
+	if s == later.stream || later.known != nil && later.known.covers(s.actor, c.seq) {
 		return true
+	}
+	if s.visitor != "" || later.stream.visitor != "" {
+		return false
 	}
 	for _, e := range later.after {
 		if e.Stream == s.handle && e.Seq >= c.seq {
@@ -102,6 +107,7 @@ func (s *Stream) Begin(ctx context.Context) *Command {
 			break
 		}
 	}
+	c.recall()
 	return c
 }
 
@@ -132,7 +138,7 @@ func (s *Stream) Skip() {
 		}
 	}
 	// Records keep a command for long, so it must not keep other memory's shadow.
-	c.uses, c.fewUses = nil, [2]use{}
+	c.uses, c.fewUses, c.known = nil, [2]use{}, nil
 	if c.ended != nil {
 		close(c.ended)
 	}
@@ -192,7 +198,7 @@ func (c *Command) AccessAll() error {
 			if u.Writes != (kind == Write) {
 				continue
 			}
-			if err := c.access(u.memory, u.Span, kind); err != nil {
+			if err := c.access(u.memory, u.Span, kind, kind == Read); err != nil {
 				return err
 			}
 		}
@@ -200,14 +206,14 @@ func (c *Command) AccessAll() error {
 	return nil
 }
 
-func (c *Command) access(m *memory, span driver.Span, kind Kind) error {
+func (c *Command) access(m *memory, span driver.Span, kind Kind, mustBeWritten bool) error {
 	a := Access{wholeCommand, kind}
 	var ends [2]uint64
 	for at, end := span.Offset, span.Offset+span.Size; at < end; {
 		number, lo := at/pageBytes, int(at%pageBytes)
 		hi := int(min(pageBytes, end-number*pageBytes))
 		bytes := rangeOf(lo, hi, ends[:0])
-		if found := m.access(c, a, number, &bytes, kind == Read); found != nil {
+		if found := m.access(c, a, number, &bytes, mustBeWritten); found != nil {
 			where := fmt.Sprintf("byte %d of %d", found.offset-span.Offset, span.Size)
 			if err := c.streamRace(m, a, where, found); err != nil {
 				return err
@@ -233,6 +239,12 @@ func (c *Command) streamRace(m *memory, a Access, where string, found *conflict)
 	}
 	if other == nil || other == c {
 		return nil
+	}
+	if c.stream.visitor != "" || other.stream.visitor != "" {
+		err := status.Errorf(status.InvalidUsage, "race between ranks: %s %s, and %s it, with no signal or barrier to order them",
+			c.describe(a), where, other.describe(theirs))
+		err.Advice = "Have the rank that should go first send a signal that the other waits for, or put a SymmetricBarrier between them."
+		return err
 	}
 	err := status.Errorf(status.InvalidUsage, "race between streams: %s %s, and %s it, with no event, Sync or Read to order them",
 		c.describe(a), where, other.describe(theirs))

@@ -38,6 +38,8 @@ type memory struct {
 	// initialized memory is written by others than commands, and so counts as written.
 	initialized bool
 	blocks      []atomic.Pointer[[]page]
+	// symmetric memory is reached by other devices too. The tracker's lock guards this.
+	symmetric bool
 
 	// users counts each stream's unfinished commands that name this memory.
 	// The tracker's lock guards it.

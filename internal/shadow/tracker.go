@@ -11,6 +11,7 @@ package shadow
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,11 +28,16 @@ type Tracker struct {
 	streams map[driver.Handle]*Stream
 	// tick counts submissions and observations, which gives them one order.
 	tick uint64
+
+	// device is the Device of its streams' actors.
+	device uint64
+	// settled is the order between devices that the program has seen hold.
+	settled Clock
 }
 
 // NewTracker returns the shadow of a device with no memory and no streams.
 func NewTracker() *Tracker {
-	return &Tracker{memories: map[driver.Handle]*memory{}, streams: map[driver.Handle]*Stream{}}
+	return &Tracker{memories: map[driver.Handle]*memory{}, streams: map[driver.Handle]*Stream{}, device: rand.Uint64()}
 }
 
 // AddMemory starts to check an allocation. Memory that others than this device's
@@ -45,7 +51,7 @@ func (t *Tracker) AddMemory(h driver.Handle, size int64, initialized bool) {
 
 // AddStream starts to follow a stream. Its name, which may be empty, is for messages.
 func (t *Tracker) AddStream(h driver.Handle, name string) *Stream {
-	s := &Stream{tracker: t, handle: h, name: name}
+	s := &Stream{tracker: t, handle: h, name: name, actor: Actor{t.device, h}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.streams[h] = s
@@ -83,6 +89,7 @@ func (t *Tracker) Notify(n driver.Notice) {
 		}
 		s.observations = append(s.observations, observation{n.Event.Seq, t.tick})
 		s.observed.Store(n.Event.Seq)
+		s.settle(n.Event.Seq)
 		t.forgetIfOver(s)
 	}
 }
@@ -92,6 +99,9 @@ type Stream struct {
 	tracker *Tracker
 	handle  driver.Handle
 	name    string
+	actor   Actor
+	// visitor names a stream of another device, which has nothing else here.
+	visitor string
 	// observed is the last command that the program has seen end.
 	observed atomic.Uint64
 
@@ -103,6 +113,9 @@ type Stream struct {
 	unfinished  []*Command
 	lastCommand uint64
 	released    bool
+	// shares is set once it uses symmetric memory, and lessons is its order with other devices.
+	shares  bool
+	lessons []lesson
 }
 
 // observation says when the program first saw a stream reach seq.
@@ -125,6 +138,9 @@ func (s *Stream) trimObservations() {
 }
 
 func (s *Stream) String() string {
+	if s.visitor != "" {
+		return s.visitor
+	}
 	if s.name == "" {
 		return fmt.Sprintf("stream #%d", s.handle)
 	}
@@ -169,6 +185,7 @@ func (s *Stream) Submit(seq uint64, call status.Call, uses ...Use) {
 		if m := t.memories[u.Span.Memory]; m != nil && u.Span.Offset >= 0 && 0 < u.Span.Size && u.Span.Size <= m.size-u.Span.Offset {
 			c.uses = append(c.uses, use{u, m})
 			m.users[s]++
+			s.shares = s.shares || m.symmetric
 		}
 	}
 	s.unfinished, s.lastCommand = append(s.unfinished, c), seq
