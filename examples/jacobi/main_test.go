@@ -12,7 +12,7 @@ func Example() {
 	if err := run(context.Background(), "sim,devices=3", 16, 100); err != nil {
 		fmt.Println(err)
 	}
-	// Output: 3 devices match one: XX degrees an eighth of the way down
+	// Output: 3 devices match one: 59.07 degrees an eighth of the way down
 }
 
 func TestBandsMatchAPlainLoop(t *testing.T) {
