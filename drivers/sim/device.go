@@ -37,14 +37,14 @@ type object interface {
 	release()
 }
 
-func openDevice(c *config, index int, log hclog.Logger, lost func(error)) (driver.Device, error) {
+func openDevice(c *config, index int, log hclog.Logger) (driver.Device, error) {
 	a, err := newArena(c.memory)
 	if err != nil {
 		return nil, err
 	}
 	return &device{
 		config: c, info: c.info(index), log: log, arena: a, queues: queue.NewSet(), node: fabric.NewNode(a.bytes, a.file),
-		faults: newFaults(c.faults, index, lost), objects: map[driver.Handle]object{}, tracker: shadow.NewTracker(),
+		faults: newFaults(c.faults, index), objects: map[driver.Handle]object{}, tracker: shadow.NewTracker(),
 	}, nil
 }
 

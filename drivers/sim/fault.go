@@ -1,12 +1,15 @@
 package sim
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"sync/atomic"
+	"time"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
 )
 
 // Fault is a kind of failure that the simulator can be scripted to have, for
@@ -26,6 +29,33 @@ const (
 )
 
 var faultKinds = []Fault{OOM, Slow, Corrupt, IllegalAddress, Crash, Hang, Lost}
+
+// injectRequest, with a kind after it, is the Control request that Inject sends.
+const injectRequest = "inject "
+
+// Inject arms a fault now, after a test's set-up. It strikes at the next launch
+// that is queued, or for [OOM] at the next allocation that reaches the driver.
+func Inject(d *accel.Device, kind Fault) error {
+	if d != nil && !d.Info().Simulated {
+		return status.Errorf(status.Unsupported, "cannot inject a fault into %s, which is not simulated", d.Info().ID)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute) // for a frozen plugin
+	defer cancel()
+	_, err := d.Control(ctx, injectRequest+string(kind))
+	return err
+}
+
+func (d *device) Control(_ context.Context, request string) (string, error) {
+	kind, ok := strings.CutPrefix(request, injectRequest)
+	if !ok {
+		return "", statuses.Errorf(notSupported, "the simulator has no request %q", request)
+	}
+	if err := checkKind(Fault(kind)); err != nil {
+		return "", statuses.Errorf(invalidValue, "%v", err)
+	}
+	d.faults.arm(Fault(kind))
+	return "", nil
+}
 
 // scriptedFault strikes at a device's nth launch or allocation.
 type scriptedFault struct {
@@ -57,38 +87,4 @@ func parseFault(text string, devices int) (f scriptedFault, err error) {
 	}
 	f.kind = Fault(strings.ToLower(kind))
 	return f, checkKind(f.kind)
-}
-
-// faults is one device's script, and how far it has got.
-type faults struct {
-	lost    func(error)
-	dropped atomic.Bool
-
-	mu          sync.Mutex
-	script      []scriptedFault
-	allocations int64
-}
-
-func newFaults(all []scriptedFault, device int, lost func(error)) *faults {
-	own := slices.DeleteFunc(slices.Clone(all), func(f scriptedFault) bool { return f.device != device })
-	return &faults{script: own, lost: lost}
-}
-
-// gone returns the error of a device that has dropped off.
-func (f *faults) gone() error {
-	if f.dropped.Load() {
-		return statuses.Errorf(deviceLost, "the device dropped off (a scripted fault)")
-	}
-	return nil
-}
-
-// allocating counts an allocation, and fails it if the script says so.
-func (f *faults) allocating() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.allocations++
-	if slices.ContainsFunc(f.script, func(s scriptedFault) bool { return s.kind == OOM && s.n <= f.allocations }) {
-		return statuses.Errorf(outOfMemory, "a scripted fault")
-	}
-	return f.gone()
 }

@@ -54,7 +54,7 @@ func (simulator) Devices(_ context.Context, o driver.Options) ([]driver.Info, er
 	return infos, nil
 }
 
-func (simulator) Open(_ context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
+func (simulator) Open(_ context.Context, index int, o driver.Options, _ func(error)) (driver.Device, error) {
 	c, err := parseConfig(o)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (simulator) Open(_ context.Context, index int, o driver.Options, lost func(
 	if index < 0 || index >= c.devices {
 		return nil, statuses.Errorf(noDevice, "the index is %d and there are %d devices", index, c.devices)
 	}
-	return openDevice(c, index, o.Logger, lost)
+	return openDevice(c, index, o.Logger)
 }
 
 // info gives the limits of a usual GPU, so that what passes here fits there.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/queue"
+	"github.com/accelkit/accelkit/internal/fifo"
 	"github.com/accelkit/accelkit/internal/shadow"
 )
 
@@ -19,10 +20,11 @@ type stream struct {
 	// next is some of the commands that follow the running one.
 	next []driver.Command
 
-	// shadow is nil unless the device is strict. Only Submit uses the other two.
-	shadow    *shadow.Stream
-	submitted uint64
-	uses      []shadow.Use
+	submitted uint64             // only Submit uses it
+	doomed    fifo.Queue[strike] // the lock of faults guards it
+
+	shadow *shadow.Stream // nil unless the device is strict
+	uses   []shadow.Use   // room for Submit
 }
 
 func (d *device) NewStream(_ context.Context, o driver.StreamOptions, p driver.Progress) (driver.Handle, error) {
@@ -46,11 +48,15 @@ func (d *device) NewStream(_ context.Context, o driver.StreamOptions, p driver.P
 func (s *stream) release() { s.device.queues.Remove(s.handle) }
 
 func (d *device) Submit(h driver.Handle, commands []driver.Command) {
-	if d.config.strict {
-		if s, err := find[*stream](d, h); err == nil {
-			s.noteOrder(commands)
-		}
+	s, err := find[*stream](d, h)
+	if err != nil {
+		return
 	}
+	if s.shadow != nil {
+		s.noteOrder(commands)
+	}
+	d.faults.queueing(s, commands)
+	s.submitted += uint64(len(commands))
 	d.queues.Submit(h, commands)
 }
 
@@ -87,7 +93,7 @@ func (s *stream) skip(_ uint64, c *driver.Command) {
 func (s *stream) execute(ctx context.Context, seq uint64, c *driver.Command, strict *shadow.Command) error {
 	switch c.Kind {
 	case driver.RunKernel:
-		return s.launch(ctx, &c.Launch, strict)
+		return s.launchWithFaults(ctx, seq, &c.Launch, strict)
 	case driver.Copy:
 		return s.copy(ctx, c)
 	case driver.Fill:

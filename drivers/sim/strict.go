@@ -23,7 +23,6 @@ func (s *stream) checked(c *driver.Command) bool {
 func (s *stream) noteOrder(commands []driver.Command) {
 	for i := range commands {
 		c := &commands[i]
-		s.submitted++
 		if c.Kind == driver.Wait {
 			s.shadow.Wait(c.Event)
 		}
@@ -56,7 +55,7 @@ func (s *stream) noteOrder(commands []driver.Command) {
 		default:
 			uses = append(uses, shadow.Use{Span: c.Src}, shadow.Use{Span: c.Dst, Writes: true})
 		}
-		s.shadow.Submit(s.submitted, call, uses...)
+		s.shadow.Submit(s.submitted+uint64(i)+1, call, uses...)
 		s.uses = uses
 	}
 }

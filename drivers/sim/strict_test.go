@@ -1,7 +1,6 @@
 package sim_test
 
 import (
-	"fmt"
 	"runtime"
 	"slices"
 	"testing"
@@ -15,8 +14,8 @@ import (
 
 // nextLine returns how messages name the line after the caller's.
 func nextLine() string {
-	_, _, line, _ := runtime.Caller(1)
-	return fmt.Sprintf("strict_test.go:%d", line+1)
+	_, file, line, _ := runtime.Caller(1)
+	return status.Site{File: file, Line: line + 1}.String()
 }
 
 func TestRaceBetweenStreams(t *testing.T) {
