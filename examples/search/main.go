@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -25,12 +26,12 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, address string) error {
+func run(ctx context.Context, address string) (err error) {
 	dev, err := registry.Open(ctx, address)
 	if err != nil {
 		return err
 	}
-	defer dev.Close() //nolint:errcheck // The result has been read by then.
+	defer release(&err, dev.Close)
 
 	// Row i points i degrees around a circle.
 	var vectors []float32
@@ -50,13 +51,13 @@ func direction(degrees float64) []float32 {
 	return []float32{float32(cos), float32(sin)}
 }
 
-// nearest returns the k rows of vectors that have the largest dot product with
-// query. Closing the device releases all that it makes.
-func nearest(ctx context.Context, dev *accel.Device, vectors, query []float32, k int) ([]int32, error) {
+// nearest returns the k rows of vectors that have the largest dot product with query.
+func nearest(ctx context.Context, dev *accel.Device, vectors, query []float32, k int) (_ []int32, err error) {
 	module, err := dev.Load(ctx, kernels.Source("topk.go"))
 	if err != nil {
 		return nil, err
 	}
+	defer release(&err, module.Close)
 	dot, err := module.Kernel("Dot")
 	if err != nil {
 		return nil, err
@@ -69,24 +70,29 @@ func nearest(ctx context.Context, dev *accel.Device, vectors, query []float32, k
 	if err != nil {
 		return nil, err
 	}
+	defer release(&err, s.Close)
 
 	rows := len(vectors) / len(query)
 	onDevice, err := upload(ctx, s, vectors)
 	if err != nil {
 		return nil, err
 	}
+	defer release(&err, onDevice.Free)
 	queryOnDevice, err := upload(ctx, s, query)
 	if err != nil {
 		return nil, err
 	}
+	defer release(&err, queryOnDevice.Free)
 	scores, err := accel.Alloc[float32](dev, rows)
 	if err != nil {
 		return nil, err
 	}
+	defer release(&err, scores.Free)
 	best, err := accel.Alloc[int32](dev, k)
 	if err != nil {
 		return nil, err
 	}
+	defer release(&err, best.Free)
 
 	if err := s.Launch(dot, accel.Groups(kernel.Dim{X: rows}, kernel.Dim{X: 64}), scores, onDevice, queryOnDevice); err != nil {
 		return nil, err
@@ -105,3 +111,6 @@ func upload(ctx context.Context, s *accel.Stream, values []float32) (*accel.Buff
 	}
 	return b, b.Write(ctx, s, values)
 }
+
+// release keeps the first error.
+func release(err *error, f func() error) { *err = cmp.Or(*err, f()) }
