@@ -120,6 +120,7 @@ func runOnDevice(t *testing.T, address string, m *randkernel.Module) (results []
 func upload[T accel.Element](t *testing.T, s *accel.Stream, values []T) *accel.Buffer[T] {
 	b, err := accel.Alloc[T](s.Device(), len(values))
 	require.NoError(t, err)
+	t.Cleanup(func() { _ = b.Free() }) // the device may be closed by then
 	require.NoError(t, b.Write(t.Context(), s, values))
 	return b
 }

@@ -137,6 +137,9 @@ func (g *generator) leaf(t string) string {
 			return g.spell(v)
 		}
 	}
+	if g.regular || g.IntN(4) == 0 {
+		return g.regularLeaf(t)
+	}
 	// The hash differs between threads, so they take different inputs.
 	at := fmt.Sprintf("[h>>%d%%%d]", g.IntN(50), inputs)
 	switch t {
@@ -148,7 +151,24 @@ func (g *generator) leaf(t string) string {
 	return t + "(words" + at + ")"
 }
 
-func (g *generator) number() string { return pick(g, g.numbers...) }
+// regularLeaf is the same across a group, or rises evenly along it. The simulator has short cuts for both.
+func (g *generator) regularLeaf(t string) string {
+	same := fmt.Sprintf("[%d]", g.IntN(inputs))
+	switch {
+	case g.IntN(3) != 0:
+		return t + "(" + pick(g, "t.Index()", "t.Local().X", "t.Local().Y", "t.Global().Z", "t.Group().X", "rank(t)", "40-rank(t)", "t.Index()-t.Local().Y") + ")"
+	case isFloat(t):
+		return t + "(floats" + same + ")"
+	}
+	return t + "(words" + same + ")"
+}
+
+func (g *generator) number() string {
+	if g.regular && g.IntN(2) == 0 {
+		return "int"
+	}
+	return pick(g, g.numbers...)
+}
 
 func (g *generator) condition(depth int) string {
 	switch n := g.IntN(8); {
@@ -158,9 +178,9 @@ func (g *generator) condition(depth int) string {
 		return "!" + g.condition(depth)
 	case n == 3:
 		// The index is in range only if the right side is skipped when it should be.
-		i := fmt.Sprintf("h>>%d%%%d", g.IntN(50), 2*inputs)
+		i := pick(g, fmt.Sprintf("h>>%d%%%d", g.IntN(50), 2*inputs), fmt.Sprintf("uint(%s)", g.expr("int", 1)), "3*rank(t)")
 		return fmt.Sprintf(pick(g, "(%s < %d && words[%[1]s]&1 == 0)", "(%s >= %d || floats[%[1]s] > 0)"), i, inputs)
-	case n == 4:
+	case n == 4 && !g.regular:
 		return fmt.Sprintf("(h>>%d&1 == 0)", g.IntN(60))
 	}
 	t := g.number()

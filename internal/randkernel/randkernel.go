@@ -56,6 +56,7 @@ func New(seed uint64, kernels int, portable bool) *Module {
 	m := &Module{}
 	for i := range kernels {
 		l := g.launch(fmt.Sprint("K", i))
+		g.regular = i%2 == 1
 		g.kernel(l.Kernel)
 		m.Launches = append(m.Launches, l)
 	}
@@ -193,9 +194,11 @@ func (g *generator) edgeFloat() float64 {
 type generator struct {
 	*rand.Rand
 	portable bool
-	numbers  []string
-	text     strings.Builder
-	names    int
+	// regular is set in a kernel whose values mostly follow the thread's place, as real kernels' do.
+	regular bool
+	numbers []string
+	text    strings.Builder
+	names   int
 	// helpers are the current kernel's own functions.
 	helpers []helper
 	scope

@@ -49,7 +49,7 @@ func (g *generator) kernel(name string) {
 	g.printf("id := group(t)*threads(t) + rank(t)")
 	g.printf("h := mix(uint64(id), uint64(t.Index()+t.Global().Y<<8+t.Global().Z<<16))")
 	g.printf("out = out[id*%d:][:%[1]d]", Steps)
-	g.printf("a := int(words[id%%%d])", inputs)
+	g.printf("a := %s", g.regularLeaf("int"))
 	g.scope = scope{together: true, places: []place{{text: "a", typ: "int"}}}
 	for range 4 {
 		g.declare()
@@ -212,6 +212,8 @@ func (g *generator) loop(depth int) {
 	switch n := g.IntN(5); {
 	case n == 0:
 		g.printf("for %s := range uint8(h %% 4) {", i)
+	case n == 1 && g.regular:
+		g.printf("for %s := rank(t); %[1]s < len(words); %[1]s += %s {\nh ^= words[%[1]s]", i, pick(g, "threads(t)+9", "17", "t.Local().X+20"))
 	case n == 1:
 		g.printf("for %s, w := range words[h%%8:][:h>>8%%4] {\nh ^= w", i)
 	case n == 2 && len(arrays) > 0:
@@ -224,7 +226,7 @@ func (g *generator) loop(depth int) {
 		g.printf("for %s := int(h %% 4); %[1]s >= 0; %[1]s-- {", i)
 	}
 	g.hash("int", i)
-	g.printf("if h%%16 == 0 {\n%s %s\n}", pick(g, "break", "continue"), label)
+	g.printf("if %s {\n%s %s\n}", pick(g, "h%16 == 0", "rank(t) == 5", "t.Group().X == 2"), pick(g, "break", "continue"), label)
 	g.block(depth, func() { g.together, g.loops = false, append(g.loops, label) })
 	g.printf("}")
 }
