@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/compiler"
 	"github.com/accelkit/accelkit/registry"
 )
@@ -40,7 +41,10 @@ A mistake in the files, or something that the driver lacks, exits with 1.`,
 			return err
 		}
 		if doc.Source, err = target.Translate(ctx, sources...); err != nil {
-			return err
+			// The line of this call would read as one of the user's.
+			e := status.From(err)
+			e.Site, e.Host, e.PID = status.Site{}, "", 0
+			return e
 		}
 		_, err = io.WriteString(a.out, doc.Source)
 		return err

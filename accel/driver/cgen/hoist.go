@@ -126,9 +126,10 @@ func (l *countedLoop) degree(e ir.Expr) int {
 			return 0
 		}
 	case *ir.Binary:
-		if e.Op == ir.Add || e.Op == ir.Sub {
+		switch e.Op {
+		case ir.Add, ir.Sub:
 			return max(l.degree(e.X), l.degree(e.Y))
-		} else if e.Op == ir.Mul {
+		case ir.Mul:
 			return l.degree(e.X) + l.degree(e.Y)
 		}
 	}
