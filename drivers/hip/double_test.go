@@ -2,10 +2,12 @@ package hip_test
 
 import (
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/accelkit/accelkit/conformance"
 	_ "github.com/accelkit/accelkit/drivers/hip"
 	"github.com/accelkit/accelkit/internal/double"
 )
@@ -15,6 +17,14 @@ func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
 func TestConformanceOnTheDouble(t *testing.T) {
 	t.Parallel()
 	skipped := double.Conform(t, double.New(t, double.HIP, double.Config{}).Address(":1"))
+	assert.Empty(t, skipped)
+}
+
+// The double's usual architecture has wavefronts of 64.
+func TestWavefrontsOf32OnHIP5(t *testing.T) {
+	t.Parallel()
+	hip5 := double.Config{Arch: "gfx1100", Version: 50221153, Without: []string{"hipGetDevicePropertiesR0600"}}
+	skipped := double.Conform(t, double.New(t, double.HIP, hip5).Address(":0"), conformance.WithRun(regexp.MustCompile(`^(device/info|kernel/groups)$`)))
 	assert.Empty(t, skipped)
 }
 

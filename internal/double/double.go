@@ -64,7 +64,7 @@ func compile(faces []string) ([]byte, error) {
 		return nil, err
 	}
 	gcc := exec.Command("gcc", slices.Concat(
-		[]string{"-std=gnu11", "-Og", "-fwrapv", "-U_FORTIFY_SOURCE", "-pipe", "-fPIC", "-shared", "-fvisibility=hidden", "-o", "../library"},
+		[]string{"-std=gnu11", "-fwrapv", "-U_FORTIFY_SOURCE", "-pipe", "-fPIC", "-shared", "-fvisibility=hidden", "-o", "../library"},
 		[]string{"device.c", "memory.c", "stream.c", "module.c", "compile.c", "link.c", "reduce.c"}, faces,
 		[]string{"-lm", "-ldl", "-pthread"})...)
 	gcc.Dir = filepath.Join(dir, "c")
