@@ -22,9 +22,10 @@ func TestAFullQueueBlocksNeitherEarlierMarksNorOtherStreams(t *testing.T) {
 	second, openSecond, _ := r.gate()
 	blocked, other, word := r.stream(), r.stream(), r.alloc(4)
 
-	between := blocked.submit(first, mark)
-	blocked.submit(second)
-	end := blocked.submit(append(slices.Repeat([]driver.Command{fill(word, driver.Int32, 1)}, 100), mark)...)
+	// In one batch, so that the issuer is never idle.
+	fills := slices.Repeat([]driver.Command{fill(word, driver.Int32, 1)}, 100)
+	end := blocked.submit(slices.Concat([]driver.Command{first, mark, second}, fills, []driver.Command{mark})...)
+	between := driver.Event{Seq: 2}
 	require.NoError(t, other.sync(fill(r.alloc(4), driver.Int32, 2)))
 	openFirst()
 	require.NoError(t, blocked.await(between), "the issuer is inside the vendor's call")
