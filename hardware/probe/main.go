@@ -1,0 +1,78 @@
+// Probe holds the steps of the hardware script that accelctl has no command for.
+//
+//	probe fault ADDRESS
+//	probe symmetric ADDRESS
+//	probe speed ADDRESS DIRECT SIZE
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/accelkit/accelkit/accel"
+	_ "github.com/accelkit/accelkit/drivers/cuda"
+	_ "github.com/accelkit/accelkit/drivers/hip"
+	_ "github.com/accelkit/accelkit/drivers/mlu"
+	"github.com/accelkit/accelkit/registry"
+)
+
+// The script tells these two outcomes from a failure by their exit statuses.
+var (
+	errSkipped = errors.New("not run")
+	errMissed  = errors.New("a target was missed")
+)
+
+func main() {
+	err := run(context.Background(), os.Args[1:])
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, err)
+	switch {
+	case errors.Is(err, errSkipped):
+		os.Exit(77)
+	case errors.Is(err, errMissed):
+		os.Exit(78)
+	}
+	os.Exit(1)
+}
+
+func run(ctx context.Context, args []string) error {
+	switch {
+	case len(args) == 2 && args[0] == "fault":
+		return fault(ctx, args[1])
+	case len(args) == 2 && args[0] == "symmetric":
+		return symmetric(ctx, args[1])
+	case len(args) == 4 && args[0] == "speed":
+		return speed(ctx, args[1], args[2], args[3])
+	}
+	return errors.New("usage: probe fault ADDRESS | symmetric ADDRESS | speed ADDRESS DIRECT SIZE")
+}
+
+// open returns a stream of a device that has a feature.
+func open(ctx context.Context, address string, needs accel.Feature) (*accel.Stream, error) {
+	dev, err := registry.Open(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	var s *accel.Stream
+	if info := dev.Info(); info.Has(needs) {
+		s, err = dev.NewStream()
+	} else {
+		err = fmt.Errorf("%w: the device lacks the feature %s. %s", errSkipped, needs, info.Missing[needs])
+	}
+	if err != nil {
+		_ = dev.Close()
+	}
+	return s, err
+}
+
+func load(ctx context.Context, dev *accel.Device, source accel.Source, name string) (*accel.Kernel, error) {
+	module, err := dev.Load(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	return module.Kernel(name)
+}
