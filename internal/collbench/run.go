@@ -79,15 +79,22 @@ func Run(ctx context.Context, c Config, comms []*accel.Comm, o Observer) (*Repor
 	if err := c.Validate(); err != nil {
 		return report, err
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, running := errgroup.WithContext(ctx)
 	for i, comm := range comms {
 		r := &runner{Config: c, collective: collectives[c.Collective], comm: comm, report: report, observer: o}
 		if i > 0 {
 			r.report, r.observer = &Report{}, nil
 		}
-		group.Go(func() error { return r.run(ctx) })
+		group.Go(func() error {
+			// A call that queues work takes no context, and waits while its stream is far behind.
+			defer context.AfterFunc(running, func() { _ = comm.Abort() })()
+			return r.run(running)
+		})
 	}
 	err := group.Wait()
+	if err != nil && ctx.Err() != nil {
+		err = status.From(ctx.Err()) // and not the abort that it led to
+	}
 	if err != nil {
 		for _, comm := range comms {
 			_ = comm.Abort() // so that the ranks of other processes do not wait
