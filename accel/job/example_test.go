@@ -23,7 +23,7 @@ func ExampleOpen() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer dev.Close()
+	defer func() { _ = dev.Close() }()
 
 	s, _ := dev.NewStream()
 	ones, _ := accel.Alloc[int32](dev, 1)

@@ -97,7 +97,7 @@ func (a *app) collectiveCommand(name string) *cobra.Command {
 			return err
 		}
 		for _, comm := range comms {
-			defer comm.Device().Close()
+			defer func() { _ = comm.Device().Close() }()
 		}
 		table := collbench.Table{Out: a.out}
 		report, err := collbench.Run(ctx, config, comms, table)

@@ -56,7 +56,7 @@ func run(ctx context.Context, address string, steps int, useMPI bool) error {
 	if err != nil {
 		return err
 	}
-	defer dev.Close()
+	defer func() { _ = dev.Close() }()
 
 	t, err := newTrainer(ctx, comm)
 	if err != nil {

@@ -45,7 +45,7 @@ func strike(ctx context.Context, address string) error {
 		return err
 	}
 	dev := s.Device()
-	defer dev.Close()
+	defer func() { _ = dev.Close() }()
 	formats := dev.Info().Formats
 	i := slices.IndexFunc(formats, func(f driver.Format) bool { return f == driver.FormatCUDA || f == driver.FormatHIP })
 	if i < 0 {

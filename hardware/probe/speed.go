@@ -60,7 +60,7 @@ func speed(ctx context.Context, addr, direct, size string) error {
 	if err != nil {
 		return err
 	}
-	defer s.Device().Close()
+	defer func() { _ = s.Device().Close() }()
 	figures, err := prepare(ctx, s, int(bytes/4))
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ func symmetric(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	defer s.Device().Close()
+	defer func() { _ = s.Device().Close() }()
 	comms, err := accel.NewComms(ctx, []*accel.Device{s.Device()})
 	if err != nil {
 		return err

@@ -146,7 +146,7 @@ func (h Header) Signatures(t testing.TB, functions []string) map[string]string {
 	h.compile(t, body.String(), "-g", "-c", "-o", object)
 	file, err := elf.Open(object)
 	require.NoError(t, err)
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	debug, err := file.DWARF()
 	require.NoError(t, err)
 

@@ -83,7 +83,7 @@ func try(ctx context.Context, d *accel.Driver, info accel.Info) (did string, err
 	if err != nil {
 		return "", err
 	}
-	defer dev.Close()
+	defer func() { _ = dev.Close() }()
 	s, err := dev.NewStream()
 	if err != nil {
 		return "", err

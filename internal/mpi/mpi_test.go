@@ -69,7 +69,7 @@ func openSim(address string) string {
 	if err != nil {
 		return err.Error()
 	}
-	defer dev.Close()
+	defer func() { _ = dev.Close() }()
 	s, _ := dev.NewStream()
 	b, _ := accel.Alloc[int32](dev, 1)
 	sum := []int32{0}

@@ -51,7 +51,7 @@ func TestTheDoubleHasTheRealSignatures(t *testing.T) {
 func exports(t *testing.T, v *double.Vendor) (names []string) {
 	file, err := elf.Open(filepath.Join(double.New(t, v, double.Config{}).Dir, "libdouble.so"))
 	require.NoError(t, err)
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	symbols, err := file.DynamicSymbols()
 	require.NoError(t, err)
 	for _, s := range symbols {

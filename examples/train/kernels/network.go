@@ -35,7 +35,7 @@ func Backward(t kernel.Thread, weights, inputs, hidden, errs, sums []float32) {
 	}
 	u, role := w/4, w%4
 	var sum float32
-	for i := range len(errs) {
+	for i := range errs {
 		e := errs[i]
 		if w == Weights {
 			sum += e * e
