@@ -20,11 +20,11 @@ import (
 func TestABrokenRuntimeIsExplained(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
-		driver             driver.Driver
-		init, old, release string
+		driver               driver.Driver
+		symbol, old, release string
 	}{
 		"cuda": {cuda.Driver(), "cuInit", "int cuDriverGetVersion(int *v) { *v = 10020; return 0; }", "10.2"},
-		"hip":  {hip.Driver(), "hipInit", "int hipRuntimeGetVersion(int *v) { *v = 40500000; return 0; }", "4.5"},
+		"hip":  {hip.Driver(), "hipRuntimeGetVersion", "int hipRuntimeGetVersion(int *v) { *v = 40500000; return 0; }", "4.5"},
 		"mlu":  {mlu.Driver(), "cnInit", "int cnGetLibVersion(int *a, int *b, int *c) { *a = 0; *b = 9; *c = 1; return 0; }", "0.9.1"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -37,7 +37,7 @@ func TestABrokenRuntimeIsExplained(t *testing.T) {
 			for path, want := range map[string]string{
 				dir + "/absent":      "was not found: no lib",
 				dir + "/libcut.so":   "it is cut short",
-				dir + "/libwhole.so": "libwhole.so lacks " + tc.init,
+				dir + "/libwhole.so": "libwhole.so lacks " + tc.symbol,
 				testenv.Library(t, dir+"/libold.so", tc.old): tc.release,
 			} {
 				o := options(engine.KeyRuntime, path)
