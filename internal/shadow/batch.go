@@ -48,7 +48,7 @@ func (g *Group) flush(b *batch) *Finding {
 }
 
 // lazyBatches is how many pages a core gathers small reads for at once.
-const lazyBatches = 1021
+const lazyBatches = 1024
 
 // lazyBatch gathers reads from a part of a read-only view that is known to be
 // written. They can only race with other streams, so they may wait for the launch's end.
@@ -57,24 +57,33 @@ type lazyBatch struct {
 	batch
 }
 
+func (b *lazyBatch) holds(v *View, a Access, page int64) bool {
+	return b != nil && b.view == v && b.page == page && b.access == a
+}
+
+// lazyPlace spreads out pages that are a power of two apart, and the lines and views that read them.
+func lazyPlace(v *View, line int32, page int64) uint64 {
+	return uint64(page+page/lazyBatches+397*int64(line)+211*int64(v.number)) % lazyBatches
+}
+
+func (g *Group) lazySlot(v *View, line int32, page int64) *lazyBatch {
+	return g.lazy[lazyPlace(v, line, page)]
+}
+
 // read takes in a read of a read-only view.
 func (g *Group) read(v *View, a Access, offset, size int64) *Finding {
 	page, lo := int64(uint64(offset)/pageBytes), int(uint64(offset)%pageBytes)
 	if size > wordBytes || lo+int(size) > pageBytes {
 		return g.gather(v.memory, a, true, offset, size)
 	}
-	if g.lazy == nil {
-		g.lazy = new([lazyBatches]*lazyBatch)
-	}
-	slot := &g.lazy[uint64(page+397*int64(a.Line)+211*int64(v.number))%lazyBatches]
-	if b := *slot; b == nil || b.view != v || b.page != page || b.access != a {
+	if b := g.lazySlot(v, a.Line, page); !b.holds(v, a, page) {
 		start := page * pageBytes
 		if !v.memory.isWritten(page, max(v.Place(0)-start, 0), min(v.Place(v.len)-start, pageBytes)) {
 			return g.gather(v.memory, a, true, offset, size)
 		}
 		if b == nil {
 			b = new(lazyBatch)
-			*slot = b
+			g.lazy[lazyPlace(v, a.Line, page)] = b
 		}
 		if b.view == nil {
 			g.lazyInUse = append(g.lazyInUse, b)
@@ -83,7 +92,7 @@ func (g *Group) read(v *View, a Access, offset, size int64) *Finding {
 		}
 		b.view, b.memory, b.page, b.access = v, v.memory, page, a
 	}
-	(*slot).bytes.add(lo, lo+int(size))
+	g.lazySlot(v, a.Line, page).bytes.add(lo, lo+int(size))
 	return nil
 }
 

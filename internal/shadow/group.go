@@ -19,7 +19,7 @@ type Group struct {
 	phase, start uint64
 	table        tileTable
 	batch        batch
-	lazy         *[lazyBatches]*lazyBatch
+	lazy         [lazyBatches]*lazyBatch
 	lazyInUse    []*lazyBatch
 }
 

@@ -115,6 +115,13 @@ func (b *builder) add(lo, hi int) {
 	b.full |= ones(first+1, last)
 }
 
+// addInWord is add for n bytes that lie in one word, and do not fill it.
+func (b *builder) addInWord(lo, n uint) {
+	word := lo / wordBytes % 64
+	b.any |= 1 << word
+	b.words[word] |= (1<<(n%64) - 1) << (lo % wordBytes)
+}
+
 // take empties the builder. The set is valid until the next call.
 func (b *builder) take() *set {
 	s := &b.built

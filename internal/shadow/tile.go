@@ -79,6 +79,8 @@ type tile struct {
 	// phase is when it was last touched. The planes hold the accesses of that phase.
 	phase  uint64
 	planes [planes]plane
+	// accessed is the elements that any plane has.
+	accessed uint64
 	// written is the elements that are known to have been written.
 	written uint64
 
@@ -101,6 +103,9 @@ type firstAccess struct {
 // race returns an element that another thread has accessed in this phase in a
 // way that conflicts with kind, and that access. Otherwise it returns -1.
 func (t *tile) race(kind Kind, elements uint64, first stamp) (element int, theirs Kind, by stamp) {
+	if elements&t.accessed == 0 {
+		return -1, 0, 0
+	}
 	for n := range t.planes {
 		if p, theirs := &t.planes[n], Kind(n/2); p.elements&elements != 0 && kind.conflicts(theirs) {
 			if racing := p.others(elements, first); racing != 0 {
@@ -118,10 +123,21 @@ func (t *tile) add(a Access, elements uint64, first stamp) {
 		t.planes[2*a.Kind+1].add(p.others(elements, first), first)
 	}
 	p.add(elements, first)
-	if a.Kind != Read {
+	t.note(a, elements)
+}
+
+// note keeps what must be known of an access besides its stamps.
+func (t *tile) note(a Access, elements uint64) {
+	if t.accessed |= elements; a.Kind != Read {
 		t.written |= elements
 	}
-	if elements &^= t.touched[a.Kind]; t.memory == nil || elements == 0 {
+	if t.memory != nil {
+		t.touch(a, elements)
+	}
+}
+
+func (t *tile) touch(a Access, elements uint64) {
+	if elements &^= t.touched[a.Kind]; elements == 0 {
 		return
 	}
 	t.touched[a.Kind] |= elements

@@ -13,6 +13,9 @@ type View struct {
 	len   int64
 
 	shared []tile
+	// recent is the tile that was last used by one thread alone, and when.
+	recent                    *tile
+	recentNumber, recentPhase uint64
 
 	memory *memory
 	number int // among the launch's arguments
@@ -57,7 +60,7 @@ func (v *View) Stride(op Op, thread, n int, element, step int64) *Finding {
 		n = min(n, 2) // Two threads stand for any number.
 	}
 	for i := range n {
-		if found := v.run(op, thread+i, 1, element+int64(i)*step); found != nil {
+		if found := v.one(op, thread+i, element+int64(i)*step); found != nil {
 			return found
 		}
 	}
@@ -70,10 +73,44 @@ func (v *View) Scatter(op Op, thread int, base int64, indexes []int64) *Finding 
 		for hi < len(indexes) && indexes[hi] == indexes[hi-1]+1 {
 			hi++
 		}
-		if found := v.run(op, thread+lo, hi-lo, base+indexes[lo]); found != nil {
+		var found *Finding
+		if hi-lo == 1 {
+			found = v.one(op, thread+lo, base+indexes[lo])
+		} else {
+			found = v.run(op, thread+lo, hi-lo, base+indexes[lo])
+		}
+		if found != nil {
 			return found
 		}
 	}
+	return nil
+}
+
+// one is run for a single thread, with short cuts for what usually happens.
+func (v *View) one(op Op, thread int, element int64) *Finding {
+	at := uint64(v.first + element)
+	if v.readOnly {
+		offset := at << (v.shift % 8)
+		if b := v.group.lazySlot(v, op.Line, int64(offset/pageBytes)); b.holds(v, op.Access, int64(offset/pageBytes)) {
+			b.bytes.addInWord(uint(offset%pageBytes), 1<<(v.shift%8))
+			return nil
+		}
+		return v.run(op, thread, 1, element)
+	}
+	t, i := v.recent, at%tileLen
+	if t == nil || v.recentNumber != at/tileLen || v.recentPhase != v.group.phase {
+		t = v.tile(at / tileLen)
+		v.recent, v.recentNumber, v.recentPhase = t, at/tileLen, v.group.phase
+	}
+	bit, p := uint64(1)<<i, &t.planes[2*op.Kind]
+	switch {
+	case op.Kind != Write && t.planes[2*op.Kind+1].elements&bit != 0:
+		return nil
+	case t.accessed&bit != 0 || op.MustBeWritten && t.written&bit == 0 || p.elements == 0 || !p.irregular:
+		return v.check(t, op, bit, stampOf(op.Line, thread)-stamp(i), int64(at-i))
+	}
+	p.elements, p.stamps[i] = p.elements|bit, stampOf(op.Line, thread)
+	t.note(op.Access, bit)
 	return nil
 }
 
@@ -110,7 +147,7 @@ func (v *View) tile(number uint64) *tile {
 		if t.phase < g.start {
 			t.written = 0
 		}
-		t.phase = g.phase
+		t.phase, t.accessed = g.phase, 0
 		for i := range t.planes {
 			t.planes[i].elements = 0
 		}
