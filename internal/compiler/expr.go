@@ -103,6 +103,7 @@ func (f *function) expr(e ast.Expr) ir.Expr {
 		return f.composite(e)
 	case *ast.IndexExpr:
 		x := f.expr(e.X)
+		f.spend(e.Pos(), f.scalars(x.Type().Elem)/16)
 		return &ir.Index{Pos: f.position(e.Lbrack), T: x.Type().Elem, X: x, Index: f.index(e.Index)}
 	case *ast.SliceExpr:
 		x := f.expr(e.X)
@@ -300,7 +301,7 @@ func (f *function) composite(e *ast.CompositeLit) ir.Expr {
 		return zero(t)
 	}
 	elems := make([]ir.Expr, t.Len+len(t.Fields))
-	f.spend(e.Pos(), len(elems))
+	f.spend(e.Pos(), f.scalars(t))
 	typeAt := func(i int) *ir.Type {
 		if t.Kind == ir.ArrayKind {
 			return t.Elem

@@ -130,6 +130,7 @@ func (f *function) lower(syntax *ast.FuncDecl, signature *types.Signature) {
 	for _, v := range f.Vars {
 		if v.T.Kind == ir.ArrayKind || v.T.Kind == ir.StructKind {
 			f.localScalars += f.scalars(v.T)
+			f.spend(syntax.Name.Pos(), f.scalars(v.T))
 		}
 	}
 	if f.localScalars > MaxLocalScalars {

@@ -11,7 +11,7 @@ const (
 	// MaxSourceBytes bounds the files together, comments included.
 	MaxSourceBytes = 16 << 20
 	// MaxNodes bounds the syntax tree, and the IR once generics are instantiated.
-	// A line of code has about ten.
+	// A line of code has about ten, and a variable one for each number in it.
 	MaxNodes = 1_000_000
 	// MaxNesting bounds how deep statements, expressions and types lie in each other.
 	MaxNesting = 500

@@ -115,3 +115,22 @@ func TestALongProgramLeavesLittleBehind(t *testing.T) {
 	assert.Len(t, lasting.after, 1)
 	assert.Len(t, tracker.memories[buffer].page(0).records, 1)
 }
+
+func TestTheLaterOfTwoRivalsWaits(t *testing.T) {
+	tracker := NewTracker()
+	tracker.AddMemory(buffer, 100, true)
+	var streams []*Stream
+	for i, u := range []Use{
+		{driver.Span{Memory: buffer, Size: 50}, true},
+		{driver.Span{Memory: buffer, Offset: 49, Size: 2}, false},
+		{driver.Span{Memory: buffer, Offset: 50, Size: 50}, false},
+	} {
+		streams = append(streams, tracker.AddStream(driver.Handle(i+1), ""))
+		streams[i].Submit(1, status.Call{}, u)
+	}
+	assert.False(t, streams[0].WouldWait(), "it was queued first")
+	assert.True(t, streams[1].WouldWait())
+	assert.False(t, streams[2].WouldWait(), "it overlaps only a read")
+	streams[0].Skip()
+	assert.False(t, streams[1].WouldWait())
+}

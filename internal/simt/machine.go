@@ -42,8 +42,10 @@ type machine struct {
 	limit, choices register
 }
 
-func newMachine(p *Program) *machine {
-	m := &machine{program: p, layouts: layouts{}, functions: map[*ir.Func]*function{}, zeros: map[*ir.Type][]register{}}
+// build makes the machine's closures, registers and shared memory.
+func (m *machine) build() {
+	p := m.program
+	m.layouts, m.functions, m.zeros = layouts{}, map[*ir.Func]*function{}, map[*ir.Type][]register{}
 	m.entry = m.function(p.kernel.Func)
 	for i, param := range p.kernel.Func.Params {
 		registers := m.entry.vars[i].registers
@@ -57,7 +59,6 @@ func newMachine(p *Program) *machine {
 		m.regions = append(m.regions, region{bytes: alignedBytes(s.Len * s.Elem.Scalar.Size()), shared: true})
 		m.sharedViews = append(m.sharedViews, m.watcher.Shared(s.Name, s.Len))
 	}
-	return m
 }
 
 func (m *machine) prepare(l *launch) {
@@ -118,9 +119,12 @@ func (m *machine) work(l *launch) {
 		}
 		// An idle machine should keep nothing of the launch alive.
 		m.watcher.Start(nil)
-		clear(m.regions[:len(m.program.buffers)])
+		clear(m.regions[:len(m.regions)-len(m.sharedViews)])
 		m.launch = nil
 	}()
+	if m.entry == nil {
+		m.build()
+	}
 	m.prepare(l)
 	for first, end := l.claim(); first < end; first, end = l.claim() {
 		m.group = [3]int64{first % l.groups[0], first / l.groups[0] % l.groups[1], first / l.groups[0] / l.groups[1]}

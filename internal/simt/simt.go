@@ -189,7 +189,7 @@ func (p *Program) work(l *launch) {
 	}
 	p.mu.Unlock()
 	if m == nil {
-		m = newMachine(p)
+		m = &machine{program: p}
 	}
 	m.work(l)
 	p.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -182,7 +183,7 @@ func TestFaults(t *testing.T) {
 	} {
 		t.Run(c.body, func(t *testing.T) {
 			d := newDevice(false)
-			if c.body[:5] == "for t" {
+			if strings.HasPrefix(c.body, "for t.Group()") {
 				d.cores = 4
 			}
 			err := d.run(t.Context(), program(t, "x []int32", c.body), line(4), line(8), buffer(d, make([]int32, 20), true))
