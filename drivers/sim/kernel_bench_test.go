@@ -53,6 +53,13 @@ func ChunkSum(t kernel.Thread, partial, x []float32) {
 	}
 }
 
+// Scale is meant for one group, whose every access strict mode then keeps until its end.
+func Scale(t kernel.Thread, x []float32) {
+	for i := t.Index(); i < len(x); i += t.GroupSize().X {
+		x[i] *= 2
+	}
+}
+
 // Shuffle sends neighbouring elements far apart. The length is a power of two.
 func Shuffle(t kernel.Thread, dst, src []float32) {
 	dst[t.Index()*2654435761&(len(dst)-1)] = src[t.Index()]
@@ -67,7 +74,8 @@ type launch struct {
 }
 
 // beside times a plain Go loop, and the same work as a launch with and without strict mode.
-// Strict mode also reports the heap that it holds on to, per byte of the buffers.
+// It also reports all that is allocated up to the end of the first launch, per byte
+// of the buffers, which bounds the memory that strict mode adds.
 func beside(b *testing.B, plain func() func(), prepare func(*rig) launch) {
 	b.Run("go", func(b *testing.B) {
 		for loop := plain(); b.Loop(); {
@@ -80,12 +88,14 @@ func beside(b *testing.B, plain func() func(), prepare func(*rig) launch) {
 			var err error
 			r.module, err = r.dev.Load(b.Context(), append(kernels.Sources(), accel.Go("bench.go", benchSource))...)
 			require.NoError(b, err)
-			before, l := heapBytes(), prepare(r)
+			before, l := allocatedBytes(), prepare(r)
 			run := func() {
 				require.NoError(b, r.s.Launch(r.kernel(l.name), l.grid, l.args...))
 				require.NoError(b, r.s.Sync(b.Context()))
 			}
-			for run(); b.Loop(); {
+			run()
+			allocated := allocatedBytes() - before
+			for b.Loop() {
 				run()
 			}
 			touched := 0
@@ -94,16 +104,15 @@ func beside(b *testing.B, plain func() func(), prepare func(*rig) launch) {
 					touched += 4 * buffer.Len()
 				}
 			}
-			b.ReportMetric(max(0, heapBytes()-before)/float64(touched), "heap/byte")
+			b.ReportMetric(allocated/float64(touched), "B/buffer-byte")
 		})
 	}
 }
 
-func heapBytes() float64 {
+func allocatedBytes() float64 {
 	var stats runtime.MemStats
-	runtime.GC()
 	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
+	return float64(stats.TotalAlloc)
 }
 
 func ones(n int) []float32 { return slices.Repeat([]float32{1}, n) }
@@ -181,6 +190,20 @@ func BenchmarkKernelTranspose(b *testing.B) {
 	}, func(r *rig) launch {
 		return launch{"Transpose", accel.Groups(kernel.Dim{X: n / tile, Y: n / tile}, kernel.Dim{X: tile, Y: 8}),
 			[]any{r.alloc(n * n), r.filled(n * n), n, n}}
+	})
+}
+
+func BenchmarkKernelOneGroup(b *testing.B) {
+	const n = 1 << 22
+	beside(b, func() func() {
+		x := ones(n)
+		return func() {
+			for i := range x {
+				x[i] *= 2
+			}
+		}
+	}, func(r *rig) launch {
+		return launch{"Scale", accel.Groups(kernel.Dim{X: 1}, kernel.Dim{X: 256}), []any{r.filled(n)}}
 	})
 }
 

@@ -283,3 +283,15 @@ func TestLimits(t *testing.T) {
 	m := mustCompile(t, "func K(t kernel.Thread) { f200(1) }; func f0[T any](T) {}\n"+lines(200, "func f%d[T any](v T) { f%[2]d(v); f%[2]d(v) }"))
 	assert.Len(t, m.Funcs, 202, "a function is lowered once, however many paths lead to it")
 }
+
+// Whatever the source, the answer is a module or CompileFailed.
+func FuzzCompile(f *testing.F) {
+	f.Add("func K(t kernel.Thread, x []int32) { for i, v := range x[1:] { x[i] = min(v, 3) << i } }")
+	f.Add("type p[T any] struct{ a [2]T }; func (v p[T]) f() (T, bool) { return v.a[0], true }; func K(t kernel.Thread) { _, _ = p[int]{}.f() }")
+	f.Add("func K(t kernel.Thread, x []float32) { s := kernel.Shared[float32](t, 2); switch { case kernel.AtomicAdd(&s[0], 1) > 0: t.Barrier() } }")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := compile(text); err != nil {
+			require.ErrorIs(t, err, status.CompileFailed)
+		}
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/accelkit/accelkit/internal/compiler/ir"
@@ -43,7 +44,7 @@ func (f *function) intrinsic(e *ast.CallExpr, fn *types.Func, receiver []ir.Expr
 	if axis := f.coordinates(e, name); axis != nil {
 		return []ir.Expr{axis}
 	}
-	t, args := f.typeOfExpr(e), append(receiver, f.callArguments(e)...)
+	t, args := f.typeOfExpr(e), slices.Concat(receiver, f.callArguments(e))
 	if collective, ok := collectives[name]; ok {
 		collective.Pos, collective.Value, collective.Result = pos, args[0], f.newVar("result", t)
 		f.emit(&collective)

@@ -42,10 +42,7 @@ type Finding struct {
 
 // Start prepares for the groups of a launch. With nil, it lets go of the last one.
 func (g *Group) Start(c *Command) {
-	const keptTiles = 4096
-	if g.table.clear(); len(g.table.tiles) > keptTiles {
-		g.table = tileTable{}
-	}
+	g.table.release()
 	clear(g.views)
 	for _, b := range g.lazyInUse {
 		b.view = nil
@@ -62,8 +59,8 @@ func (g *Group) Barrier() { g.phase++ }
 
 // End finishes a group, and makes ready for the next.
 func (g *Group) End() *Finding {
-	for _, t := range g.table.tiles[:g.table.n] {
-		if found := g.publish(t); found != nil {
+	for i := range g.table.n {
+		if found := g.publish(g.table.at(i)); found != nil {
 			return found
 		}
 	}

@@ -91,8 +91,9 @@ type tile struct {
 	size   int // of an element
 	next   *tile
 	// touched has the elements that the group has accessed in each way, and firsts the lines that did so first.
-	touched [Write + 1]uint64
-	firsts  []firstAccess
+	touched   [Write + 1]uint64
+	firsts    []firstAccess
+	fewFirsts [2]firstAccess
 }
 
 type firstAccess struct {
@@ -148,52 +149,4 @@ func (t *tile) touch(a Access, elements uint64) {
 		}
 	}
 	t.firsts = append(t.firsts, firstAccess{a, elements})
-}
-
-// tileTable finds a group's tiles of device memory. Unlike a map, it is emptied
-// in time proportional to what it holds, and keeps the tiles for the next group.
-type tileTable struct {
-	tiles   []*tile // the first n are in use
-	n       int
-	buckets []*tile
-}
-
-func (table *tileTable) bucket(offset int64) **tile {
-	const golden = 0x9e3779b97f4a7c15
-	return &table.buckets[uint64(offset)*golden>>32&uint64(len(table.buckets)-1)]
-}
-
-func (table *tileTable) find(m *memory, offset int64, size int) *tile {
-	if table.n == len(table.buckets) {
-		table.buckets = make([]*tile, max(64, 4*table.n))
-		for _, t := range table.tiles[:table.n] {
-			table.link(t)
-		}
-	}
-	for t := *table.bucket(offset); t != nil; t = t.next {
-		if t.offset == offset && t.memory == m && t.size == size {
-			return t
-		}
-	}
-	if table.n == len(table.tiles) {
-		table.tiles = append(table.tiles, new(tile))
-	}
-	t := table.tiles[table.n]
-	table.n++
-	t.memory, t.offset, t.size = m, offset, size
-	t.phase, t.touched, t.firsts = 0, [Write + 1]uint64{}, t.firsts[:0]
-	table.link(t)
-	return t
-}
-
-func (table *tileTable) link(t *tile) {
-	bucket := table.bucket(t.offset)
-	t.next, *bucket = *bucket, t
-}
-
-func (table *tileTable) clear() {
-	for _, t := range table.tiles[:table.n] {
-		*table.bucket(t.offset), t.memory, t.next = nil, nil, nil
-	}
-	table.n = 0
 }

@@ -71,14 +71,14 @@ func Integers(t kernel.Thread, out, in []int64) {
 }
 
 func canonical[T float32 | float64](f T) int64 {
-	if f != f {
+	if math.IsNaN(float64(f)) {
 		return -1
 	}
 	return int64(math.Float64bits(float64(f)))
 }
 
 func floatOperators[T float32 | float64](a, b T) (h int64) {
-	for _, r := range [...]T{a + b, a - b, a * b, a / b, -a, min(a, b), max(a, b), T(a*b) + a, a * 0.1} {
+	for _, r := range [...]T{a + b, a - b, a * b, a / b, -a, min(a, b), max(a, b), T(a*b) + a, a * 0.1} { //nolint:unconvert // The conversion forbids fusing.
 		h = mix(h, canonical(r))
 	}
 	if a > -100 && a < 100 {
@@ -94,7 +94,7 @@ func Floats(t kernel.Thread, out, in []int64) {
 	row[0], row[1], row[2] = floatOperators(x, y), floatOperators(f, g), floatOperators(g, float32(t.Group().X))
 	sin, cos := math.Sincos(y)
 	for i, r := range [...]float64{math.Sqrt(x), math.FMA(x, y, x), math.Mod(y, 3), math.Max(x, y), math.Min(x, y), math.Round(y),
-		math.Pow(y, 3), math.Copysign(y, -1), sin, cos, math.Inf(int(b)), math.Max(math.NaN(), math.Inf(1))} {
+		math.Pow(y, 2.5), math.Copysign(y, -1), sin, cos, math.Inf(int(b)), math.Max(math.NaN(), math.Inf(1))} {
 		row[3+i] = canonical(r)
 	}
 	for i, r := range [...]float32{kernel.Sqrt(f), kernel.FMA(f, g, f), kernel.Exp(g), kernel.Floor(g), kernel.Atan2(f, g),
@@ -161,7 +161,7 @@ outer:
 	case 0, 1:
 		row[3]++
 		fallthrough
-	default:
+	default: //nolint:gocritic // Its place in the middle is what is tested.
 		row[3] += 10
 		fallthrough
 	case 5:
@@ -281,4 +281,102 @@ func Together(t kernel.Thread, out, in []int64) {
 	row[9], row[10], row[11], row[12] = int64(totals[0]), int64(totals[1]), int64(totals[2]), int64(sums[0])
 	row[13], row[14] = kernel.ReduceSum(t, flag(won)), int64(ring[(rank(t)+1)%threads(t)])
 	row[15] = kernel.AtomicSwap(&row[14], 5)
+}
+
+type level uint8
+
+const (
+	low level = iota + 1
+	high
+)
+
+func (l level) next() level { return l%high + 1 }
+
+type window[T kernel.Number] []T
+
+func (w window[T]) total() (sum T) {
+	type step struct{ by T }
+	for _, v := range w {
+		sum += same(step{v}).by
+	}
+	return sum
+}
+
+func same[T any](v T) T { return v }
+
+func last[S ~[]E, E any](s S) E { return s[len(s)-1] }
+
+func divide(a, b int64) (quotient, rest int64) {
+	if b == 0 {
+		return
+	}
+	quotient, rest = a%b, a/b
+	return rest, quotient
+}
+
+func wideSwitch(n int64) int64 {
+	switch n {
+	case 0, 1, 2, 3, 4:
+		return 1
+	case 5:
+	case 6:
+	case 7:
+	case 8:
+	case 9:
+	case 10:
+	case 11:
+	case 12:
+	case 13:
+	case 14:
+	case 15:
+	case 16:
+	case 17:
+	case 18:
+	case 19:
+		n *= 2
+	case 20:
+		return -n
+	default:
+		return 0
+	}
+	return n
+}
+
+func table(n int64) [3][2]int64 { return [3][2]int64{{n}, 2: {1: -n}} }
+
+func Corners(t kernel.Thread, out, in []int64) {
+	row, a, b := own(t, out, in)
+	i := int(uint64(a) % 3)
+	row[0], row[1] = int64(low.next().next())+int64(level(a).next()), window[int64](in[i:5]).total()+last(window[int64](in[:i+1]))
+	row[2], row[3] = mix(divide(a, b)), wideSwitch(a&31)
+	row[4] = table(b)[i][a&1] + [...]int64{4, 5, 6}[i] + int64(len(table(a)))
+
+	var grid [3][2]int64
+	var none [2]struct{}
+	for y := range grid {
+		for x := range grid[y] {
+			grid[y][x] = int64(y*2 + x)
+		}
+	}
+	grid[i], grid[2-i] = grid[0], table(a)[i]
+	grid[grid[1][0]&1][b&1]--
+	none[a&1] = struct{}{}
+	var at int
+	for at, row[8+at] = range grid[1] {
+		row[5] += int64(at)
+	}
+	switch pair := grid[i]; pair {
+	case grid[0]:
+		row[6] = 1
+	case [2]int64{}:
+		row[6] = 2
+	}
+
+	seen := [2]bool{a > b, (a&1 == 1) != (b&1 == 0)}
+	for n := i; n > 0; n-- {
+		n := n * 2
+		seen[n>>2] = !seen[n>>2] || n == 4 && a > 0
+		row[7] += int64(n)
+	}
+	row[10], row[11] = flag(seen[0])+2*flag(seen[1]), int64(len(none))+a<<(uint(i)*31)>>uint8(b)
 }

@@ -89,7 +89,8 @@ func TestKernelsAgreeWithGo(t *testing.T) {
 	}
 	module := compile(t, kernelSource)
 	for name, oracle := range map[string]func(kernel.Thread, []int64, []int64){
-		"Integers": Integers, "Floats": Floats, "Bits": Bits, "Control": Control, "Values": Values, "Order": Order, "Together": Together,
+		"Integers": Integers, "Floats": Floats, "Bits": Bits, "Control": Control, "Values": Values, "Order": Order,
+		"Together": Together, "Corners": Corners,
 	} {
 		t.Run(name, func(t *testing.T) {
 			// One program takes every shape, so whatever its machines keep between launches is tested too.

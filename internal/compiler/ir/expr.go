@@ -16,12 +16,12 @@ type Const struct {
 }
 
 // Int64 returns an integer constant's value, sign-extended if its type is signed.
-func (c *Const) Int64() int64 {
-	if !c.T.IsSigned() {
-		return int64(c.Bits)
+func (e *Const) Int64() int64 {
+	if !e.T.IsSigned() {
+		return int64(e.Bits)
 	}
-	unused := 64 - 8*c.T.Scalar.Size()
-	return int64(c.Bits) << unused >> unused
+	unused := 64 - 8*e.T.Scalar.Size()
+	return int64(e.Bits) << unused >> unused
 }
 
 // Zero is the zero value of an array, a struct or a slice. A scalar's is a Const.
