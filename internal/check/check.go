@@ -68,7 +68,7 @@ func TopologyFile(path string) (schedule.Topology, error) {
 	}
 	t, err := topology.Parse(data)
 	if err != nil {
-		return t, fmt.Errorf("%s, %w", path, err)
+		return t, fmt.Errorf("%s: %w", path, err)
 	}
 	return t, nil
 }

@@ -35,7 +35,8 @@ func Check(data []byte, o Options) (Result, error) {
 	case errors.Is(err, verify.ErrLimit):
 		return Result{}, err
 	case err != nil:
-		return Result{Finding: verify.Finding{Verdict: verify.Malformed, Detail: err.Error()}, Ranks: max(r.ngpus, 0)}, nil
+		f := verify.Finding{Verdict: verify.Malformed, Detail: err.Error()}
+		return Result{Finding: f, Ranks: max(r.ngpus, 0)}, nil //nolint:nilerr // what is wrong with the file is the verdict
 	}
 
 	l := lower(&r.algo, cmp.Or(o.Buffering, r.algo.buffering))

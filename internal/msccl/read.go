@@ -49,11 +49,12 @@ func (r *reader) read(data []byte) error {
 	var path []string
 	for elements := 0; r.err == nil; {
 		token, err := r.decoder.Token()
-		if errors.Is(err, io.EOF) && elements > 0 {
+		switch {
+		case errors.Is(err, io.EOF) && elements > 0:
 			return r.algo.arrange(r.ngpus)
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return errors.New("there is no <algo> element")
-		} else if err != nil {
+		case err != nil:
 			return err
 		}
 		switch t := token.(type) {

@@ -4,6 +4,7 @@ package topology
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 
@@ -19,16 +20,19 @@ const MaxFileBytes = 32 << 20
 // A host name is never followed by a bracket.
 var prototxtStart = regexp.MustCompile(`^(\s|#.*\n)*\w+(\s|#.*\n)*:?\s*[{<]`)
 
-// Parse reads a file in any of the three formats, which it tells apart by how they begin.
+// Parse reads a file in any of the three formats, which it tells apart by their contents.
 func Parse(data []byte) (schedule.Topology, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		return schedule.Topology{}, err
 	}
 	format, parse := "host file", parseHosts
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+	switch start := bytes.TrimSpace(text); {
+	case len(start) == 0:
+		return schedule.Topology{}, errors.New("the file is empty")
+	case start[0] == '{' || bytes.Contains(text, []byte(`"server_list"`)):
 		format, parse = "rank table", parseRankTable
-	} else if prototxtStart.Match(text) {
+	case prototxtStart.Match(text):
 		format, parse = "prototxt", parsePrototxt
 	}
 	t, err := parse(text)
@@ -36,7 +40,7 @@ func Parse(data []byte) (schedule.Topology, error) {
 		err = t.Validate()
 	}
 	if err != nil {
-		return schedule.Topology{}, fmt.Errorf("as a %s: %w", format, err)
+		return schedule.Topology{}, fmt.Errorf("read as a %s: %w", format, err)
 	}
 	return t, nil
 }

@@ -47,7 +47,8 @@ func TestParse(t *testing.T) {
 
 func TestErrorsNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                              "no ranks",
+		"":                              "the file is empty",
+		"// mine\n{" + servers + "}":    "as a rank table: line 1: invalid character '/'",
 		"topo { }":                      "no ranks",
 		"topo { pods { servers { } } }": "as a prototxt: the topology has no ranks",
 		"topo { pods { server { } } }":  "unknown field: server",

@@ -214,11 +214,12 @@ func (m *machine) run(held func(*step) bool) (ran []*step, unfinished map[int]bo
 
 func (m *machine) judge() verify.Verdict {
 	inBounds := m.unroll()
-	halves := map[postKey]schedule.Kind{}
+	halves := map[postKey]int{}
 	for _, s := range slices.Concat(m.lanes...) {
-		if s.task.Kind == schedule.Post {
+		switch s.task.Kind {
+		case schedule.Post:
 			halves[m.key(s)] |= 1
-		} else if s.task.Kind == schedule.Wait {
+		case schedule.Wait:
 			halves[m.key(s)] |= 2
 		}
 	}

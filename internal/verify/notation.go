@@ -98,7 +98,7 @@ func (p *Program) Listing() []string {
 		for i, lane := range plan.Lanes {
 			heading := p.Names().Lane(rank, i) + ":"
 			if p.Notation == nil {
-				heading += fmt.Sprintf(" %s, %d bytes of scratch", plural(lane.Rounds, "round"), plan.Scratch)
+				heading += fmt.Sprintf(" %v, %s, %d bytes of scratch", p.Operation.Type, plural(lane.Rounds, "round"), plan.Scratch)
 			}
 			if lane.Rounds > 1 {
 				heading += fmt.Sprintf("; input and output move on by %d a round", plan.Stride)
