@@ -55,6 +55,18 @@ func TestTheFaultIsMarked(t *testing.T) {
 	}
 }
 
+func TestTheManualsPictureIsCurrent(t *testing.T) {
+	data, err := os.ReadFile("../msccl/testdata/allgather.xml")
+	require.NoError(t, err)
+	r, err := msccl.Check(data, msccl.Options{})
+	require.NoError(t, err)
+	svg, err := diagram.SVG("allgather.xml", r.Program, r.Finding)
+	require.NoError(t, err)
+	kept, err := os.ReadFile("../../docs/check.svg")
+	require.NoError(t, err)
+	assert.Equal(t, string(kept), string(svg), "in internal/msccl/testdata, run: accelctl check --draw ../../../docs/check.svg allgather.xml")
+}
+
 func TestALargeScheduleIsRefused(t *testing.T) {
 	s, err := schedule.New(schedule.Operation{Kind: driver.Barrier}, schedule.Uniform(1, 1, 128), schedule.Options{Algorithm: schedule.Direct})
 	require.NoError(t, err)
