@@ -74,6 +74,7 @@ func openBeside(search native.Search, other *native.Library) (*native.Library, e
 		near := search
 		near.Path = filepath.Dir(other.Path)
 		if lib, err := native.Open(near); err == nil {
+			lib.Origin = other.Origin
 			return lib, nil
 		}
 	}
