@@ -242,3 +242,96 @@ func TestAllToAllInPlaceTakesRounds(t *testing.T) {
 		return err
 	})
 }
+
+// Without strict mode the simulator begins a run of small reductions early.
+func TestARunOfSmallReductions(t *testing.T) {
+	bothWays(t, func(t *testing.T, keys string) {
+		ranks, want := newRanks(t, 3, keys+",strict=0"), int32(6)
+		eachRank(t, ranks, func(r rank) error {
+			defer hold(t, r.s)()
+			err := r.sum()
+			for i := range 1500 {
+				err = cmp.Or(err, r.sum())
+				if i%200 == 100 {
+					err = cmp.Or(err, accel.Broadcast(r.s, r.c, r.x, r.x, 2), accel.AllReduce(r.s, r.c, r.x, r.x, accel.Max))
+				}
+			}
+			return err
+		})
+		for range 1500 {
+			want *= 3
+		}
+		for _, r := range ranks {
+			assert.Equal(t, four(want), read(t, r.s, r.x))
+		}
+
+		eachRank(t, ranks, func(r rank) (err error) {
+			defer hold(t, r.s)()
+			for i := range 40 {
+				if i == 20 && r.c.Rank() == 2 {
+					err = cmp.Or(err, accel.AllReduce(r.s, r.c, r.x, r.x, accel.Max))
+				} else {
+					err = cmp.Or(err, r.sum())
+				}
+			}
+			return err
+		})
+		for _, r := range ranks {
+			failsWith(t, r.s.Sync(t.Context()), status.InvalidUsage,
+				"ranks 0, 1 called all-reduce (sum) of 4 int32 at comm_test.go:", "but rank 2 called all-reduce (max) of 4 int32 at comm_test.go:")
+		}
+	})
+}
+
+func TestAllReduceOfMoreThan2GiB(t *testing.T) {
+	if os.Getenv("ACCEL_TEST_LARGE") != "1" {
+		t.Skip("it touches 4 GiB of memory; set ACCEL_TEST_LARGE=1")
+	}
+	const n = 1<<31 + 5
+	eachRank(t, newRanks(t, 2, ",strict=0"), func(r rank) error {
+		b, got := alloc[uint8](t, r.c.Device(), n), make([]uint8, 10)
+		end := b.Slice(n-len(got), n)
+		err := cmp.Or(end.Fill(r.s, uint8(1+r.c.Rank())), accel.AllReduce(r.s, r.c, b, b, accel.Sum), end.Read(t.Context(), r.s, got))
+		assert.Equal(t, slices.Repeat([]uint8{3}, len(got)), got)
+		return err
+	})
+}
+
+func TestSymmetricMisuse(t *testing.T) {
+	ranks := newRanks(t, 2, ",inprocess=1,memory=1M")
+	var buffers [2][2]*accel.Buffer[uint64]
+	eachRank(t, ranks, func(r rank) (err error) {
+		if r.c.Rank() == 1 {
+			alloc[uint8](t, r.c.Device(), 600<<10)
+		}
+		_, err = accel.AllocSymmetric[uint8](t.Context(), r.c, 600<<10)
+		assert.ErrorIs(t, err, status.OutOfMemory)
+		assert.ErrorContains(t, err, "on rank 1")
+		for i := range 2 {
+			buffers[r.c.Rank()][i], err = accel.AllocSymmetric[uint64](t.Context(), r.c, 4)
+		}
+		return err
+	})
+	s, c, b := ranks[0].s, ranks[0].c, buffers[0][0]
+	for want, err := range map[string]error{
+		"the signal has 4 elements":   accel.WaitSignal(s, c, b, accel.Equal, 0),
+		"0 is not a comparison":       accel.WaitSignal(s, c, b.Slice(0, 1), 0, 0),
+		"neither SignalSet nor":       accel.Signal(s, c, 1, b.Slice(0, 1), 0, 0),
+		"the peer, 2,":                accel.Get(s, c, b, b, 2),
+		"the lengths differ":          accel.Put(s, c, b, b.Slice(0, 1), 1),
+		"the peer is this rank":       accel.Put(s, c, b, b, 0),
+		"lies inside the destination": accel.PutSignal(s, c, b, b, 1, b.Slice(0, 1), accel.SignalSet, 1),
+	} {
+		failsWith(t, err, status.InvalidArgument, want)
+	}
+
+	require.NoError(t, b.Free())
+	failsWith(t, accel.Put(s, c, b, buffers[0][1], 1), status.InvalidUsage, "was freed")
+	eachRank(t, ranks, func(r rank) error {
+		_, err := accel.AllocSymmetric[uint64](t.Context(), r.c, 1)
+		assert.ErrorContains(t, err, "have not freed the same")
+		return nil
+	})
+	require.NoError(t, c.Close())
+	failsWith(t, buffers[0][1].Fill(s, 0), status.InvalidUsage, "was freed")
+}

@@ -37,6 +37,7 @@ func TestEachBrokenDriverIsCaught(t *testing.T) {
 	for _, broken := range slices.Concat(
 		brokenMemory,
 		brokenStreams,
+		brokenCollectives,
 		brokenKernels,
 	) {
 		t.Run(broken.name, func(t *testing.T) {

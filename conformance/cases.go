@@ -23,15 +23,19 @@ func allCases() []testCase {
 		poolCases,
 		graphCases,
 		kernelCases(),
+		collectiveCases,
+		symmetricCases,
 	)
 }
 
 // probes try a feature on a device whose Info does not list it, and return the
 // error, which must be Unsupported. A feature that no call asks for has none.
 var probes = map[accel.Feature]func(t *trial) error{
-	accel.FeatureKernels:    loadProbe(""),
-	accel.FeatureFloat64:    loadProbe("x[0] = int32(float64(x[1]) / 3)"),
-	accel.FeatureAtomics:    loadProbe("kernel.AtomicAdd(&x[0], 1)"),
-	accel.FeatureAtomics64:  loadProbe("kernel.AtomicAdd(&kernel.Shared[int64](t, 1)[0], 1)"),
-	accel.FeatureHostAccess: hostAccessProbe,
+	accel.FeatureKernels:     loadProbe(""),
+	accel.FeatureFloat64:     loadProbe("x[0] = int32(float64(x[1]) / 3)"),
+	accel.FeatureAtomics:     loadProbe("kernel.AtomicAdd(&x[0], 1)"),
+	accel.FeatureAtomics64:   loadProbe("kernel.AtomicAdd(&kernel.Shared[int64](t, 1)[0], 1)"),
+	accel.FeatureHostAccess:  hostAccessProbe,
+	accel.FeatureCollectives: collectivesProbe,
+	accel.FeatureSymmetric:   symmetricProbe,
 }

@@ -1,0 +1,335 @@
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/schedule"
+)
+
+var needsCollectives = []accel.Feature{accel.FeatureCollectives}
+
+// With one device these cases run on one rank, and leave out what takes two.
+var collectiveCases = []testCase{
+	{"collective/operations", needsCollectives, everyOperationIsRight},
+	{"collective/reductions", needsCollectives, everyReductionIsRight},
+	{"collective/large", needsCollectives, largeMessagesArriveWhole},
+	{"collective/same-bits", needsCollectives, allRanksGetTheSameFloats},
+	{"collective/barrier", needsCollectives, aBarrierWaitsForAll},
+	{"collective/send-receive", needsCollectives, transfersPairUpInOrder},
+	{"collective/order-across-streams", needsCollectives, operationsKeepTheirOrderAcrossStreams},
+	{"collective/split", needsCollectives, splitCommunicatorsWork},
+	{"collective/timeout", needsCollectives, aTimeoutNamesTheCollective},
+	{"collective/abort", needsCollectives, abortFreesWhatIsBlocked},
+	{"collective/lost-rank", needsCollectives, survivorsOfALostRankGoOn},
+	{"collective/failed-stream", needsCollectives, aSkippedCollectiveFreesItsPeers},
+	{"collective/no-leaks", needsCollectives, closedCommunicatorsAreGone},
+}
+
+// exercises returns every kind of collective that has buffers, in place and not.
+func exercises(n, root int, op accel.Op) []exercise {
+	var all []exercise
+	for kind := driver.Broadcast; kind <= driver.AllToAllVC; kind++ {
+		x := exercise{kind: kind, n: n, root: root}
+		if schedule.Reduces(kind) {
+			x.op = op
+		}
+		for _, x.inPlace = range []bool{false, true} {
+			if kind != driver.Barrier && kind != driver.Exchange {
+				all = append(all, x)
+			}
+		}
+	}
+	return all
+}
+
+func everyOperationIsRight(t *trial) {
+	ranks := t.newTeam(5)
+	for i, n := range []int{0, 1, 7, 4099} {
+		for _, x := range exercises(n, (i+1)%len(ranks), accel.Sum) {
+			integers[int32](driver.Int32).check(t, ranks, x)
+		}
+	}
+	for _, size := range []int{1, min(2, len(ranks))} {
+		few := t.teamOf(ranks.devices()[:size])
+		for _, x := range exercises(131, size-1, accel.Max) {
+			integers[uint8](driver.Uint8).check(t, few, x)
+		}
+	}
+}
+
+func everyReductionIsRight(t *trial) {
+	ranks := t.newTeam(3)
+	others := []driver.CollectiveKind{driver.Reduce, driver.ReduceScatter, driver.ReduceScatterV}
+	turn := 0
+	forEachType(func(e elementChecks) {
+		for op := accel.Sum; op <= accel.Avg; op++ {
+			turn++
+			e.check(t, ranks, exercise{kind: driver.AllReduce, op: op, n: 701, inPlace: turn%2 == 0})
+			e.check(t, ranks, exercise{kind: others[turn%3], op: op, n: 67, root: len(ranks) - 1, inPlace: turn%2 == 1})
+		}
+		e.check(t, ranks, exercise{kind: driver.AllGather, n: 5})
+		e.check(t, ranks, exercise{kind: driver.AllToAllV, n: 5})
+	})
+}
+
+// largeMessagesArriveWhole goes past 2^31 bytes where the devices have memory of their own for it.
+func largeMessagesArriveWhole(t *trial) {
+	const probe = 4093
+	ranks, n := t.newTeam(2), 18<<20+7
+	if !t.info.Simulated && t.settledHealth().FreeBytes > 20<<30 {
+		n = 1<<31 + 2*probe
+	}
+	spots := []int{0, n/2 - probe/2, n - 2*probe - 1, n - probe}
+	t.onEach(ranks, func(m member) {
+		b := alloc[uint8](t, m.Device(), n)
+		t.must(b.Fill(m.s, 0))
+		for i, at := range spots {
+			if i%m.Size() == m.Rank() {
+				t.must(b.Slice(at, at+probe).Write(t.ctx, m.s, noise(byte(i), probe)))
+			}
+		}
+		want := func(what string) {
+			for i, at := range spots {
+				wantContents(t, fmt.Sprintf("%s of %d bytes, at %d on rank %d", what, n, at, m.Rank()), m.s, b.Slice(at, at+probe), noise(byte(i), probe))
+			}
+		}
+		t.must(accel.AllReduce(m.s, m.Comm, b, b, accel.Max))
+		want("an all-reduce")
+		if m.Rank() > 0 {
+			t.must(b.Fill(m.s, 0))
+		}
+		t.must(accel.Broadcast(m.s, m.Comm, b, b, 0))
+		want("a broadcast")
+	})
+}
+
+func allRanksGetTheSameFloats(t *trial) {
+	ranks := t.newTeam(4)
+	for _, n := range []int{101, 20011} {
+		results := make([][2][]float32, len(ranks))
+		t.onEach(ranks, func(m member) {
+			random, values := rand.New(rand.NewPCG(1, uint64(m.Rank()))), make([]float32, n)
+			for i := range values {
+				values[i] = float32(random.NormFloat64())
+			}
+			src, dst := upload(t, m.s, values), alloc[float32](t, m.Device(), n)
+			for run := range 2 {
+				t.must(accel.AllReduce(m.s, m.Comm, dst, src, accel.Sum))
+				results[m.Rank()][run] = download(t, m.s, dst)
+			}
+		})
+		for r, runs := range results {
+			for run, got := range runs {
+				wantEqual(t, fmt.Sprintf("run %d of a float sum on rank %d, against rank 0's first", run, r), got, results[0][0])
+			}
+		}
+	}
+}
+
+// checkBarrier wants no rank to pass while the last is held back.
+func checkBarrier(t *trial, ranks team, barrier func(*accel.Stream, *accel.Comm) error) {
+	release := t.hold(ranks[len(ranks)-1].s)
+	var passed []*accel.Event
+	for _, m := range ranks {
+		t.must(barrier(m.s, m.Comm))
+		passed = append(passed, t.record(m.s))
+	}
+	for r, e := range passed {
+		t.wantBlocked(fmt.Sprintf("rank %d at a barrier that rank %d has not reached", r, len(ranks)-1), e)
+	}
+	release()
+	for _, e := range passed {
+		t.must(e.Sync(t.ctx))
+	}
+}
+
+func aBarrierWaitsForAll(t *trial) { checkBarrier(t, t.newTeam(3), accel.Barrier) }
+
+func transfersPairUpInOrder(t *trial) {
+	ranks := t.newTeam(3)
+	t.onEach(ranks, func(m member) {
+		next, previous := m.next(), m.previous()
+		message := func(from, i int) []byte { return noise(byte(4*from+i), []int{70001, 70001, 0, 3}[i]) }
+		var transfers []accel.Transfer
+		var received []*accel.Buffer[uint8]
+		for i := range 4 {
+			received = append(received, alloc[uint8](t, m.Device(), len(message(previous, i))))
+			transfers = append(transfers, accel.SendTo(upload(t, m.s, message(m.Rank(), i)), next), accel.RecvFrom(received[i], previous))
+		}
+		own := alloc[float64](t, m.Device(), 1)
+		transfers = append(transfers, accel.RecvFrom(own, m.Rank()), accel.SendTo(upload(t, m.s, []float64{1.5}), m.Rank()))
+		t.must(accel.Exchange(m.s, m.Comm, transfers...))
+		for i, b := range received {
+			wantContents(t, fmt.Sprintf("message %d from rank %d", i, previous), m.s, b, message(previous, i))
+		}
+		wantContents(t, "a message from a rank to itself", m.s, own, []float64{1.5})
+	})
+	if len(ranks) > 1 {
+		from, to := ranks[1], ranks[0]
+		b := alloc[uint8](t, t.dev, 999)
+		t.must(accel.Recv(to.s, to.Comm, b, 1))
+		t.must(accel.Send(from.s, from.Comm, upload(t, from.s, noise(9, 999)), 0))
+		wantContents(t, "a message in which the other ranks take no part", to.s, b, noise(9, 999))
+	}
+	t.wantWorking("an all-reduce after sends and receives", ranks)
+}
+
+func operationsKeepTheirOrderAcrossStreams(t *trial) {
+	const rounds = 6
+	t.onEach(t.newTeam(2), func(m member) {
+		streams := []*accel.Stream{m.s, t.streamOn(m.Device()), t.streamOn(m.Device())}
+		b := upload(t, m.s, slices.Repeat([]int32{1}, 5000))
+		release, want := t.hold(m.s), int32(1)
+		var s *accel.Stream
+		for i := range rounds {
+			s, want = streams[i*(m.Rank()+1)%3], want*int32(m.Size())
+			t.must(accel.AllReduce(s, m.Comm, b, b, accel.Sum))
+		}
+		t.wantBlocked("an operation behind one on a held stream", t.record(s))
+		release()
+		wantContents(t, "sums queued on three streams in turn", s, b, slices.Repeat([]int32{want}, 5000))
+	})
+}
+
+func splitCommunicatorsWork(t *trial) {
+	ranks := t.newTeam(3)
+	t.onEach(ranks, func(m member) {
+		part, err := m.Split(t.ctx, m.Rank()%2, -m.Rank())
+		t.must(err)
+		var want []int32
+		for r := m.Size() - 1; r >= 0; r-- {
+			if r%2 == m.Rank()%2 {
+				want = append(want, int32(r))
+			}
+		}
+		all := alloc[int32](t, m.Device(), len(want))
+		t.must(accel.AllGather(m.s, part, all, upload(t, m.s, []int32{int32(m.Rank())})))
+		wantContents(t, "the ranks of a split communicator", m.s, all, want)
+		t.must(part.Close())
+	})
+	t.wantWorking("an all-reduce on a communicator that was split", ranks)
+}
+
+// stuck returns a team that has run one operation, and whose rank 0 waits in
+// its second for the others, or nil if there are none.
+func (t *trial) stuck(n int) team {
+	ranks := t.newTeam(n)
+	t.wantWorking("a first all-reduce", ranks)
+	if len(ranks) == 1 {
+		return nil
+	}
+	t.must(ranks[0].sumSomething(t))
+	return ranks
+}
+
+func (m member) sumSomething(t *trial) error {
+	b := upload(t, m.s, []int32{1})
+	return accel.AllReduce(m.s, m.Comm, b, b, accel.Sum)
+}
+
+func aTimeoutNamesTheCollective(t *trial) {
+	ranks := t.stuck(2)
+	if ranks == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(t.ctx, 4*blockedTime)
+	defer cancel()
+	e := t.wantCode("a wait for a collective that a rank has not queued", ranks[0].s.Sync(ctx), status.Timeout)
+	if !strings.Contains(e.Text, "all-reduce #2") || !strings.Contains(e.Text, "missing: rank 1") {
+		t.failf("got %q, want it to name all-reduce #2 and the missing rank 1", e.Text)
+	}
+	t.must(ranks[1].sumSomething(t))
+	t.onEach(ranks, func(m member) { t.sync(m.s) })
+}
+
+// regroup closes what is left of a communicator, and wants a new one of the same devices to work.
+func (t *trial) regroup(survivors team) {
+	for _, m := range survivors {
+		t.must(m.Close())
+	}
+	t.wantWorking("an all-reduce among the survivors", t.teamOf(survivors.devices()))
+}
+
+// freed waits for a stream that something should have set free, for less than the case may take.
+func (t *trial) freed(s *accel.Stream) error {
+	ctx, cancel := context.WithTimeout(t.ctx, t.suite.timeout/2)
+	defer cancel()
+	return s.Sync(ctx)
+}
+
+func abortFreesWhatIsBlocked(t *trial) {
+	ranks := t.stuck(2)
+	if ranks == nil {
+		return
+	}
+	t.wantBlocked("a collective that a rank has not queued", t.record(ranks[0].s))
+	t.must(ranks[0].Abort())
+	t.wantCode("a wait for an aborted collective", t.freed(ranks[0].s), status.Canceled)
+	t.must(ranks[1].sumSomething(t))
+	t.wantCode("a collective whose peer has aborted", t.freed(ranks[1].s), status.Remote)
+	t.regroup(ranks)
+}
+
+func survivorsOfALostRankGoOn(t *trial) {
+	ranks := t.stuck(3)
+	if ranks == nil {
+		return
+	}
+	survivors := ranks[:len(ranks)-1]
+	t.must(ranks[len(survivors)].Device().Close())
+	for _, m := range survivors[1:] {
+		t.must(m.sumSomething(t))
+	}
+	for _, m := range survivors {
+		t.wantCode("a collective whose peer's device has gone", t.freed(m.s), status.Remote)
+	}
+	t.regroup(survivors)
+}
+
+func aSkippedCollectiveFreesItsPeers(t *trial) {
+	ranks := t.stuck(2)
+	if ranks == nil {
+		return
+	}
+	doomed := t.neighbour()
+	never := t.streamOn(doomed)
+	t.hold(never)
+	b := upload(t, ranks[1].s, []int32{1})
+	t.must(ranks[1].s.Wait(t.record(never)))
+	t.must(accel.AllReduce(ranks[1].s, ranks[1].Comm, b, b, accel.Sum))
+	t.must(doomed.Close())
+	if t.freed(ranks[1].s) == nil {
+		t.failf("a stream that waited for a closed device: got success, want a failure")
+	}
+	t.wantCode("a collective that a peer's failed stream skipped", t.freed(ranks[0].s), status.Remote)
+}
+
+func closedCommunicatorsAreGone(t *trial) {
+	devices := t.ranks(2)
+	checkNoLeak(t, "a communicator", func() {
+		ranks := t.teamOf(devices)
+		t.wantWorking("an all-reduce", ranks)
+		t.onEach(ranks, func(m member) {
+			t.must(accel.Barrier(m.s, m.Comm))
+			t.must(m.Close())
+			t.must(m.s.Close())
+		})
+	})
+}
+
+// checkNoLeak wants use to leave the device as it found it, once it has run before.
+func checkNoLeak(t *trial, what string, use func()) {
+	use()
+	before := t.settledHealth()
+	use()
+	if after := t.settledHealth(); after.Objects != before.Objects {
+		t.failf("after using and closing %s: got %d objects, want %d", what, after.Objects, before.Objects)
+	}
+}
