@@ -76,6 +76,9 @@ func (comm *Comm) run(c call, s *Stream, o *operation) error {
 	})
 	if end.stream != nil {
 		comm.queued(Event{point: point{s, end.seq + 1}, after: after})
+		if failed := s.timeline.errAt(end.seq); failed != nil {
+			comm.abandon(failed)
+		}
 	}
 	return err
 }

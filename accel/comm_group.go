@@ -114,6 +114,25 @@ func (comm *Comm) abortIfAlone() {
 	}
 }
 
+// abandonCollectives frees the ranks in this program that would wait for the
+// operations of a stream that has failed, from the command numbered from.
+func (s *Stream) abandonCollectives(from uint64, cause error) {
+	_, rest := s.recall(from)
+	var last *Comm
+	for _, e := range rest {
+		if comm, ok := e.subject.(*Comm); ok && comm != last {
+			comm.abandon(cause)
+			last = comm
+		}
+	}
+}
+
+func (comm *Comm) abandon(cause error) {
+	if !comm.aborted.Load() && comm.peerFault.Load() == nil { // or the others know why already
+		comm.group.abortOthers(comm, status.Errorf(status.Remote, "the stream of rank %d has failed: %v", comm.rank, cause))
+	}
+}
+
 // explainFailure returns the real reason for a failure that came of an abort.
 func (comm *Comm) explainFailure(reported error) error {
 	code := status.Of(reported)

@@ -85,6 +85,8 @@ func (f *failure) explain() error {
 		e := f.locate()
 		if status.From(f.reported).Fatal {
 			d.fail(e)
+		} else {
+			f.stream.abandonCollectives(f.seq, e)
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()

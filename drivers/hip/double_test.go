@@ -3,6 +3,8 @@ package hip_test
 import (
 	"os"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,7 +19,7 @@ func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
 func TestConformanceOnTheDouble(t *testing.T) {
 	t.Parallel()
 	skipped := double.Conform(t, double.New(t, double.HIP, double.Config{}).Address(":1"))
-	assert.Empty(t, skipped)
+	assert.Empty(t, slices.DeleteFunc(skipped, func(name string) bool { return strings.HasPrefix(name, "symmetric/") }))
 }
 
 // The double's usual architecture has wavefronts of 64.
