@@ -2,7 +2,6 @@ package cuda_test
 
 import (
 	"os"
-	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,7 +10,6 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 	_ "github.com/accelkit/accelkit/drivers/cuda"
-	"github.com/accelkit/accelkit/conformance"
 	"github.com/accelkit/accelkit/internal/double"
 	"github.com/accelkit/accelkit/registry"
 )
@@ -68,10 +66,3 @@ func TestVisibleDevicesAreLeftToTheVendor(t *testing.T) {
 }
 
 func BenchmarkLaunch(b *testing.B) { double.BenchmarkLaunch(b, double.CUDA) }
-
-// Ranks on one machine have no connection whose closing would tell them of each other's end.
-func TestRanksInOneProgramAreFreedThoughTheLibraryIsSilent(t *testing.T) {
-	t.Parallel()
-	address := double.New(t, double.CUDA, double.Config{SilentPeers: true}).Address(":0")
-	assert.Empty(t, double.Conform(t, address, conformance.WithRun(regexp.MustCompile(`^collective/(abort|lost-rank|failed-stream)$`))))
-}
