@@ -12,6 +12,13 @@
 // An interface here never gains a method.
 //
 // Errors are *status.Error values, made from the driver's own status.Table.
+// Running out of memory and a kernel's fault must carry a native status from a
+// table in [Description].Families; what no library reported, such as a bad
+// address key, may come from status.Errorf.
+//
+// Package queue gives streams to a driver whose calls block, package registry
+// publishes a driver, and package conformance tests it. The module in
+// examples/acme is a whole driver, which docs/writing-a-driver.md walks through.
 package driver
 
 import (
@@ -145,6 +152,8 @@ type Controller interface {
 // Doctor is a Driver that can explain why it does or does not see its devices.
 type Doctor interface {
 	// Diagnose examines the machine. What it finds wrong is a failed check, not an error.
+	// A check named "hardware" that passes says that devices are present, so that
+	// listing none of them is a fault of the machine and not an absent vendor.
 	Diagnose(ctx context.Context, o Options) ([]Check, error)
 }
 

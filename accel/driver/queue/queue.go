@@ -3,6 +3,8 @@
 //
 // Each stream gets a goroutine. The package runs Mark, Wait and Hold itself,
 // keeps the rules on failures and reports progress; the driver runs the rest.
+// A Timed command is timed by the host's clock, and a panic in [Worker].Run
+// fails the device.
 package queue
 
 import (
