@@ -44,6 +44,7 @@ input; 3 nothing to run on.`,
 		a.conformanceCommand(),
 		a.benchCommand(),
 		a.checkCommand(),
+		a.versionCommand(),
 	)
 	return root
 }

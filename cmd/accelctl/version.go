@@ -1,0 +1,40 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/accelkit/accelkit/internal/plugin"
+	"github.com/accelkit/accelkit/internal/ring"
+)
+
+// release is set by scripts/release. Other builds have the version that the go command gave them.
+var release string
+
+func (a *app) versionCommand() *cobra.Command {
+	doc := struct {
+		Version    string `json:"version"`
+		Go         string `json:"go"`
+		Platform   string `json:"platform"`
+		Protocol   int    `json:"protocol"`
+		RingLayout int    `json:"ring_layout"`
+	}{cmp.Or(release, moduleVersion(), "(devel)"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, plugin.Protocol, ring.Layout}
+	cmd := &cobra.Command{Use: "version", Short: "Print the build, and the plugin protocol that a driver must speak"}
+	return a.command(cmd, &doc, func(context.Context, []string) error {
+		fmt.Fprintf(a.out, "accelctl %s, built with %s for %s\nplugin protocol %d, ring layout %d\n",
+			doc.Version, doc.Go, doc.Platform, doc.Protocol, doc.RingLayout)
+		return nil
+	})
+}
+
+func moduleVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return ""
+}
