@@ -87,6 +87,8 @@ type Config struct {
 	Hollow bool
 	// ExclusiveFree keeps all threads from queueing work while a free waits for the device.
 	ExclusiveFree bool
+	// SilentPeers leaves a rank unaware that another has gone, as a link between two GPUs of one machine does.
+	SilentPeers bool
 	// Crash makes the library crash as it loads.
 	Crash bool
 	// Without lists libraries, by their address keys, and symbols to leave out.
@@ -107,7 +109,7 @@ func (c Config) text() []byte {
 		value any
 	}{
 		{"devices", c.Devices}, {"memory", c.MemoryBytes}, {"arch", c.Arch}, {"version", c.Version}, {"queue_depth", c.QueueDepth},
-		{"hollow", c.Hollow}, {"exclusive_free", c.ExclusiveFree}, {"crash", c.Crash},
+		{"hollow", c.Hollow}, {"exclusive_free", c.ExclusiveFree}, {"silent_peers", c.SilentPeers}, {"crash", c.Crash},
 	} {
 		switch value := fmt.Sprint(setting.value); value {
 		case "", "0", "false":

@@ -27,7 +27,7 @@ typedef enum {
 
 // What double.conf, beside the library, says.
 extern struct settings {
-	int devices, version, queue_depth, hollow, exclusive_free;
+	int devices, version, queue_depth, hollow, exclusive_free, silent_peers;
 	unsigned long long memory;
 	char arch[64], directory[4096];
 } settings;

@@ -27,6 +27,7 @@ static void read_setting(const char *line) {
 	sscanf(line, "queue_depth %d", &settings.queue_depth);
 	sscanf(line, "hollow %d", &settings.hollow);
 	sscanf(line, "exclusive_free %d", &settings.exclusive_free);
+	sscanf(line, "silent_peers %d", &settings.silent_peers);
 	sscanf(line, "memory %llu", &settings.memory);
 	sscanf(line, "arch %63s", settings.arch);
 	if (failure_count < (int)COUNT(failures)) {

@@ -151,7 +151,7 @@ static bool exchange(comm *c, transfer *transfers, int count) {
 		for (transfer *t = transfers; t < transfers + count; t++) {
 			if (!t->left || taken[t->receive][t->peer]) continue;
 			// It asks first, since a rank may do its part and then go.
-			const bool peer_gone = gone(c, t->peer);
+			const bool peer_gone = !settings.silent_peers && gone(c, t->peer);
 			if (advance(c, t)) moved = true;
 			else if (peer_gone) c->failure = complain(LINK_PEER_GONE, "a rank has closed its connection");
 			left |= taken[t->receive][t->peer] = t->left > 0;
