@@ -55,7 +55,7 @@ func (s *stream) leave(cp checkpoint) {
 		s.issuer.busy, s.issuer.mayFault = false, false
 	}
 	s.mu.Lock()
-	s.checkpoints.push(cp)
+	s.checkpoints.Push(cp)
 	s.issued.Store(cp.seq)
 	s.issuer.unreported = !s.watching.Load()
 	s.mu.Unlock()
@@ -66,7 +66,7 @@ func (s *stream) leave(cp checkpoint) {
 func (s *stream) poll() {
 	for s.issuer.unreported && !s.stopped.Load() {
 		// The watcher is idle, so nothing else changes the queue.
-		cp := &s.checkpoints.waiting()[0]
+		cp := s.checkpoints.At(0)
 		if cp.source != nil && cp.source.reported.Load() < cp.sourceSeq {
 			return
 		}
@@ -102,7 +102,7 @@ func (s *stream) handOver() {
 func (s *stream) watch() {
 	for s.await(&s.forWatcher, s.watching.Load) {
 		s.mu.Lock()
-		cp := s.checkpoints.waiting()[0]
+		cp := *s.checkpoints.At(0)
 		s.mu.Unlock()
 		if source := cp.source; source != nil {
 			source.await(&source.forOthers, func() bool { return source.reported.Load() >= cp.sourceSeq })
@@ -144,9 +144,9 @@ func (s *stream) report(cp checkpoint) (more bool) {
 	}
 
 	s.mu.Lock()
-	s.checkpoints.pop()
+	s.checkpoints.Pop()
 	s.reported.Store(cp.seq)
-	more = s.checkpoints.len() > 0
+	more = s.checkpoints.Len() > 0
 	endOfTurn := !more && s.watching.Swap(false)
 	s.mu.Unlock()
 	s.forOthers.Broadcast()

@@ -1,15 +1,16 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/fifo"
 	"github.com/accelkit/accelkit/internal/spin"
 )
 
@@ -37,7 +38,7 @@ type stream struct {
 
 	mu          sync.Mutex
 	inbox       []driver.Command
-	checkpoints fifo[checkpoint]
+	checkpoints fifo.Queue[checkpoint]
 	forIssuer   sync.Cond // commands, the end of a Hold, or of the watcher's turn
 	forWatcher  sync.Cond // its turn
 	forOthers   sync.Cond // issued or reported has moved
@@ -322,12 +323,12 @@ func (s *stream) wait(mark driver.Event, cp *checkpoint) error {
 func (s *stream) holdEvent(seq uint64) *event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	waiting := s.checkpoints.waiting()
-	n, _ := slices.BinarySearchFunc(waiting, seq+1, func(cp checkpoint, seq uint64) int { return cmp.Compare(cp.seq, seq) })
-	for _, cp := range slices.Backward(waiting[:n]) {
-		if cp.end != nil {
-			cp.end.holders.Add(1)
-			return cp.end
+	q := &s.checkpoints
+	after := sort.Search(q.Len(), func(i int) bool { return q.At(i).seq > seq })
+	for i := after - 1; i >= 0; i-- {
+		if e := q.At(i).end; e != nil {
+			e.holders.Add(1)
+			return e
 		}
 	}
 	return nil
