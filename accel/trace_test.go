@@ -243,7 +243,7 @@ func TestATraceThatCannotBeWrittenFailsOpen(t *testing.T) {
 		os.DevNull:  "not a regular file",
 	} {
 		_, err := registry.Open(t.Context(), "sim:0", accel.WithTrace(path))
-		failsWith(t, err, status.System, "ACCEL_TRACE", path, words)
+		_ = failsWith(t, err, status.System, "ACCEL_TRACE", path, words)
 	}
 }
 

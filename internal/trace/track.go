@@ -121,8 +121,8 @@ func (t *Track) begin(c *Command) []byte {
 		}
 		t.openings[origin{c.Name, c.Site}] = opening
 	}
-	b := append(t.text[:0], opening...)
-	b = appendCount(b, `,"bytes":`, c.Bytes)
+	t.text = append(t.text[:0], opening...)
+	b := appendCount(t.text, `,"bytes":`, c.Bytes)
 	b = appendCount(b, `,"threads":`, c.Threads)
 	return appendCount(b, `,"number":`, c.Number)
 }
@@ -133,8 +133,9 @@ func (t *Track) appendTimes(b []byte, start, end int64) []byte {
 }
 
 func (t *Track) finish(b []byte) {
-	t.text = append(b, '}')
-	t.device.add(t.text)
+	b = append(b, '}')
+	t.device.add(b)
+	t.text = b
 }
 
 func appendArrow(b []byte, a Arrow, direction string) []byte {
