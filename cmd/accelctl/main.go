@@ -43,6 +43,7 @@ input; 3 nothing to run on.`,
 		a.compileCommand(),
 		a.conformanceCommand(),
 		a.benchCommand(),
+		a.stressCommand(),
 		a.checkCommand(),
 		a.versionCommand(),
 	)
