@@ -23,6 +23,9 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+        # These return the error that a case expected, for the few cases that look further.
+        - (*github.com/accelkit/accelkit/conformance.trial).wantCode
+        - (*github.com/accelkit/accelkit/conformance.trial).wantNative
     nolintlint:
       require-explanation: true
       require-specific: true
