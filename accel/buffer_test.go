@@ -11,6 +11,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/shm"
 )
 
 func TestWriteFillCopyRead(t *testing.T) {
@@ -85,6 +86,16 @@ func TestMisuseNamesItsCauseAndLeavesTheDeviceUsable(t *testing.T) {
 	require.NoError(t, b.Fill(s, 3))
 	assert.Equal(t, slices.Repeat([]int32{3}, 8), read(t, s, b))
 	assert.Nil(t, freedHost.Data())
+}
+
+func TestAHostBufferLargerThanTheHostIsOutOfMemory(t *testing.T) {
+	dev, _ := open(t, "sim")
+	_, err := accel.AllocHost[uint8](dev, 1<<50)
+	assert.Contains(t, []status.Code{status.OutOfMemory, status.System}, status.Of(err), "the portable form's file is refused by its disk")
+	if total := shm.HostBytes(); total < 1<<50 {
+		_, err = accel.AllocHost[uint8](dev, int(total+1))
+		failsWith(t, err, status.OutOfMemory, "the host has")
+	}
 }
 
 func TestEmptyBuffersDoNothing(t *testing.T) {

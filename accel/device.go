@@ -3,6 +3,7 @@ package accel
 import (
 	"context"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,7 +17,7 @@ import (
 )
 
 // closeTime is how long Close waits for a driver, within its promise of two seconds.
-const closeTime = 1500 * time.Millisecond
+const closeTime = 1700 * time.Millisecond
 
 // Device is an open device. It has a plugin process to itself, so whatever
 // happens to it leaves the program and its other devices running.
@@ -122,6 +123,9 @@ func (d *Device) Close() error {
 	case <-d.stopped:
 		return nil
 	case <-time.After(closeTime):
+		if d.pid != os.Getpid() {
+			return nil // a plugin is killed in the end, and has none of the program's memory to harm
+		}
 		return c.annotate(status.Errorf(status.Timeout, "the driver did not stop, and in process it cannot be killed"), d.info.ID, d.pid)
 	}
 }

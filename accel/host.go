@@ -40,6 +40,10 @@ func AllocHost[T Element](d *Device, n int) (*HostBuffer[T], error) {
 	if c.bytes, err = byteSize(typeOf[T](), n); err != nil {
 		return nil, d.wrap(c, err)
 	}
+	// Pages are taken as they are touched, so the system would agree now and kill the program later.
+	if total := shm.HostBytes(); c.bytes > total {
+		return nil, d.wrap(c, status.Errorf(status.OutOfMemory, "the host has %s of memory in all", bytesize.Format(total)))
+	}
 	views, err := allocHost(noContext, c, c.bytes, d)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,15 @@ func create(name string, size int64) (*os.File, error) {
 	return f, nil
 }
 
+// HostBytes returns the machine's memory.
+func HostBytes() int64 {
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) != nil {
+		return math.MaxInt64
+	}
+	return int64(info.Totalram) * int64(info.Unit)
+}
+
 // Discard gives whole pages of a mapping back to the system. Their contents are then undefined.
 func Discard(pages []byte) {
 	_ = unix.Madvise(pages, unix.MADV_REMOVE) // failing only costs memory

@@ -3,6 +3,7 @@
 package shm
 
 import (
+	"math"
 	"os"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,9 @@ func create(name string, size int64) (*os.File, error) {
 	}
 	return f, nil
 }
+
+// HostBytes returns no limit: these mappings are backed by a disk.
+func HostBytes() int64 { return math.MaxInt64 }
 
 // Discard does nothing: there is no portable way to punch a hole in a file, so
 // pages stay until it is closed.
