@@ -213,6 +213,7 @@ func TestRefusals(t *testing.T) {
 		{in(`‸K(t, x)`), "recursion"},
 		{in(`a()`) + `func a() { b() }; func b() { ‸a() }`, "recursion, by this call of a, is not supported in a kernel: write a loop"},
 		{in(`x[0] = ‸count`) + `var count int32`, "the package-level variable count"},
+		{in(`external()`) + `func ‸external()`, "a function without a body"},
 		{in(`sum(1, 2)`) + `func ‸sum(v ...int) {}`, "a variadic function"},
 		{in(`var c counter; c.‸add()`) + `type counter int; func (c *counter) add() {}`, "a pointer receiver"},
 		{in(`for range ‸each {}`) + `func each(func() bool) {}`, "range over a function"},

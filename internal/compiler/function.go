@@ -100,6 +100,9 @@ func instanceName(fn *types.Func, arguments []typeArgument) string {
 }
 
 func (f *function) lower(syntax *ast.FuncDecl, signature *types.Signature) {
+	if syntax.Body == nil {
+		panic(f.unsupported(syntax.Name.Pos(), "a function without a body", "write it in Go"))
+	}
 	if signature.Variadic() {
 		panic(f.unsupported(syntax.Name.Pos(), "a variadic function", "take an array, or a fixed number of parameters"))
 	}
