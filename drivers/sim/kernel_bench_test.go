@@ -14,8 +14,6 @@ import (
 	"github.com/accelkit/accelkit/examples/kernels"
 )
 
-// Run these with -cpu 1,2 to see how the simulator scales.
-
 const benchLen = 1 << 24
 
 const benchSource = `package kernels
@@ -73,7 +71,7 @@ type launch struct {
 	args []any
 }
 
-// beside times a plain Go loop, and the same work as a launch with and without strict mode.
+// beside times a plain Go loop, and the same work as a launch on one core, on two, and in strict mode.
 // It also reports all that is allocated up to the end of the first launch, per byte
 // of the buffers, which bounds the memory that strict mode adds.
 func beside(b *testing.B, plain func() func(), prepare func(*rig) launch) {
@@ -82,9 +80,11 @@ func beside(b *testing.B, plain func() func(), prepare func(*rig) launch) {
 			loop()
 		}
 	})
-	for _, strict := range []string{"strict=0", "strict=1"} {
-		b.Run(strict, func(b *testing.B) {
-			r := newRig(b, "sim,inprocess=1,"+strict)
+	for _, c := range []struct{ strict, cores int }{{0, 1}, {0, 2}, {1, 1}} {
+		b.Run(fmt.Sprintf("strict=%d/cores=%d", c.strict, c.cores), func(b *testing.B) {
+			// The -cpu flag takes effect too late for the first of its values when a benchmark uses Loop.
+			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(c.cores))
+			r := newRig(b, fmt.Sprint("sim,inprocess=1,strict=", c.strict))
 			var err error
 			r.module, err = r.dev.Load(b.Context(), append(kernels.Sources(), accel.Go("bench.go", benchSource))...)
 			require.NoError(b, err)
