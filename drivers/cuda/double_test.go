@@ -2,6 +2,7 @@ package cuda_test
 
 import (
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/conformance"
 	_ "github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/internal/double"
 	"github.com/accelkit/accelkit/registry"
@@ -20,6 +22,12 @@ func TestConformanceOnTheDouble(t *testing.T) {
 	t.Parallel()
 	skipped := double.Conform(t, double.New(t, double.CUDA, double.Config{}).Address(":1"))
 	assert.Empty(t, skipped)
+}
+
+func TestRanksOfOneProgramAreFreedThoughNCCLTellsThemNothing(t *testing.T) {
+	t.Parallel()
+	address := double.New(t, double.CUDA, double.Config{SilentPeers: true}).Address(":0")
+	assert.Empty(t, double.Conform(t, address, conformance.WithRun(regexp.MustCompile(`^collective/(abort|lost-rank|failed-stream)$`))))
 }
 
 func TestAnIllegalAddressCostsOneDeviceUntilItIsReopened(t *testing.T) {
