@@ -22,6 +22,13 @@ func (comm *Comm) checkOn(c call, s *Stream) error {
 	if comm.dev != s.dev {
 		return s.dev.wrap(c, errOtherDevice("the communicator", comm.dev, s))
 	}
+	if comm.peerFault.Load() != nil {
+		// That abort goes on in the background. Work that overtook it could end
+		// on what the lost rank had sent, and look like a success.
+		if err := comm.abortInDriver(c); err != nil {
+			return err
+		}
+	}
 	return s.dev.wrap(c, comm.usable())
 }
 
