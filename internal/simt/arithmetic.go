@@ -88,16 +88,20 @@ func (b *builder) binary(e *ir.Binary) scalarExpr {
 // integerOp is +, - or * on 64 bits, which keep a value affine where they can.
 func (b *builder) integerOp(op ir.BinaryOp, x, y scalarExpr) scalarExpr {
 	m, out := b.machine, b.temporary()
-	return func(k mask) *register { return m.integerOp(op, out, x(k), y(k), k) }
+	return func(k mask) *register {
+		x, y := x(k), y(k)
+		if op == ir.Add && x.form != varying && y.form == uniform && small(x.bits+y.bits) {
+			out.setShifted(x, y.bits)
+			return out
+		}
+		return m.integerOp(op, out, x, y, k)
+	}
 }
 
 func (m *machine) integerOp(op ir.BinaryOp, out, x, y *register, k mask) *register {
 	p, q, done := x.steps, y.steps, false
 	switch {
 	case x.form == varying || y.form == varying:
-	case op == ir.Add && y.form == uniform && small(x.bits+y.bits):
-		out.setShifted(x, y.bits)
-		return out
 	case op == ir.Add:
 		done = m.setAffine(out, x.bits+y.bits, steps{p.x + q.x, p.y + q.y, p.z + q.z})
 	case op == ir.Sub:

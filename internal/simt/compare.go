@@ -88,7 +88,23 @@ func (b *builder) comparison(t *ir.Type, op ir.BinaryOp, x, y scalarExpr) condit
 		return compareFloats[float64](b.machine, op, x, y)
 	}
 	m, p, unsigned := b.machine, &parting{}, t.Scalar == driver.Uint64
-	return func(k mask) (mask, mask) { return m.compareIntegers(p, op, unsigned, x(k), y(k), k) }
+	if op != ir.Lt || unsigned {
+		return func(k mask) (mask, mask) { return m.compareIntegers(p, op, unsigned, x(k), y(k), k) }
+	}
+	// Nearly every loop and guard is one of these cases.
+	return func(k mask) (mask, mask) {
+		switch x, y := x(k), y(k); {
+		case x.form == uniform && y.form == uniform:
+			return decided(k, x.bits < y.bits)
+		case x.unit && y.form == uniform && len(k) == 1 && small(y.bits):
+			return p.cut(k, int(y.bits-x.bits))
+		case y.unit && x.form == uniform && len(k) == 1 && small(x.bits):
+			no, yes := p.cut(k, int(x.bits-y.bits)+1)
+			return yes, no
+		default:
+			return m.compareIntegers(p, op, false, x, y, k)
+		}
+	}
 }
 
 func holds[T element](op ir.BinaryOp, x, y T) bool {
@@ -142,14 +158,6 @@ func (m *machine) compareIntegers(p *parting, op ir.BinaryOp, unsigned bool, x, 
 		return decided(k, op == ir.Lt)
 	case xLo > yHi:
 		return nil, k
-	}
-
-	if x.unit && y.form == uniform && op == ir.Lt && len(k) == 1 {
-		return p.cut(k, int(y.bits-x.bits))
-	}
-	if y.unit && x.form == uniform && op == ir.Lt && len(k) == 1 {
-		no, yes = p.cut(k, int(x.bits-y.bits)+1)
-		return yes, no
 	}
 
 	// The difference is affine too, so along a row its sign changes at most once.
