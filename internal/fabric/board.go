@@ -44,7 +44,9 @@ type seat struct {
 	// awaits is 0, or 1 more than the one rank that it is waiting for.
 	awaits atomic.Int32
 	left   atomic.Bool
-	_      [56]byte
+	// wakeAt is the collective that the awaited rank must have finished before waking it is worth while.
+	wakeAt atomic.Uint64
+	_      [48]byte
 
 	// finished is the last collective that the rank has ended.
 	finished atomic.Uint64

@@ -62,8 +62,9 @@ func (c *Comm) runCollective(ctx context.Context, command *driver.Command, next 
 		}
 	}
 	// This waits for all of rank 0's plan, since a Post alone might come of a call that disagrees.
+	// The stream has only collectives that have begun to go on to, so it can sleep through half of them.
 	number, leader := state.number, &c.seats[0]
-	if !c.awaitRank(ctx, 0, func() bool { return leader.finished.Load() >= number }) {
+	if !c.awaitRank(ctx, 0, (number+state.begun)/2, func() bool { return leader.finished.Load() >= number }) {
 		return false
 	}
 	c.self.finished.Store(number)

@@ -46,21 +46,22 @@ func (c *Comm) post(signal uint64) {
 
 func (c *Comm) wakeFollowers() {
 	for r := range c.seats {
-		if s := &c.seats[r]; s.awaits.Load() == int32(c.rank)+1 {
+		if s := &c.seats[r]; s.awaits.Load() == int32(c.rank)+1 && s.wakeAt.Load() <= c.self.finished.Load() {
 			s.mainBell().Ring()
 		}
 	}
 }
 
 func (c *Comm) awaitPost(ctx context.Context, rank int, signal uint64) bool {
-	return c.awaitRank(ctx, rank, func() bool { return c.seats[rank].posted.Load() >= signal })
+	return c.awaitRank(ctx, rank, 0, func() bool { return c.seats[rank].posted.Load() >= signal })
 }
 
 // awaitRank waits for something after which a rank calls wakeFollowers.
-func (c *Comm) awaitRank(ctx context.Context, rank int, ready func() bool) bool {
+func (c *Comm) awaitRank(ctx context.Context, rank int, wakeAt uint64, ready func() bool) bool {
 	if ready() {
 		return true
 	}
+	c.self.wakeAt.Store(wakeAt)
 	c.self.awaits.Store(int32(rank) + 1)
 	defer c.self.awaits.Store(0)
 	return c.await(ctx, ready, c.patrolCollective)
