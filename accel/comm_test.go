@@ -132,7 +132,7 @@ func TestCommIDAsText(t *testing.T) {
 	var back accel.CommID
 	require.NoError(t, back.UnmarshalText([]byte("\ufeff"+string(text)+"\r\n")))
 	assert.Equal(t, id, back)
-	for cut := range len(text) {
+	for cut := range text {
 		failsWith(t, back.UnmarshalText(text[:cut]), status.InvalidArgument, "communicator id")
 	}
 }
@@ -334,4 +334,12 @@ func TestSymmetricMisuse(t *testing.T) {
 	})
 	require.NoError(t, c.Close())
 	failsWith(t, buffers[0][1].Fill(s, 0), status.InvalidUsage, "was freed")
+}
+
+func TestSixtyFourProcesses(t *testing.T) {
+	ranks := newRanks(t, 64, "")
+	eachRank(t, ranks, rank.sum)
+	for _, r := range ranks {
+		assert.Equal(t, four(64*65/2), read(t, r.s, r.x))
+	}
 }

@@ -79,7 +79,7 @@ func combineFloats[F float32 | float64, Bits uint32 | uint64](op driver.Op, dst,
 	combine[F](op, dst, a, b)
 	bits := elements[Bits](dst)
 	for i, v := range elements[F](dst) {
-		if v != v {
+		if math.IsNaN(float64(v)) {
 			bits[i] = ^Bits(0)
 		}
 	}
@@ -128,7 +128,7 @@ var (
 )
 
 func (h half) narrow(f float32) uint16 {
-	if f != f {
+	if math.IsNaN(float64(f)) {
 		return math.MaxUint16
 	}
 	return h.round(f)
