@@ -29,7 +29,7 @@ type scale struct {
 }
 
 var (
-	realScale      = scale{tileBytes: 8 << 20, blockBytes: 1 << 30, rounds: 256, probeWords: 1 << 20, slowFactor: 2}
+	realScale      = scale{tileBytes: 8 << 20, blockBytes: 1 << 30, rounds: 256, probeWords: 1 << 14, slowFactor: 2}
 	simulatedScale = scale{tileBytes: 64 << 10, blockBytes: 1 << 20, rounds: 16, probeWords: 256, slowFactor: 4}
 )
 

@@ -13,11 +13,12 @@ import (
 const (
 	// A run has about this many bouts of timing, of this many samples each.
 	bouts, samples = 10, 16
-	probeRounds    = 256
+	// The timed kernel grows until it takes longEnough, or has mostRounds.
+	longEnough, mostRounds = 250 * time.Microsecond, 16384
 	// leastLag is the smallest difference in time that means anything.
 	leastLag = 100 * time.Microsecond
 
-	kernelProbe, copyProbe = "a kernel", "a copy from the host"
+	copyProbe = "a copy from the host"
 )
 
 // Probe is how long a fixed piece of work takes, on the device's own clock.
@@ -39,72 +40,70 @@ func (s *speedometer) due(duration time.Duration) bool { return time.Since(s.las
 
 // measure does not touch the lane's tiles or its random numbers, since when it is called depends on the clock.
 func (s *speedometer) measure(l *lane) {
-	d := l.device
-	var probes []Probe
-	add := func(name string, b *buffer, want content, queue func() error) {
-		d.do("timing "+name, l.stream, func() error {
-			best, err := l.fastest(queue)
-			if err != nil {
-				return err
-			}
-			s.history[name] = append(s.history[name], best)
-			probes = append(probes, Probe{name, int64(b.Len()) * wordBytes, max(best, lowerMedian(s.history[name]))})
-			return d.verify(d.ctx, l.stream, b, 0, want, l.scratch)
-		})
-	}
 	if s.history == nil {
 		s.history = map[string][]time.Duration{}
+	}
+	var probes []Probe
+	add := func(name string, b *buffer, want content, queue func() error) (best time.Duration) {
+		best = l.fastest("timing "+name, b, want, queue)
+		s.history[name] = append(s.history[name], best)
+		probes = append(probes, Probe{name, int64(b.Len()) * wordBytes, max(best, lowerMedian(s.history[name]))})
+		return best
 	}
 
 	key := uint32(l.steps)
 	pattern(key).into(l.pinned.Data())
 	add(copyProbe, l.stage, pattern(key), func() error { return accel.Copy(l.stream, l.stage, l.pinned) })
-	if churn := l.kernels["Churn"]; churn != nil {
-		b := l.stage.Slice(0, min(l.stage.Len(), l.scale.probeWords))
-		add(kernelProbe, b, churned(key, probeRounds), func() error {
-			return l.stream.Launch(churn, accel.Threads(b.Len()), b, key, probeRounds)
+	// No one size suits every device, so the kernel grows until it is long enough to
+	// time. A slow device stops sooner, at a size that its peers have timed too.
+	churn, b := l.kernels["Churn"], l.stage.Slice(0, min(l.stage.Len(), l.scale.probeWords))
+	for rounds, best := int32(4), time.Duration(0); churn != nil && rounds <= mostRounds && best < longEnough; rounds *= 8 {
+		best = add(fmt.Sprintf("a kernel of %d rounds", rounds), b, churned(key, rounds), func() error {
+			return l.stream.Launch(churn, accel.Threads(b.Len()), b, key, rounds)
 		})
 	}
-	if s.last = time.Now(); d.ctx.Err() == nil {
-		d.update(func(r *Result) { r.Probes = probes })
+	if s.last = time.Now(); l.device.ctx.Err() == nil {
+		l.device.update(func(r *Result) { r.Probes = probes })
 	}
 }
 
-// fastest queues all its samples before the first begins, so that none waits for the host.
-func (l *lane) fastest(queue func() error) (time.Duration, error) {
-	release, err := l.stream.Hold()
-	if err != nil {
-		return 0, err
-	}
-	defer release()
+// fastest times work that writes want to b. If the device fails meanwhile, the time is the longest there is.
+func (l *lane) fastest(what string, b *buffer, want content, queue func() error) time.Duration {
+	d, best := l.device, time.Duration(math.MaxInt64)
 	events := make([]*accel.Event, samples+1)
-	for i := range events {
-		if events[i], err = l.stream.Record(); err == nil && i < samples {
-			err = queue()
-		}
+	ok := d.do(what, l.stream, func() error {
+		release, err := l.stream.Hold() // so that no sample waits for the host
 		if err != nil {
-			return 0, err
+			return err
 		}
-	}
-	release()
-	if err := l.stream.Sync(l.device.ctx); err != nil {
-		return 0, err
-	}
-	best := time.Duration(math.MaxInt64)
-	for i := range samples {
-		took, err := events[i+1].Since(events[i])
-		if err != nil {
-			return 0, err
+		defer release()
+		for i := 0; i < len(events) && err == nil; i++ {
+			if events[i], err = l.stream.Record(); err == nil && i < samples {
+				err = queue()
+			}
 		}
-		best = min(best, took)
+		return err
+	})
+	for i := 0; i < samples && ok; i++ { // each is a wait of its own, since a device that gets on is not hung
+		ok = d.do(what, l.stream, func() error {
+			if err := events[i+1].Sync(d.ctx); err != nil {
+				return err
+			}
+			took, err := events[i+1].Since(events[i])
+			best = min(best, took)
+			return err
+		})
 	}
-	return best, nil
+	if !ok || !d.do(what, l.stream, func() error { return d.verify(d.ctx, l.stream, b, 0, want, l.scratch) }) {
+		return math.MaxInt64
+	}
+	return best
 }
 
 // compareSpeed says how a device is slower than the others of its model, if it is.
 func (r *Report) compareSpeed(index int) (slow string, compared bool) {
 	d := &r.Devices[index]
-	for _, own := range d.Probes {
+	for _, own := range slices.Backward(d.Probes) { // the longest kernel tells most
 		var peers []time.Duration
 		for i, peer := range r.Devices {
 			at := slices.IndexFunc(peer.Probes, func(p Probe) bool { return p.Name == own.Name && p.Bytes == own.Bytes })

@@ -77,7 +77,7 @@ func TestSevenFaultsAmongEightDevices(t *testing.T) {
 			requireVerdicts(t, r, stress.Pass, stress.OutOfMemory, stress.Slow, stress.WrongData, stress.Fault, stress.Lost, stress.Hang, stress.Lost)
 			assert.Empty(t, r.Collectives)
 			assert.Positive(t, r.Devices[0].Collectives)
-			assert.Regexp(t, `a kernel takes .* times its peers' median`, r.Devices[2].Detail)
+			assert.Regexp(t, `a kernel of \d+ rounds takes .* times its peers' median`, r.Devices[2].Detail)
 			assert.Regexp(t, `1 of \d+ words wrong, in bit \d+; at offset 0x`, r.Devices[3].Detail)
 			assert.Contains(t, r.Devices[5].Status.Stderr, "the simulator crashes here (a scripted fault)")
 			assert.Regexp(t, `no answer in 5.*s; lane \d is in`, r.Devices[6].Detail)
@@ -104,13 +104,17 @@ func TestNoFalseAlarmOnABusyMachine(t *testing.T) {
 		c.Seed, c.Streams = seed, stress.DefaultStreams
 		r := run(t, lookup(t, "sim,devices=8"), c)
 		require.NoError(t, r.Err(), "%+v", r)
-		var times []time.Duration
+		times := map[string][]time.Duration{}
 		for _, d := range r.Devices {
 			assert.Positive(t, d.Collectives)
 			assert.NotContains(t, d.Detail, "no peer")
-			times = append(times, d.Probes[1].Time)
+			for _, p := range d.Probes {
+				times[p.Name] = append(times[p.Name], p.Time)
+			}
 		}
-		t.Logf("the slowest took %.2f times as long as the fastest", float64(slices.Max(times))/float64(slices.Min(times)))
+		for name, all := range times {
+			t.Logf("%s took from %v to %v", name, slices.Min(all), slices.Max(all))
+		}
 	}
 }
 
