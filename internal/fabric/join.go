@@ -52,9 +52,11 @@ func (n *Node) Join(ctx context.Context, idBytes []byte, rank, size int, algorit
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	// The host may close its device once its own Join returns, so nobody returns before all have their files.
+	c.mapped.RLock() // once the node has it, closing the device closes it
 	if err = n.adopt(c); err == nil {
 		_, err = c.meet(ctx, "join", 0)
 	}
+	c.mapped.RUnlock()
 	if err != nil {
 		c.Close()
 		return nil, err
