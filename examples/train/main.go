@@ -66,7 +66,7 @@ func run(ctx context.Context, address string, steps int, useMPI bool) error {
 		if err := t.step(); err != nil {
 			return err
 		}
-		if step%50 != 0 && step != steps {
+		if step%10 != 0 && step != steps {
 			continue // the device runs on, with no wait for the host
 		}
 		loss, err := t.loss(ctx)

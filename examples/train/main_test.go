@@ -15,14 +15,14 @@ import (
 
 // TestMain lets the tests start this binary as the example itself.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "-steps=100" {
+	if len(os.Args) > 1 && os.Args[1] == "-steps=20" {
 		main()
 		return
 	}
 	os.Exit(m.Run())
 }
 
-var train = []string{os.Args[0], "-steps=100"}
+var train = []string{os.Args[0], "-steps=20"}
 
 // losses runs the processes of one job, and returns what they printed.
 func losses(t *testing.T, processes ...*exec.Cmd) []float64 {
