@@ -20,7 +20,7 @@ import (
 
 // The script tells these two outcomes from a failure by their exit statuses.
 var (
-	errSkipped = errors.New("not run")
+	errSkipped = errors.New("nothing to check")
 	errMissed  = errors.New("a target was missed")
 )
 
