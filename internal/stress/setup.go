@@ -23,14 +23,16 @@ type scale struct {
 	tileBytes, blockBytes int64
 	// rounds is the most that a step gives Churn.
 	rounds int32
-	// probeWords is the size of the timed kernel. On the simulator it is one group, and so one thread of the host.
-	probeWords int
-	slowFactor float64
+	// probeWords and probeRounds bound the timed kernel. On the simulator it is one
+	// group, and so one thread of the host, for much less than a time slice.
+	probeWords  int
+	probeRounds int32
+	slowFactor  float64
 }
 
 var (
-	realScale      = scale{tileBytes: 8 << 20, blockBytes: 1 << 30, rounds: 256, probeWords: 1 << 14, slowFactor: 2}
-	simulatedScale = scale{tileBytes: 64 << 10, blockBytes: 1 << 20, rounds: 16, probeWords: 256, slowFactor: 4}
+	realScale      = scale{tileBytes: 8 << 20, blockBytes: 1 << 30, rounds: 256, probeWords: 1 << 14, probeRounds: 16384, slowFactor: 2}
+	simulatedScale = scale{tileBytes: 64 << 10, blockBytes: 1 << 20, rounds: 16, probeWords: 256, probeRounds: 256, slowFactor: 4}
 )
 
 func scaleOf(simulated bool) *scale {

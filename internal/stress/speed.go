@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/accelkit/accelkit/accel"
@@ -13,8 +12,8 @@ import (
 const (
 	// A run has about this many bouts of timing, of this many samples each.
 	bouts, samples = 10, 16
-	// The timed kernel grows until it takes longEnough, or has mostRounds.
-	longEnough, mostRounds = 250 * time.Microsecond, 16384
+	// The timed kernel grows until it takes longEnough.
+	longEnough = 250 * time.Microsecond
 	// leastLag is the smallest difference in time that means anything.
 	leastLag = 100 * time.Microsecond
 
@@ -57,7 +56,7 @@ func (s *speedometer) measure(l *lane) {
 	// No one size suits every device, so the kernel grows until it is long enough to
 	// time. A slow device stops sooner, at a size that its peers have timed too.
 	churn, b := l.kernels["Churn"], l.stage.Slice(0, min(l.stage.Len(), l.scale.probeWords))
-	for rounds, best := int32(4), time.Duration(0); churn != nil && rounds <= mostRounds && best < longEnough; rounds *= 8 {
+	for rounds, best := int32(4), time.Duration(0); churn != nil && rounds <= l.scale.probeRounds && best < longEnough; rounds *= 8 {
 		best = add(fmt.Sprintf("a kernel of %d rounds", rounds), b, churned(key, rounds), func() error {
 			return l.stream.Launch(churn, accel.Threads(b.Len()), b, key, rounds)
 		})
@@ -103,26 +102,40 @@ func (l *lane) fastest(what string, b *buffer, want content, queue func() error)
 // compareSpeed says how a device is slower than the others of its model, if it is.
 func (r *Report) compareSpeed(index int) (slow string, compared bool) {
 	d := &r.Devices[index]
-	for _, own := range slices.Backward(d.Probes) { // the longest kernel tells most
-		var peers []time.Duration
-		for i, peer := range r.Devices {
-			at := slices.IndexFunc(peer.Probes, func(p Probe) bool { return p.Name == own.Name && p.Bytes == own.Bytes })
-			if i != index && peer.Name == d.Name && at >= 0 && peer.Probes[at].Time > 0 {
-				peers = append(peers, peer.Probes[at].Time)
-			}
-		}
-		if len(peers) == 0 {
+	// A sample can be so long that a busy host interrupts every one. A device that
+	// is really slow was well on the way to the limit at the size before.
+	corroborated := true
+	for _, own := range d.Probes {
+		usual, limit := r.peersTime(index, own), cmp.Or(r.slowFactor, scaleOf(d.Simulated).slowFactor)
+		if usual == 0 {
 			continue
 		}
 		compared = true
-		usual, limit := lowerMedian(peers), cmp.Or(r.slowFactor, scaleOf(d.Simulated).slowFactor)
 		if own.Name == copyProbe {
 			limit *= 2 // devices often share a bus in pairs
 		}
-		if factor := float64(own.Time) / float64(usual); factor >= limit && own.Time-usual >= leastLag {
-			return fmt.Sprintf("%s takes %v, which is %.1f times its peers' median of %v",
-				own.Name, own.Time.Round(time.Microsecond), factor, usual.Round(time.Microsecond)), true
+		factor := float64(own.Time) / float64(usual)
+		if corroborated && factor >= limit && own.Time-usual >= leastLag {
+			slow = fmt.Sprintf("%s takes %v, which is %.1f times its peers' median of %v",
+				own.Name, own.Time.Round(time.Microsecond), factor, usual.Round(time.Microsecond))
+		}
+		corroborated = own.Name == copyProbe || factor >= (1+limit)/2
+	}
+	return slow, compared
+}
+
+// peersTime returns the median time for a probe among a device's peers, or 0 if none has run it.
+func (r *Report) peersTime(index int, probe Probe) time.Duration {
+	var times []time.Duration
+	for i, peer := range r.Devices {
+		for _, p := range peer.Probes {
+			if i != index && peer.Name == r.Devices[index].Name && p.Name == probe.Name && p.Bytes == probe.Bytes {
+				times = append(times, p.Time)
+			}
 		}
 	}
-	return "", compared
+	if len(times) == 0 {
+		return 0
+	}
+	return lowerMedian(times)
 }
