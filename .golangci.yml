@@ -5,7 +5,6 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
-    - errname
     - errorlint
     - gocritic
     - intrange

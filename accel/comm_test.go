@@ -109,7 +109,7 @@ func TestCollectiveMisuseIsRefusedAndTakesNoTurn(t *testing.T) {
 			accel.SendTo(y, 1), accel.SendTo(y.Slice(1, 2), 1), accel.RecvFrom(y.Slice(6, 7), 1)),
 		"not symmetric memory": accel.Put(s, c, x, y.Slice(0, 4), 1),
 	} {
-		e := failsWith(t, err, status.InvalidArgument, want)
+		e := failureOf(t, err, status.InvalidArgument, want)
 		assert.Contains(t, e.Site.File, "comm_test.go", want)
 	}
 	failsWith(t, accel.AllReduce(s, c, x, freed, accel.Sum), status.InvalidUsage, "was freed")

@@ -221,7 +221,7 @@ func (d *Device) stallContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(context.Background(), d.driver.address.Stall, stalled(d.driver.address.Stall))
 }
 
-type stalled time.Duration //nolint:errname // It reads as a cause: stalled(time.Minute).
+type stalled time.Duration
 
 func (s stalled) Error() string {
 	return "the device made no progress for " + time.Duration(s).String() + " (the address key stall sets this)"

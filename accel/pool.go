@@ -142,9 +142,9 @@ func (p *pool) reuse(c call, size int64) *lease {
 		}
 	}
 	l := p.uncache(b)
-	b.ref.mu.Lock() // a stale view may be looking at the generation
+	b.mu.Lock() // a stale view may be looking at the generation
 	b.life, b.uses = b.generation, b.uses[:0]
-	b.ref.mu.Unlock()
+	b.mu.Unlock()
 	p.stats.Hits++
 	p.lend(b, c)
 	return l

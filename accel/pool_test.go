@@ -63,7 +63,7 @@ func TestOutOfMemoryGivesBackWaitsAndExplains(t *testing.T) {
 	alloc[uint8](t, dev, 10*mib)
 
 	_, err = accel.Alloc[uint8](dev, 32*mib)
-	e := failsWith(t, err, status.OutOfMemory, "SIM_ERROR_OUT_OF_MEMORY", "asked for 32 MiB, with 40 MiB in use in 2 buffers, 0 B cached",
+	e := failureOf(t, err, status.OutOfMemory, "SIM_ERROR_OUT_OF_MEMORY", "asked for 32 MiB, with 40 MiB in use in 2 buffers, 0 B cached",
 		"24 MiB free", "30 MiB at pool_test.go:", "10 MiB at setup_test.go:")
 	assert.NotContains(t, e.Error(), "\n")
 	require.NoError(t, large.Free())

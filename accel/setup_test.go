@@ -79,8 +79,14 @@ func soon(t testing.TB) context.Context {
 	return ctx
 }
 
-// failsWith checks an error's code and words, and returns it.
-func failsWith(t testing.TB, err error, code status.Code, words ...string) *status.Error {
+// failsWith checks an error's code and words.
+func failsWith(t testing.TB, err error, code status.Code, words ...string) {
+	t.Helper()
+	_ = failureOf(t, err, code, words...)
+}
+
+// failureOf is failsWith for a test that goes on to look at the error's fields.
+func failureOf(t testing.TB, err error, code status.Code, words ...string) *status.Error {
 	t.Helper()
 	require.ErrorIs(t, err, code)
 	for _, w := range words {

@@ -47,15 +47,17 @@ type Stream struct {
 }
 
 // StreamOption is a choice for a new stream.
-type StreamOption func(*driver.StreamOptions)
+type StreamOption func(*streamOptions)
+
+type streamOptions driver.StreamOptions
 
 // WithName names a stream in errors and traces.
-func WithName(name string) StreamOption { return func(o *driver.StreamOptions) { o.Name = name } }
+func WithName(name string) StreamOption { return func(o *streamOptions) { o.Name = name } }
 
 // WithPriority makes a stream more urgent than usual if above 0, and less if
 // below. It is a hint, and is clamped to what the device has.
 func WithPriority(priority int) StreamOption {
-	return func(o *driver.StreamOptions) { o.Priority = priority }
+	return func(o *streamOptions) { o.Priority = priority }
 }
 
 // NewStream returns an empty stream.
@@ -64,13 +66,13 @@ func (d *Device) NewStream(opts ...StreamOption) (*Stream, error) {
 	if d == nil {
 		return nil, c.refuse("the device is nil")
 	}
-	var o driver.StreamOptions
+	var o streamOptions
 	for _, apply := range opts {
 		if apply != nil {
 			apply(&o)
 		}
 	}
-	return d.newStream(c, o)
+	return d.newStream(c, driver.StreamOptions(o))
 }
 
 func (d *Device) newStream(c call, o driver.StreamOptions) (*Stream, error) {

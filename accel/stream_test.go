@@ -19,13 +19,13 @@ func TestAContextStopsTheWaitNotTheWork(t *testing.T) {
 		release := hold(t, s)
 		require.NoError(t, b.Fill(s, 5))
 
-		e := failsWith(t, s.Sync(soon(t)), status.Timeout, "stream_test.go:", "stream 1 is in hold at setup_test.go")
+		e := failureOf(t, s.Sync(soon(t)), status.Timeout, "stream_test.go:", "stream 1 is in hold at setup_test.go")
 		assert.ErrorIs(t, e, context.DeadlineExceeded)
 		assert.Equal(t, "fill 4 B", e.Recent[1].Op)
 		why := errors.New("the client left")
 		ctx, cancel := context.WithCancelCause(t.Context())
 		cancel(why)
-		e = failsWith(t, record(t, s).Sync(ctx), status.Canceled)
+		e = failureOf(t, record(t, s).Sync(ctx), status.Canceled)
 		assert.ErrorIs(t, e, context.Canceled)
 		assert.ErrorIs(t, e, why)
 
@@ -65,7 +65,7 @@ func TestAFailureSticksToItsStreamAndThoseThatWait(t *testing.T) {
 		require.NoError(t, b.Fill(s, 1))
 		before := record(t, s)
 		failStream(t, s)
-		failure := failsWith(t, s.Sync(t.Context()), status.InvalidUsage, "stream_test.go:", "copy 16 B on sim:0")
+		failure := failureOf(t, s.Sync(t.Context()), status.InvalidUsage, "stream_test.go:", "copy 16 B on sim:0")
 		assert.False(t, failure.Fatal)
 
 		// Queueing gives the same answer whether or not the failure is known yet.

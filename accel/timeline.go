@@ -65,7 +65,7 @@ func (t *timeline) Failed(seq uint64, err error) {
 		f.reported = status.Errorf(status.Internal, "the driver reported a failure with no error")
 	}
 	if t.failure.CompareAndSwap(nil, f) {
-		go f.explain() // a fatal one fails the device even if nobody waits
+		go func() { _ = f.explain() }() // a fatal one fails the device even if nobody waits
 	}
 }
 

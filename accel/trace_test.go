@@ -243,7 +243,7 @@ func TestATraceThatCannotBeWrittenFailsOpen(t *testing.T) {
 		os.DevNull:  "not a regular file",
 	} {
 		_, err := registry.Open(t.Context(), "sim:0", accel.WithTrace(path))
-		_ = failsWith(t, err, status.System, "ACCEL_TRACE", path, words)
+		_ = failureOf(t, err, status.System, "ACCEL_TRACE", path, words)
 	}
 }
 

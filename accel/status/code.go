@@ -10,15 +10,15 @@ package status
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 )
 
 // Code says what kind of thing went wrong, whichever driver reported it.
 // It is an error so that it can be the target of errors.Is.
-type Code uint8 //nolint:errname // Programs name it as a result code, not as an error type.
+type Code uint8
 
-// The numbers cross the plugin boundary: new codes go at the end.
+// New codes go at the end.
 const (
 	Unknown         Code = iota // a status that no table lists
 	OK                          // success; in tables only
@@ -73,15 +73,11 @@ func (c Code) Error() string { return strings.ReplaceAll(c.String(), "-", " ") }
 // MarshalText implements encoding.TextMarshaler.
 func (c Code) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
+// UnmarshalText implements encoding.TextUnmarshaler. A name that this release
+// does not know, as a later one's plugin may send, is Unknown.
 func (c *Code) UnmarshalText(text []byte) error {
-	for code, name := range codeNames {
-		if name == string(text) {
-			*c = Code(code)
-			return nil
-		}
-	}
-	return fmt.Errorf("unknown status code %q", text)
+	*c = Code(max(int(Unknown), slices.Index(codeNames[:], string(text))))
+	return nil
 }
 
 // Of returns the common code of err: OK for nil, and Unknown for an error

@@ -89,5 +89,7 @@ func TestEveryCodeSurvivesJSON(t *testing.T) {
 		assert.Equal(t, code, back)
 	}
 	assert.Equal(t, "out-of-memory", status.OutOfMemory.String())
-	assert.Error(t, new(status.Code).UnmarshalText([]byte("on-fire")))
+	later := status.OK
+	require.NoError(t, later.UnmarshalText([]byte("on-fire")))
+	assert.Equal(t, status.Unknown, later)
 }

@@ -12,12 +12,14 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	_ "github.com/accelkit/accelkit/drivers/mlu"
 	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
 func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
 
 func TestConformanceOnTheDouble(t *testing.T) {
+	testenv.MostlyCompilesC(t)
 	t.Parallel()
 	skipped := double.Conform(t, double.New(t, double.MLU, double.Config{}).Address(":1"))
 	assert.ElementsMatch(t, []string{"kernel/host-buffers", "kernel/float64", "kernel/atomics32", "kernel/atomics64",

@@ -2,11 +2,13 @@ package compiler
 
 import (
 	"go/ast"
+	"go/build"
 	"go/constant"
 	"go/importer"
 	"go/parser"
 	"go/token"
 	"go/types"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,6 +21,11 @@ import (
 func realPackage(t *testing.T, importPath string) *types.Package {
 	fset := token.NewFileSet()
 	if importPath != kernelPath {
+		if build.Default.GOROOT == "" { // as under -trimpath
+			root, err := exec.Command("go", "env", "GOROOT").Output()
+			require.NoError(t, err)
+			build.Default.GOROOT = strings.TrimSpace(string(root))
+		}
 		pkg, err := importer.ForCompiler(fset, "source", nil).Import(importPath)
 		require.NoError(t, err)
 		return pkg

@@ -170,7 +170,7 @@ func TestAPluginThatStaysFrozenIsLost(t *testing.T) {
 func TestAnIdlePluginIsNotTakenForFrozen(t *testing.T) {
 	t.Parallel()
 	dev := open(t, "sim,stall=1s")
-	time.Sleep(6 * time.Second)
+	time.Sleep(6500 * time.Millisecond)
 	assert.NoError(t, dev.Err())
 }
 

@@ -133,7 +133,7 @@ func (c *conn) gone(subject string, cause error) *status.Error {
 	select {
 	case <-c.process.exited:
 		text = subject + " " + c.process.fate()
-	case <-time.After(exitTime):
+	case <-time.After(drainTime):
 		text = fmt.Sprintf("%s stopped answering (%v)", subject, cause)
 	}
 	text += c.tail.doing()

@@ -42,7 +42,9 @@ func openRemote(ctx context.Context, c *conn, index int, o driver.Options, lost 
 
 	request := &pb.OpenRequest{Index: int64(index), Options: encodeOptions(o), RingLayout: ring.Layout}
 	if request.Rings, err = d.pass(ctx, f); err == nil {
-		d.info, err = call[driver.Info](ctx, c, c.Open, request)
+		var info laterInfo
+		info, err = call[laterInfo](ctx, c, c.Open, request)
+		d.info = info.known()
 	}
 	if err != nil {
 		rings.Close()

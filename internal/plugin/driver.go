@@ -40,7 +40,12 @@ func (d remoteDriver) Describe(ctx context.Context) (driver.Description, error) 
 
 func (d remoteDriver) Devices(ctx context.Context, o driver.Options) ([]driver.Info, error) {
 	pick := func(c *conn) method[*pb.Options] { return c.Devices }
-	return briefly[[]driver.Info](ctx, d, o.Logger, pick, encodeOptions(o))
+	listed, err := briefly[[]laterInfo](ctx, d, o.Logger, pick, encodeOptions(o))
+	var infos []driver.Info
+	for _, info := range listed {
+		infos = append(infos, info.known())
+	}
+	return infos, err
 }
 
 func (d remoteDriver) Diagnose(ctx context.Context, o driver.Options) ([]driver.Check, error) {

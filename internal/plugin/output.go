@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// drainTime is how long a dead plugin's output may take to arrive.
-	drainTime = 50 * time.Millisecond
+	// drainTime is how long a dead plugin's output may take to end. It takes that
+	// long only if a child has left the process group with the pipe.
+	drainTime = time.Second
 
 	tailLines     = 40
 	tailLineBytes = 500

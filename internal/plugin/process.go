@@ -157,7 +157,7 @@ func (p *process) Kill(context.Context) error {
 	if p.pid() != 0 {
 		select {
 		case <-p.exited:
-		case <-time.After(drainTime):
+		case <-time.After(exitTime):
 		}
 	}
 	p.kill()

@@ -69,7 +69,7 @@ func (d *remoteDevice) follow(patience time.Duration) {
 // watchOver reports a plugin that dies or freezes. It counts ticks and not the
 // clock, so that a machine that was suspended has lost nothing when it resumes.
 func (d *remoteDevice) watchOver(patience time.Duration) {
-	const tick = 2 * pulseTime
+	const tick = pulseTime * 5 / 4
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var pulse uint64

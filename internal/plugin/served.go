@@ -15,7 +15,7 @@ import (
 )
 
 // pulseTime is the longest that either side sleeps on its ring. It is how often an idle plugin shows that it is alive.
-const pulseTime = 250 * time.Millisecond
+const pulseTime = time.Second
 
 // served is the plugin's open device, fed from the ring. Since Submit never
 // blocks, one goroutine serves every stream.

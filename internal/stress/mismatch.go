@@ -26,7 +26,7 @@ func (c content) into(words []uint32) []uint32 {
 }
 
 // Mismatch is where a device's data is wrong, and in which bits.
-type Mismatch struct { //nolint:errname // It is evidence in a report first.
+type Mismatch struct {
 	// Offset is the first wrong word's, in bytes: in the memory under test, or in a collective's result.
 	Offset int64  `json:"offset"`
 	Want   uint32 `json:"want"`

@@ -26,3 +26,12 @@ func Program(t testing.TB, name string) string {
 	}
 	return path
 }
+
+// MostlyCompilesC skips, under -short, a test whose time goes to a C compiler. CI
+// runs it once, and not again under the race detector.
+func MostlyCompilesC(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out tests that mostly compile C")
+	}
+}

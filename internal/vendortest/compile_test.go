@@ -20,6 +20,7 @@ import (
 )
 
 func TestTheRealCompilersBuildEveryKernel(t *testing.T) {
+	testenv.MostlyCompilesC(t)
 	for _, tc := range []struct {
 		driver       driver.Driver
 		key, library string

@@ -56,6 +56,7 @@ var packageClause = regexp.MustCompile(`(?m)^package \w+`)
 
 // One module holds everything, as gcc takes most of the time.
 func TestGeneratedCBehavesAsGo(t *testing.T) {
+	testenv.MostlyCompilesC(t)
 	testenv.Program(t, "g++")
 	for _, target := range cdevice.Targets() {
 		t.Run(target.String(), func(t *testing.T) {

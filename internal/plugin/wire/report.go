@@ -86,16 +86,11 @@ func MarshalError(err error) []byte {
 
 // UnmarshalError reads what MarshalError wrote. Whatever it is given, the result is a failure.
 func UnmarshalError(text []byte) error {
-	// A code from a later release reads as Unknown, and the rest of the error is kept.
-	var read struct {
-		status.Error
-		Code string `json:"code"`
-	}
-	if err := json.Unmarshal(text, &read); err != nil {
+	e := &status.Error{}
+	if err := json.Unmarshal(text, e); err != nil {
 		return status.Errorf(status.DeviceLost, "the plugin sent an error that cannot be read: %w", err)
 	}
-	e := &read.Error
-	if err := e.Code.UnmarshalText([]byte(read.Code)); err != nil || e.Code == status.OK || e.Code == status.InProgress {
+	if e.Code == status.OK || e.Code == status.InProgress {
 		e.Code = status.Unknown
 	}
 	return e
