@@ -145,7 +145,7 @@ func TestATimeoutNamesTheCollectiveAndTheMissingRanks(t *testing.T) {
 		require.NoError(t, accel.Barrier(ranks[0].s, ranks[0].c))
 		require.NoError(t, ranks[2].sum())
 		// The simulator counts rank 2 as missing until its stream gets there.
-		for !strings.Contains(failsWith(t, ranks[0].s.Sync(soon(t)), status.Timeout, "all-reduce #2", "comm_test.go").Text, "missing: ranks 1, 3") {
+		for !strings.Contains(failureOf(t, ranks[0].s.Sync(soon(t)), status.Timeout, "all-reduce #2", "comm_test.go").Text, "missing: ranks 1, 3") {
 			require.NoError(t, t.Context().Err())
 		}
 
