@@ -83,11 +83,16 @@ func (comm *Comm) run(c call, s *Stream, o *operation) error {
 	})
 	if end.stream != nil {
 		comm.queued(Event{point: point{s, end.seq + 1}, after: after})
-		if failed := s.timeline.errAt(end.seq); failed != nil {
-			comm.abandon(failed)
-		}
+		comm.abandonIfFailed(s)
 	}
 	return err
+}
+
+// abandonIfFailed frees the other ranks from waiting for what s was just given, if it will skip that.
+func (comm *Comm) abandonIfFailed(s *Stream) {
+	if failed := s.timeline.errAt(s.timeline.submitted.Load()); failed != nil {
+		comm.abandon(failed)
+	}
 }
 
 // markCollectiveLocked is called before each command. It puts a Mark after a run of one
@@ -138,12 +143,15 @@ func (s *Stream) replayInOrder(c call, g *Graph) error {
 	if err := s.replay(c, g); err != nil {
 		return err
 	}
-	end, err := s.fence(c)
+	end, after, err := s.mark(c) // unlike a traced fence, it never waits for ranks that are yet to be queued
 	if err != nil {
 		return err
 	}
 	for _, comm := range g.collectives {
-		comm.queued(*end)
+		comm.queued(Event{point: end, after: after})
+	}
+	for _, comm := range comms {
+		comm.abandonIfFailed(s)
 	}
 	return nil
 }
@@ -236,16 +244,23 @@ func (p *composer) prepare(c call, d *Device, o *operation) error {
 		return c.annotate(p.moduleErr, d.info.ID, d.pid)
 	}
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
+	closed, ready := p.closed, p.scratch.valid()
+	p.mu.Unlock()
+	if closed {
 		return errCommClosed()
 	}
-	if p.scratch.valid() || !o.inPlaceAllToAll && !compose.NeedsScratch(p.Info, o.kind, o.elem, o.op) {
+	if ready || !o.inPlaceAllToAll && !compose.NeedsScratch(p.Info, o.kind, o.elem, o.op) {
 		return nil
 	}
+	// Not under the lock: explaining a failed allocation takes streams' locks, which come first.
 	var scratch view
 	if err := d.alloc(c, &scratch, driver.Uint8, compose.ScratchBytes); err != nil {
 		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || p.scratch.valid() {
+		return scratch.freeDevice() // unused, so this takes no stream's lock
 	}
 	p.scratch, p.Scratch = scratch, driver.Span{Memory: scratch.handle, Size: scratch.size}
 	return nil

@@ -148,6 +148,7 @@ func (d *Device) fail(e *status.Error) {
 			d.log.Warn("the driver did not close cleanly", "error", err)
 		}
 		close(d.stopped)
+		d.pool.evictAll() // a cached block's cleanup would keep the whole device from being collected
 		for _, s := range d.liveStreams() {
 			s.dismantle()
 		}

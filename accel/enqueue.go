@@ -28,6 +28,10 @@ func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command
 		s.dev.warnOfTrace(s.track.Relieve())
 	}
 
+	if s.dev.driver.address.Sync {
+		s.dev.inner.Poll() // to see whether the command that blocked the stream has ended
+	}
+
 	s.mu.Lock()
 	s.markCollectiveLocked(&c)
 	cmd := &s.command[0]

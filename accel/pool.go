@@ -100,7 +100,7 @@ func (d *Device) Trim(ctx context.Context) error {
 	if d == nil {
 		return c.refuse("the device is nil")
 	}
-	d.pool.evict(func() bool { return true })
+	d.pool.evictAll()
 	if !d.releases.wait(ctx) {
 		return d.wrap(c, contextError(ctx))
 	}
@@ -173,7 +173,9 @@ func (p *pool) put(l *lease) {
 	p.byAge.push(b)
 	crowded := p.byAge.len > maxCachedBlocks
 	p.mu.Unlock()
-	if crowded {
+	if p.dev.failure.Load() != nil {
+		p.evictAll()
+	} else if crowded {
 		p.evict(func() bool { return p.byAge.len > maxCachedBlocks })
 	}
 }
@@ -186,6 +188,8 @@ func (p *pool) uncache(b *block) *lease {
 	b.lease = nil
 	return l
 }
+
+func (p *pool) evictAll() { p.evict(func() bool { return true }) }
 
 // evict sends the oldest cached blocks back while more, which is called under
 // the lock, says so. It returns the releases of those that were idle.
@@ -229,7 +233,7 @@ func (p *pool) grow(c call, size int64) (*lease, error) {
 		if status.Of(err) != status.OutOfMemory {
 			return h, err
 		}
-		p.evict(func() bool { return true })
+		p.evictAll()
 		bounded, cancel := context.WithTimeout(ctx, min(patience, d.driver.address.Stall/2))
 		defer cancel()
 		if !d.releases.wait(bounded) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
@@ -16,6 +17,7 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/proctest"
+	"github.com/accelkit/accelkit/registry"
 )
 
 const mib = 1 << 20
@@ -160,4 +162,20 @@ func TestADroppedBufferIsLoggedAndReclaimed(t *testing.T) {
 	assert.Equal(t, 1, log.count(`a buffer was dropped without Free: size="1 MiB" allocated=pool_test.go:`))
 	assert.Equal(t, 1, log.count(`a host buffer was dropped without Free: size="4 B" allocated=pool_test.go:`))
 	assert.NoError(t, view.Fill(s, 1), "a view keeps its buffer")
+}
+
+func TestAClosedDeviceIsCollected(t *testing.T) {
+	closed := func() weak.Pointer[accel.Device] {
+		dev, err := registry.Open(t.Context(), "sim")
+		require.NoError(t, err)
+		b, err := accel.Alloc[uint8](dev, mib)
+		require.NoError(t, err)
+		require.NoError(t, b.Free())
+		require.NoError(t, dev.Close())
+		return weak.Make(dev)
+	}()
+	proctest.Await(t, "the device to be collected", func() bool {
+		runtime.GC()
+		return closed.Value() == nil
+	})
 }

@@ -171,6 +171,11 @@ func (s *Stream) close() {
 	s.self.useAt(end)
 	_, _ = s.self.retire() // no graph holds a stream
 	s.self.release(func() {
+		// The history holds the events waited for, and so their streams' histories in turn.
+		_ = s.timeline.errAt(end.seq) // explained while it still can be
+		s.mu.Lock()
+		s.history, s.after = fifo.Queue[entry]{}, nil
+		s.mu.Unlock()
 		s.dev.mu.Lock()
 		defer s.dev.mu.Unlock()
 		delete(s.dev.streams, s)

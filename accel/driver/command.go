@@ -69,9 +69,10 @@ func (c *Command) Reported() bool { return c.Kind == Mark || c.Timed }
 // Set makes c a copy of from that shares no slice with it. It reuses the room
 // in c's own slices, so a queue that recycles its commands allocates nothing.
 func (c *Command) Set(from *Command) {
-	args := append(c.Launch.Args[:0], from.Launch.Args...)
-	counts := append(c.Collective.Counts[:0], from.Collective.Counts...)
-	transfers := append(c.Collective.Transfers[:0], from.Collective.Transfers...)
+	args, counts, transfers := c.Launch.Args[:0], c.Collective.Counts[:0], c.Collective.Transfers[:0]
+	args = append(args, from.Launch.Args...)
+	counts = append(counts, from.Collective.Counts...)
+	transfers = append(transfers, from.Collective.Transfers...)
 	*c = *from
 	c.Launch.Args, c.Collective.Counts, c.Collective.Transfers = args, counts, transfers
 }
