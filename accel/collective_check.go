@@ -36,7 +36,7 @@ func (o *operation) check(s *Stream, comm *Comm) error {
 		return nil
 	case o.kind == driver.Exchange:
 		return o.checkTransfers(s, comm)
-	case schedule.Reduces(o.kind) && (o.op < Sum || o.op > Avg):
+	case o.kind.Reduces() && (o.op < Sum || o.op > Avg):
 		return invalid("the operator %d is none of Sum, Prod, Min, Max and Avg", uint8(o.op))
 	}
 	if err := comm.checkRank("the root", o.root); err != nil {

@@ -8,7 +8,6 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/compose"
-	"github.com/accelkit/accelkit/internal/schedule"
 )
 
 // checkOn refuses a communicator that cannot take work on s.
@@ -234,13 +233,13 @@ func (p *composer) loadKernels(ctx context.Context, c call, d *Device) {
 }
 
 func (p *composer) prepare(c call, d *Device, o *operation) error {
-	if schedule.Reduces(o.kind) && !compose.CanReduce(p.Info, o.elem) {
+	if o.kind.Reduces() && !compose.CanReduce(p.Info, o.elem) {
 		e := status.Errorf(status.Unsupported,
 			"the driver has no %v of %v with %v, and the device cannot run the kernel that would stand in", o.kind, o.elem, o.op)
 		e.Advice = d.info.Missing[FeatureKernels]
 		return e
 	}
-	if schedule.Reduces(o.kind) && p.moduleErr != nil {
+	if o.kind.Reduces() && p.moduleErr != nil {
 		return c.annotate(p.moduleErr, d.info.ID, d.pid)
 	}
 	p.mu.Lock()

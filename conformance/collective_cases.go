@@ -10,7 +10,6 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/schedule"
 )
 
 var needsCollectives = []accel.Feature{accel.FeatureCollectives}
@@ -37,7 +36,7 @@ func exercises(n, root int, op accel.Op) []exercise {
 	var all []exercise
 	for kind := driver.Broadcast; kind <= driver.AllToAllVC; kind++ {
 		x := exercise{kind: kind, n: n, root: root}
-		if schedule.Reduces(kind) {
+		if kind.Reduces() {
 			x.op = op
 		}
 		for _, x.inPlace = range []bool{false, true} {

@@ -53,6 +53,11 @@ var collectiveNames = []string{"", "broadcast", "reduce", "all-reduce", "all-gat
 	"scatter", "gather", "all-to-all", "barrier", "exchange",
 	"all-gather-v", "reduce-scatter-v", "all-to-all-v", "all-to-all-vc"}
 
+// Reduces reports whether an operation combines elements, and so has an Op.
+func (k CollectiveKind) Reduces() bool {
+	return k == Reduce || k == AllReduce || k == ReduceScatter || k == ReduceScatterV
+}
+
 func (k CollectiveKind) String() string { return nameOf(collectiveNames, k) }
 
 // MarshalText implements encoding.TextMarshaler.

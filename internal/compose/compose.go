@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/schedule"
 )
 
 // ScratchBytes is the size of a communicator's scratch buffer.
@@ -27,12 +26,12 @@ func allKinds() []driver.CollectiveKind {
 
 // Native reports whether a driver runs an operation itself.
 func Native(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
-	return slices.Contains(info.Collectives, kind) && (!schedule.Reduces(kind) || slices.Contains(info.Reductions[t], op))
+	return slices.Contains(info.Collectives, kind) && (!kind.Reduces() || slices.Contains(info.Reductions[t], op))
 }
 
 // NeedsScratch reports whether composing an operation, other than an all-to-all in place, uses the scratch buffer.
 func NeedsScratch(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
-	return kind == driver.Barrier || schedule.Reduces(kind) && !sumThenDivide(info, kind, t, op)
+	return kind == driver.Barrier || kind.Reduces() && !sumThenDivide(info, kind, t, op)
 }
 
 func sumThenDivide(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
@@ -49,7 +48,7 @@ func KernelTypes(info *driver.Info) []driver.Type {
 	return slices.DeleteFunc(driver.ElementTypes(), func(t driver.Type) bool {
 		for _, kind := range allKinds() {
 			for _, op := range allOps {
-				if schedule.Reduces(kind) && !Native(info, kind, t, op) {
+				if kind.Reduces() && !Native(info, kind, t, op) {
 					return !CanReduce(info, t)
 				}
 			}

@@ -30,7 +30,7 @@ func termsOf(command *driver.Command, size int) terms {
 		return terms{kind: driver.Barrier}
 	}
 	t := terms{kind: c.Kind, element: c.Type}
-	if schedule.Reduces(c.Kind) {
+	if c.Kind.Reduces() {
 		t.op = c.Op
 	}
 	if schedule.Rooted(c.Kind) {
@@ -80,7 +80,7 @@ func (c *Comm) describe(rank int, number uint64) string {
 		return driver.SymmetricBarrier.String() + details.site.at()
 	}
 	var choices []string
-	if schedule.Reduces(call.kind) {
+	if call.kind.Reduces() {
 		choices = append(choices, call.op.String())
 	}
 	if schedule.Rooted(call.kind) {

@@ -30,11 +30,6 @@ type Operation struct {
 	Transfers map[int][]driver.Transfer
 }
 
-// Reduces reports whether an operation combines elements, and so has an Op.
-func Reduces(kind driver.CollectiveKind) bool {
-	return kind == driver.Reduce || kind == driver.AllReduce || isReduceScatter(kind)
-}
-
 // Rooted reports whether an operation has a Root.
 func Rooted(kind driver.CollectiveKind) bool {
 	return kind == driver.Broadcast || kind == driver.Reduce || kind == driver.Scatter || kind == driver.Gather
@@ -71,7 +66,7 @@ func (o *Operation) validate(n int) error {
 		return o.validateTransfers(n)
 	case o.Type.Size() == 0:
 		return fmt.Errorf("%v is not an element type", o.Type)
-	case Reduces(o.Kind) && (o.Op < driver.Sum || o.Op > driver.Avg):
+	case o.Kind.Reduces() && (o.Op < driver.Sum || o.Op > driver.Avg):
 		return fmt.Errorf("%v is not a reduction", o.Op)
 	case Rooted(o.Kind) && (o.Root < 0 || o.Root >= n):
 		return fmt.Errorf("root %d is not between 0 and %d", o.Root, n-1)
