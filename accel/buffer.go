@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/accel/status"
 )
 
 // Buffer is an array in a device's memory, or a view of part of one.
@@ -131,7 +130,7 @@ func (b *Buffer[T]) Free() error {
 
 func (v *view) freeDevice() error {
 	if !v.valid() {
-		return status.Errorf(status.InvalidArgument, "the buffer is nil")
+		return invalid("the buffer is nil")
 	}
 	if v.dev.closed.Load() {
 		return nil

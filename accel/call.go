@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"time"
 
-	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/bytesize"
 	"github.com/accelkit/accelkit/internal/callsite"
@@ -20,7 +18,7 @@ type call struct {
 	bytes  int64  // moved, if that says anything
 	number uint64 // a collective's place among its communicator's
 	// subject is what explains a failure or a long wait: the *Event waited for,
-	// the *Graph replayed, or a waitExplainer.
+	// the *Graph replayed, or the *Comm that it runs on.
 	subject any
 }
 
@@ -64,35 +62,14 @@ func (c call) annotate(err error, device string, pid int) *status.Error {
 
 // refuse returns the error of a call that names no device.
 func (c call) refuse(format string, args ...any) error {
-	return c.annotate(status.Errorf(status.InvalidArgument, format, args...), "", 0)
+	return c.annotate(invalid(format, args...), "", 0)
 }
 
-const maxAttempts = 5
-
-// retry makes a call again, after a pause, while it fails with a transient error.
-func retry[R any](ctx context.Context, pause time.Duration, attempt func() (R, error)) (result R, err error) {
-	for n := 1; ; n++ {
-		if ctx.Err() != nil {
-			return result, contextError(ctx)
-		}
-		result, err = attempt()
-		if err == nil || n == maxAttempts || !status.From(err).Transient {
-			return result, err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
+func invalid(format string, args ...any) error {
+	return status.Errorf(status.InvalidArgument, format, args...)
 }
 
 // contextError is the error for a context that has ended, with its cause if it was given one.
 func contextError(ctx context.Context) *status.Error {
 	return status.Errorf(status.Of(ctx.Err()), "%w", context.Cause(ctx))
-}
-
-// dependent reports whether a command of this kind may wait for work that the program has yet to queue.
-func dependent(k driver.Kind) bool {
-	return k == driver.Wait || k == driver.Hold || k == driver.RunCollective ||
-		k == driver.WaitSignal || k == driver.SymmetricBarrier
 }

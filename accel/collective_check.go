@@ -68,7 +68,7 @@ func (o *operation) check(s *Stream, comm *Comm) error {
 		return o.checkUnevenAllToAll(comm)
 	}
 	if o.dst.size != o.src.size {
-		return invalid("the lengths differ: the destination has %d elements and the source %d", o.dst.len(), o.src.len())
+		return errLengths(o.dst, o.src)
 	}
 	if o.kind == driver.AllToAll {
 		if o.src.len()%comm.size != 0 {

@@ -117,10 +117,6 @@ func (d *Device) join(ctx context.Context, c call, id CommID, rank, size int) (*
 	return comm, nil
 }
 
-func invalid(format string, args ...any) error {
-	return status.Errorf(status.InvalidArgument, format, args...)
-}
-
 // Rank returns this rank's number, from 0.
 func (comm *Comm) Rank() int { return comm.rank }
 

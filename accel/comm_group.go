@@ -1,18 +1,13 @@
 package accel
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/ranks"
 )
 
 // localGroup is those ranks of a communicator that are in this program. A
@@ -140,49 +135,4 @@ func (comm *Comm) explainFailure(reported error) error {
 		return why
 	}
 	return reported
-}
-
-// waitingTime is how long a timeout is put off to ask the driver about it.
-const waitingTime = 250 * time.Millisecond
-
-// explainWait implements waitExplainer.
-func (comm *Comm) explainWait(unfinished []entry) string {
-	d := comm.dev
-	ctx, cancel := context.WithTimeout(d.ctx, waitingTime)
-	defer cancel()
-	var waiting driver.Waiting
-	_ = comm.withHandle(func(h driver.Handle) (err error) { // with no answer, the timeout just says less
-		waiting, err = d.inner.Waiting(ctx, h)
-		return err
-	})
-
-	state := "waiting in"
-	at := slices.IndexFunc(unfinished, func(e entry) bool { return e.number == waiting.Number })
-	if waiting.Number == 0 || at < 0 {
-		// Operations end unseen until a Mark, so this one is only the earliest that it may be.
-		state, at = "at or near", 0
-	}
-	first := unfinished[at]
-	if first.number == 0 && len(waiting.Missing) == 0 {
-		return ""
-	}
-	clause := fmt.Sprintf("%s %v, as rank %d of %d", state, first.recall(), comm.rank, comm.size)
-	if waiting.Number != 0 && waiting.Number < first.number {
-		clause = fmt.Sprintf("waiting to begin %v, as rank %d of %d, until operation #%d ends on another stream",
-			first.recall(), comm.rank, comm.size, waiting.Number)
-	}
-
-	missing := waiting.Missing
-	if number := cmp.Or(waiting.Number, first.number); len(missing) == 0 && !comm.group.paired.Load() {
-		for _, other := range comm.group.others(comm) {
-			if other.number.Load() < number {
-				missing = append(missing, other.rank)
-			}
-		}
-		slices.Sort(missing)
-	}
-	if len(missing) > 0 {
-		clause += "; missing: " + ranks.List(missing)
-	}
-	return clause
 }

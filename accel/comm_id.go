@@ -57,12 +57,12 @@ func (id CommID) MarshalText() ([]byte, error) { return []byte(id.String()), nil
 func (id *CommID) UnmarshalText(text []byte) error {
 	encoded, ok := bytes.CutPrefix(bytes.Trim(text, "\ufeff \t\r\n"), []byte(commIDPrefix))
 	if !ok {
-		return status.Errorf(status.InvalidArgument, "%.16q is not a communicator id, which is ASCII text that begins with %q", text, commIDPrefix)
+		return invalid("%.16q is not a communicator id, which is ASCII text that begins with %q", text, commIDPrefix)
 	}
 	data, err := base64.RawURLEncoding.AppendDecode(nil, encoded)
 	n := len(data) - crc32.Size
 	if err != nil || n < 1 || n > maxCommIDBytes || binary.BigEndian.Uint32(data[n:]) != crc32.ChecksumIEEE(data[:n]) {
-		return status.Errorf(status.InvalidArgument, "the communicator id is damaged or cut short")
+		return invalid("the communicator id is damaged or cut short")
 	}
 	id.data = string(data[:n])
 	return nil

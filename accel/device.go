@@ -70,7 +70,7 @@ func (d *Device) start(inner adapter.Device, info Info, traced *trace.File) {
 	close(d.started)
 }
 
-// Info describes the device.
+// Info describes the device. Its slices and maps are shared, and must not be changed.
 func (d *Device) Info() Info { return d.info }
 
 // PID returns the id of the process that runs the driver.
@@ -118,7 +118,7 @@ func (d *Device) Close() error {
 		return nil
 	}
 	d.closed.Store(true)
-	d.fail(c.annotate(status.Errorf(status.InvalidUsage, "the device was closed here"), d.info.ID, d.pid))
+	d.fail(d.annotate(c, status.Errorf(status.InvalidUsage, "the device was closed here")))
 	select {
 	case <-d.stopped:
 		return nil
@@ -126,7 +126,7 @@ func (d *Device) Close() error {
 		if d.pid != os.Getpid() {
 			return nil // a plugin is killed in the end, and has none of the program's memory to harm
 		}
-		return c.annotate(status.Errorf(status.Timeout, "the driver did not stop, and in process it cannot be killed"), d.info.ID, d.pid)
+		return d.annotate(c, status.Errorf(status.Timeout, "the driver did not stop, and in process it cannot be killed"))
 	}
 }
 
@@ -172,6 +172,9 @@ func (d *Device) liveStreams() []*Stream {
 	return slices.SortedFunc(maps.Keys(d.streams), func(a, b *Stream) int { return a.index - b.index })
 }
 
+// annotate returns a copy of err that says that it happened in c, on this device.
+func (d *Device) annotate(c call, err error) *status.Error { return c.annotate(err, d.info.ID, d.pid) }
+
 // wrap says where err happened, unless it says so already.
 func (d *Device) wrap(c call, err error) error {
 	if err == nil {
@@ -180,50 +183,5 @@ func (d *Device) wrap(c call, err error) error {
 	if e, ok := err.(*status.Error); ok && e.Host != "" { //nolint:errorlint // A wrapped one has more to say, and is annotated afresh.
 		return e
 	}
-	return c.annotate(err, d.info.ID, d.pid)
-}
-
-// control makes a call to the driver that no stream queues. It ends with ctx or
-// with the device, is retried if transient, and fails the device if fatal.
-func control[R any](ctx context.Context, d *Device, c call, do func(context.Context) (R, error)) (result R, err error) {
-	if err := d.Err(); err != nil {
-		return result, err
-	}
-	bounded, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(d.ctx, cancel)()
-	result, err = retry(bounded, d.driver.address.Retry, func() (R, error) { return do(bounded) })
-	if err == nil {
-		return result, nil
-	}
-	e := c.annotate(err, d.info.ID, d.pid)
-	switch {
-	case e.Code == status.KernelFault:
-		d.fail(d.blame(err, nil, 0)) // a sticky fault of queued work, which this call only met
-	case e.Fatal:
-		d.fail(d.withEvidence(e, nil))
-	case ctx.Err() != nil && (e.Code == status.Timeout || e.Code == status.Canceled):
-		e = d.withEvidence(c.annotate(contextError(ctx), d.info.ID, d.pid), nil)
-	}
-	if err := d.Err(); err != nil {
-		return result, err
-	}
-	return result, e
-}
-
-// controlNow is control for a call that has no context, and so is bounded by the stall key.
-func controlNow[R any](d *Device, c call, do func(context.Context) (R, error)) (R, error) {
-	ctx, cancel := d.stallContext()
-	defer cancel()
-	return control(ctx, d, c, do)
-}
-
-func (d *Device) stallContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(context.Background(), d.driver.address.Stall, stalled(d.driver.address.Stall))
-}
-
-type stalled time.Duration
-
-func (s stalled) Error() string {
-	return "the device made no progress for " + time.Duration(s).String() + " (the address key stall sets this)"
+	return d.annotate(c, err)
 }

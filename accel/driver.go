@@ -27,7 +27,7 @@ type Driver struct {
 // keys of an address. Programs use package registry, which puts a plugin between.
 func NewDriver(addr string, d driver.Driver, opts ...Option) (*Driver, error) {
 	if d == nil {
-		return nil, status.Errorf(status.InvalidArgument, "the driver is nil")
+		return nil, invalid("the driver is nil")
 	}
 	parsed, err := address.Parse(addr)
 	if err != nil {
@@ -112,7 +112,7 @@ func (d *Driver) Open(ctx context.Context, index int) (*Device, error) {
 	c := called("open")
 	dev := newDevice(d, d.deviceID(index))
 	if index < 0 {
-		return nil, dev.wrap(c, status.Errorf(status.InvalidArgument, "the index %d is negative", index))
+		return nil, dev.wrap(c, invalid("the index %d is negative", index))
 	}
 	traced, err := d.options.openTrace()
 	if err != nil {

@@ -181,3 +181,9 @@ func (s *Stream) queue(c call, build func(*driver.Command) error) error {
 
 // noContext stands for the context of a call that has none.
 var noContext context.Context
+
+// dependent reports whether a command of this kind may wait for work that the program has yet to queue.
+func dependent(k driver.Kind) bool {
+	return k == driver.Wait || k == driver.Hold || k == driver.RunCollective ||
+		k == driver.WaitSignal || k == driver.SymmetricBarrier
+}

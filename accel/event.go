@@ -2,7 +2,6 @@ package accel
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -103,7 +102,7 @@ func (e *Event) Since(start *Event) (time.Duration, error) {
 			return 0, err
 		}
 		if event.Device() != e.Device() {
-			return 0, e.Device().wrap(c, status.Errorf(status.InvalidArgument, "the start is an event of %s", event.Device().info.ID))
+			return 0, e.Device().wrap(c, invalid("the start is an event of %s", event.Device().info.ID))
 		}
 		if done, err := event.Query(); err != nil {
 			return 0, err
@@ -121,125 +120,4 @@ func (e *Event) outcome() error {
 		return err
 	}
 	return e.Device().Err()
-}
-
-// Wait makes the work queued from now on wait for an event, of any device. If
-// the event fails, so does this stream.
-func (s *Stream) Wait(e *Event) error {
-	c := called("wait")
-	if err := s.check(c); err != nil {
-		return err
-	}
-	if err := e.check(c); err != nil {
-		return s.dev.wrap(c, err)
-	}
-	return s.waitFor(c, e)
-}
-
-func (s *Stream) waitFor(c call, e *Event) error {
-	p := e.point
-	c.subject, c.bytes = e, 0
-	s.mu.Lock()
-	err, known := s.usableLocked(), s.after
-	s.mu.Unlock()
-	if s.capture != nil {
-		err = errCapturing("made to wait")
-	}
-	if err != nil || p.stream == s {
-		return s.dev.wrap(c, err)
-	}
-
-	// The driver can wait for a stream of its own, if that is still there to tell of a failure.
-	direct := false
-	if !p.ended() || p.stream.timeline.failure.Load() != nil {
-		err = s.hold(c, func(cmd *driver.Command) bool {
-			if direct = p.stream.dev == s.dev && s.use(p.stream.self); direct {
-				cmd.Kind, cmd.Event = driver.Wait, p.event()
-			}
-			return !direct
-		}, func() bool {
-			return p.stream.timeline.wait(s.dev.ctx, p.seq) == nil && p.stream.timeline.errAt(p.seq) == nil
-		})
-	} else if s.track != nil && e.traced {
-		// There is nothing to wait for, but the arrow needs somewhere to end.
-		err = s.queue(c, func(cmd *driver.Command) error {
-			cmd.Kind, cmd.Timed = driver.Mark, true
-			return nil
-		})
-	}
-	if err != nil {
-		return err
-	}
-
-	// A strict device hears of every place of its own that this stream now comes after.
-	for _, q := range e.after.with(p, nil) {
-		if q.stream.dev != s.dev || q.stream == s || known.covers(q) || direct && q == p {
-			continue
-		}
-		if err := s.queue(c, func(cmd *driver.Command) error {
-			cmd.Kind, cmd.Event = driver.Wait, q.event()
-			return nil
-		}); err != nil {
-			return err
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.after = s.after.with(p, e.after)
-	return nil
-}
-
-// Hold stops the stream at this point until release is called, as an event of
-// the program's own. Work may be queued behind it meanwhile.
-func (s *Stream) Hold() (release func(), err error) {
-	c := called("hold")
-	if err := s.check(c); err != nil {
-		return nil, err
-	}
-	if s.capture != nil {
-		return nil, s.dev.wrap(c, errCapturing("held"))
-	}
-	released := make(chan struct{})
-	err = s.hold(c, func(*driver.Command) bool { return true }, func() bool {
-		select {
-		case <-released:
-		case <-s.dev.Done():
-		}
-		return true
-	})
-	if err != nil {
-		return nil, err
-	}
-	return sync.OnceFunc(func() { close(released) }), nil
-}
-
-// hold queues a Hold, unless needed builds some other command, and ends it in
-// the background when wait returns: well if it returns true.
-func (s *Stream) hold(c call, needed func(*driver.Command) bool, wait func() bool) error {
-	var previous <-chan struct{}
-	var ended chan struct{}
-	at, err := s.enqueue(noContext, c, func(cmd *driver.Command) error {
-		if cmd.Timed = s.track != nil; needed(cmd) {
-			cmd.Kind, ended = driver.Hold, make(chan struct{})
-			previous, s.lastHold = s.lastHold, ended
-		}
-		return nil
-	})
-	if ended == nil {
-		return err
-	}
-	go func() {
-		defer close(ended)
-		if previous != nil {
-			<-previous // a stream's holds end in order
-		}
-		notice := driver.Notice{Kind: driver.Abandon, Event: at.event()}
-		if wait() {
-			notice.Kind = driver.Resume
-		}
-		if s.dev.failure.Load() == nil {
-			s.dev.inner.Notify(notice)
-		}
-	}()
-	return err
 }

@@ -1,7 +1,6 @@
 package accel
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
@@ -9,55 +8,8 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-const (
-	// recentCalls is how many of a stream's commands a fatal error or a timeout recalls.
-	recentCalls = 16
-	// maxCandidates bounds the list of commands that may be at fault.
-	maxCandidates = 64
-)
-
-// entry is a queued command in a stream's history, which holds those that have
-// not ended and the last few that have. Marks are left out.
-type entry struct {
-	call
-	seq  uint64 // of its last command, if it is a graph
-	kind driver.Kind
-}
-
-func (s *Stream) remember(e entry) {
-	// A failure is reported before its command is reached, so in this order of
-	// loads the failed command is not forgotten before it has been explained.
-	reached := s.timeline.reached.Load()
-	if f := s.timeline.failure.Load(); f != nil && !f.explained() {
-		reached = min(reached, f.seq-1)
-	}
-	for s.history.Len() > recentCalls && s.history.At(recentCalls).seq <= reached {
-		s.history.Pop()
-	}
-	s.history.Push(e)
-}
-
-// recall returns the stream's history, with each graph spelled out, from the
-// last few commands before from up to the first few after.
-func (s *Stream) recall(from uint64) (before, rest []entry) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i := 0; i < s.history.Len() && len(rest) < window; i++ {
-		for e := range s.history.At(i).commands() {
-			if e.seq < from {
-				before = append(before[max(0, len(before)-recentCalls):], e)
-			} else {
-				rest = append(rest, e)
-			}
-		}
-	}
-	return before, rest
-}
-
-func (s *Stream) unfinished() []entry {
-	_, rest := s.recall(s.timeline.reached.Load() + 1)
-	return rest
-}
+// maxCandidates bounds the list of commands that may be at fault.
+const maxCandidates = 64
 
 // failure is what a driver reported of a stream.
 type failure struct {
@@ -110,7 +62,7 @@ func (f *failure) locate() *status.Error {
 	if comm, ok := rest[0].subject.(*Comm); ok {
 		reported = comm.explainFailure(reported)
 	}
-	return d.withEvidenceThrough(rest[0].annotate(reported, d.info.ID, d.pid), s, f.seq)
+	return d.withEvidenceThrough(d.annotate(rest[0].call, reported), s, f.seq)
 }
 
 // blame explains a failure whose command the driver does not know. It was
@@ -153,7 +105,7 @@ func (d *Device) blame(err error, s *Stream, from uint64) *status.Error {
 	if len(calls) == 1 {
 		culprit = suspects[0].call
 	}
-	e = culprit.annotate(e, d.info.ID, d.pid)
+	e = d.annotate(culprit, e)
 	if len(calls) > 1 {
 		e.Candidates = calls
 	}
@@ -194,40 +146,4 @@ func (d *Device) withEvidenceThrough(e *status.Error, s *Stream, seq uint64) *st
 		}
 	}
 	return e
-}
-
-// waitExplainer is a command's subject that can say why the command has not ended.
-type waitExplainer interface {
-	// explainWait is given the unfinished commands that have this subject, and
-	// returns a clause such as "waiting in all-reduce #7 for rank 2", or "".
-	explainWait(unfinished []entry) string
-}
-
-// waitError explains a wait on the stream that ended early.
-func (s *Stream) waitError(c call, err error) error {
-	d := s.dev
-	if failed := d.Err(); failed != nil {
-		return failed
-	}
-	e := c.annotate(err, d.info.ID, d.pid)
-	if unfinished := s.unfinished(); e.Code == status.Timeout && len(unfinished) > 0 {
-		e.Text += "; " + s.name + " is " + explainWait(unfinished)
-	}
-	return d.withEvidence(e, s)
-}
-
-func explainWait(unfinished []entry) string {
-	for _, en := range unfinished {
-		if explainer, ok := en.subject.(waitExplainer); ok {
-			own := slices.DeleteFunc(slices.Clone(unfinished), func(x entry) bool { return x.subject != en.subject })
-			if clause := explainer.explainWait(own); clause != "" {
-				return clause
-			}
-			break
-		}
-	}
-	if len(unfinished) == 1 {
-		return fmt.Sprintf("in %v", unfinished[0].recall())
-	}
-	return fmt.Sprintf("in %v or one of the %d commands after it", unfinished[0].recall(), len(unfinished)-1)
 }

@@ -122,7 +122,7 @@ func (s *Stream) Replay(g *Graph) error {
 		return err
 	}
 	if g == nil || g.self.resource == nil {
-		return s.dev.wrap(c, status.Errorf(status.InvalidArgument, "the graph is nil"))
+		return s.dev.wrap(c, invalid("the graph is nil"))
 	}
 	if len(g.collectives) > 0 {
 		return s.replayInOrder(c, g)

@@ -88,7 +88,7 @@ func allocHost(ctx context.Context, c call, size int64, devices ...*Device) ([]v
 }
 
 func (d *Device) pin(ctx context.Context, c call, host driver.HostMemory) (driver.Handle, error) {
-	if host.File == nil {
+	if host.File == nil { // an empty buffer
 		return 0, d.Err()
 	}
 	pin := func(ctx context.Context) (driver.Handle, error) { return d.inner.Pin(ctx, host) }
@@ -142,7 +142,7 @@ func (b *HostBuffer[T]) Free() error {
 
 func (v *view) freeHost() error {
 	if !v.valid() {
-		return status.Errorf(status.InvalidArgument, "the buffer is nil")
+		return invalid("the buffer is nil")
 	}
 	freed, err := v.free()
 	if freed {

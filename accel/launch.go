@@ -5,7 +5,6 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
-	"github.com/accelkit/accelkit/accel/status"
 )
 
 // usualGroup is the group size that Threads chooses: it fills every vendor's cores well.
@@ -45,7 +44,7 @@ func (s *Stream) launch(c call, k *Kernel, g Grid, args ...any) error {
 		return err
 	}
 	if k == nil || k.module == nil {
-		return s.dev.wrap(c, status.Errorf(status.InvalidArgument, "the kernel is nil"))
+		return s.dev.wrap(c, invalid("the kernel is nil"))
 	}
 	c.op = k.op
 	empty := false
@@ -75,7 +74,7 @@ func (s *Stream) launch(c call, k *Kernel, g Grid, args ...any) error {
 }
 
 // errEmptyGrid keeps a launch that is sound but has no threads from being queued.
-var errEmptyGrid = status.Errorf(status.InvalidArgument, "the grid is empty")
+var errEmptyGrid = invalid("the grid is empty")
 
 // resolve checks the grid against the limits, and sets it in l.
 func (g *Grid) resolve(l *driver.Launch, k *Kernel) error {
@@ -84,7 +83,7 @@ func (g *Grid) resolve(l *driver.Launch, k *Kernel) error {
 	groups, size := g.groups, g.size
 	if !g.explicit {
 		if g.threads < 0 {
-			return status.Errorf(status.InvalidArgument, "Threads(%d) is negative", g.threads)
+			return invalid("Threads(%d) is negative", g.threads)
 		}
 		size.X = max(1, min(usualGroup, most, limits.GroupSize.X))
 		groups.X = g.threads/size.X + min(1, g.threads%size.X)
@@ -93,20 +92,20 @@ func (g *Grid) resolve(l *driver.Launch, k *Kernel) error {
 
 	switch {
 	case min(groups.X, groups.Y, groups.Z) < 0:
-		return status.Errorf(status.InvalidArgument, "the number of groups, %v, is negative", groups)
+		return invalid("the number of groups, %v, is negative", groups)
 	case min(size.X, size.Y, size.Z) < 0 || size.X == 0 && groups.X > 0:
-		return status.Errorf(status.InvalidArgument, "the group size %v is not positive", size)
+		return invalid("the group size %v is not positive", size)
 	case !within(size, limits.GroupSize):
-		return status.Errorf(status.InvalidArgument, "the group size %v is over the device's limit of %v", size, limits.GroupSize)
+		return invalid("the group size %v is over the device's limit of %v", size, limits.GroupSize)
 	case size.X*size.Y*size.Z > most:
-		return status.Errorf(status.InvalidArgument, "a group of %d threads is over the limit of %d", size.X*size.Y*size.Z, most)
+		return invalid("a group of %d threads is over the limit of %d", size.X*size.Y*size.Z, most)
 	case !within(groups, limits.Groups):
-		return status.Errorf(status.InvalidArgument, "%v groups are over the device's limit of %v", groups, limits.Groups)
+		return invalid("%v groups are over the device's limit of %v", groups, limits.Groups)
 	case limits.AxisThreads > 0 && int64(max(groups.X*size.X, groups.Y*size.Y, groups.Z*size.Z)) > limits.AxisThreads:
-		return status.Errorf(status.InvalidArgument, "%v groups of %v are over the device's limit of %d threads along an axis",
+		return invalid("%v groups of %v are over the device's limit of %d threads along an axis",
 			groups, size, limits.AxisThreads)
 	case g.shared < 0 || g.shared > 0 && g.shared > limits.SharedBytes-k.info.SharedBytes:
-		return status.Errorf(status.InvalidArgument, "%d bytes of dynamic shared memory are outside the %d that the kernel has left",
+		return invalid("%d bytes of dynamic shared memory are outside the %d that the kernel has left",
 			g.shared, limits.SharedBytes-k.info.SharedBytes)
 	}
 	l.Groups, l.GroupSize, l.SharedBytes = groups, size, g.shared

@@ -95,20 +95,20 @@ func (d *Device) errFormat(format Format) error {
 
 func checkSources(src []Source) error {
 	if len(src) == 0 {
-		return status.Errorf(status.InvalidArgument, "there is no source")
+		return invalid("there is no source")
 	}
 	var total int64
 	for _, s := range src {
 		if s.Format == "" {
-			return status.Errorf(status.InvalidArgument, "the source %q has no format", s.Name)
+			return invalid("the source %q has no format", s.Name)
 		}
 		if len(src) > 1 && s.Format != FormatGo {
-			return status.Errorf(status.InvalidArgument, "%s is %s, and only Go files can make a module together", s.Name, s.Format)
+			return invalid("%s is %s, and only Go files can make a module together", s.Name, s.Format)
 		}
 		total += int64(len(s.Data))
 	}
 	if total > maxModuleBytes {
-		return status.Errorf(status.InvalidArgument, "%s of source is over the limit of %s", bytesize.Format(total), bytesize.Format(maxModuleBytes))
+		return invalid("%s of source is over the limit of %s", bytesize.Format(total), bytesize.Format(maxModuleBytes))
 	}
 	return nil
 }

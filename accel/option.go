@@ -4,8 +4,6 @@ import (
 	"os"
 
 	"github.com/hashicorp/go-hclog"
-
-	"github.com/accelkit/accelkit/accel/status"
 )
 
 // Option is a choice for a driver and the devices that it opens.
@@ -36,7 +34,7 @@ func applyOptions(opts []Option) (options, error) {
 		level := hclog.Warn
 		if name := os.Getenv("ACCEL_LOG"); name != "" {
 			if level = hclog.LevelFromString(name); level == hclog.NoLevel {
-				return o, status.Errorf(status.InvalidArgument, "ACCEL_LOG=%s is not trace, debug, info, warn, error or off", name)
+				return o, invalid("ACCEL_LOG=%s is not trace, debug, info, warn, error or off", name)
 			}
 		}
 		o.logger = hclog.New(&hclog.LoggerOptions{Name: "accel", Level: level})

@@ -1,13 +1,9 @@
 package accel
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"math/bits"
 	"runtime"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -31,8 +27,6 @@ const (
 	// and pendingFreeTime how long one that is out of memory waits for busy ones.
 	evictTime       = 50 * time.Millisecond
 	pendingFreeTime = time.Second
-	// largestShown is how many live buffers an out-of-memory error names.
-	largestShown = 3
 )
 
 // MemoryStats is the state of a device's memory pool, in bytes unless it says otherwise.
@@ -278,34 +272,4 @@ func (p *pool) reclaim(b *block) {
 		l.dropped = runtime.AddCleanup(l, p.reclaim, b)
 		p.put(l)
 	}
-}
-
-// explainShortage adds to an out-of-memory error where the memory is.
-func (p *pool) explainShortage(c call, err error) error {
-	free := "an unknown amount"
-	if health, err := controlNow(p.dev, c, p.dev.inner.Health); err == nil {
-		free = bytesize.Format(health.FreeBytes)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	e := status.From(err)
-	e.Text = strings.TrimPrefix(fmt.Sprintf("%s; asked for %s, with %s in use in %d buffers, %s cached, %s freed but still used by queued work, and %s free",
-		e.Text, bytesize.Format(c.bytes), bytesize.Format(p.stats.InUse), p.stats.Buffers,
-		bytesize.Format(p.stats.Cached), bytesize.Format(p.leaving), free), "; ")
-
-	var live []*block
-	for b := range p.all {
-		if b.used > 0 {
-			live = append(live, b)
-		}
-	}
-	slices.SortFunc(live, func(a, b *block) int { return cmp.Or(cmp.Compare(b.used, a.used), cmp.Compare(a.handle, b.handle)) })
-	var largest []string
-	for _, b := range live[:min(len(live), largestShown)] {
-		largest = append(largest, fmt.Sprintf("%s at %v", bytesize.Format(b.used), b.site))
-	}
-	if len(largest) > 0 {
-		e.Text += "; the largest were allocated as " + strings.Join(largest, ", ")
-	}
-	return e
 }

@@ -74,6 +74,12 @@ func (r ref) hold() bool {
 	return true
 }
 
+func (r *resource) held() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.graphs > 0
+}
+
 // unhold undoes hold, and hands the resource the graph's own uses.
 func (r ref) unhold(uses []point) {
 	r.mu.Lock()

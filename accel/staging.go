@@ -3,7 +3,6 @@ package accel
 import (
 	"context"
 
-	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/fifo"
 )
@@ -192,15 +191,4 @@ func (s *Stream) read(ctx context.Context, c call, src *view, dst []byte) error 
 		copy(dst[done:], staged.data())
 	}
 	return nil
-}
-
-// copyWithin queues a copy between two spans of the stream's own device.
-func (s *Stream) copyWithin(ctx context.Context, c call, dst, src *view, dstRole, srcRole string) (point, error) {
-	return s.enqueue(ctx, c, func(cmd *driver.Command) (err error) {
-		cmd.Kind = driver.Copy
-		if cmd.Dst, err = s.span(dst, dstRole); err == nil {
-			cmd.Src, err = s.span(src, srcRole)
-		}
-		return err
-	})
 }

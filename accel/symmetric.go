@@ -160,7 +160,7 @@ func (a *access) checkData(s *Stream, comm *Comm) error {
 	case err != nil:
 		return err
 	case a.dst.size != a.src.size:
-		return invalid("the lengths differ: the destination has %d elements and the source %d", a.dst.len(), a.src.len())
+		return errLengths(a.dst, a.src)
 	case a.peer == comm.rank && a.dst.size > 0 && a.dst.overlaps(a.src):
 		return invalid("the peer is this rank, and the destination and the source overlap")
 	}

@@ -166,12 +166,6 @@ func (h *symmetricHeap) retireWith(comm ref) (bool, error) {
 	return retired, err
 }
 
-func (r *resource) held() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.graphs > 0
-}
-
 // drain waits until nothing uses the buffers of a closed heap.
 func (h *symmetricHeap) drain() {
 	if h.lastFree != nil {

@@ -27,10 +27,10 @@ type view struct {
 
 func byteSize(elem driver.Type, n int) (int64, error) {
 	if n < 0 {
-		return 0, status.Errorf(status.InvalidArgument, "the length %d is negative", n)
+		return 0, invalid("the length %d is negative", n)
 	}
 	if int64(n) > maxBytes/int64(elem.Size()) {
-		return 0, status.Errorf(status.InvalidArgument, "%d elements of %v overflow the limit of 2^50 bytes for a buffer", n, elem)
+		return 0, invalid("%d elements of %v overflow the limit of 2^50 bytes for a buffer", n, elem)
 	}
 	return int64(n) * int64(elem.Size()), nil
 }
@@ -82,9 +82,9 @@ func (v *view) overlaps(w *view) bool {
 func (v *view) check(role string) error {
 	switch {
 	case !v.valid():
-		return status.Errorf(status.InvalidArgument, "%s is nil", role)
+		return invalid("%s is nil", role)
 	case v.badRange != "":
-		return status.Errorf(status.InvalidArgument, "%s: %s", role, v.badRange)
+		return invalid("%s: %s", role, v.badRange)
 	}
 	return nil
 }
@@ -110,9 +110,13 @@ func (v *view) checkLive(role string) error {
 
 func errOtherDevice(role string, d *Device, s *Stream) error {
 	if d.info.ID == s.dev.info.ID {
-		return status.Errorf(status.InvalidArgument, "%s belongs to another device than the stream: a different Open of %s", role, d.info.ID)
+		return invalid("%s belongs to another device than the stream: a different Open of %s", role, d.info.ID)
 	}
-	return status.Errorf(status.InvalidArgument, "%s belongs to the device %s and the stream to %s", role, d.info.ID, s.dev.info.ID)
+	return invalid("%s belongs to the device %s and the stream to %s", role, d.info.ID, s.dev.info.ID)
+}
+
+func errLengths(dst, src *view) error {
+	return invalid("the lengths differ: the destination has %d elements and the source %d", dst.len(), src.len())
 }
 
 func (v *view) errFreed(role string) error {

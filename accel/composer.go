@@ -1,0 +1,128 @@
+package accel
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/compose"
+)
+
+// composer holds what a communicator needs for the operations that its driver lacks.
+type composer struct {
+	compose.Composer
+	module    *Module
+	moduleErr error
+
+	mu      sync.Mutex
+	closed  bool
+	scratch view // allocated when first needed
+}
+
+// loadKernels is not left until they are needed. A load may wait for the whole
+// device, and so for an earlier collective whose other ranks are yet to be queued.
+func (p *composer) loadKernels(ctx context.Context, c call, d *Device) {
+	types := compose.KernelTypes(p.Info)
+	if len(types) == 0 || !d.info.Has(FeatureCollectives) {
+		return
+	}
+	p.Kernels = map[driver.Type]driver.Handle{}
+	p.module, p.moduleErr = d.load(ctx, c, compose.Source(types))
+	for _, t := range types {
+		if p.moduleErr != nil {
+			return
+		}
+		var k *Kernel
+		if k, p.moduleErr = p.module.kernel(c, compose.KernelName(t)); k != nil {
+			p.Kernels[t] = k.info.Handle
+		}
+	}
+}
+
+func (p *composer) prepare(c call, d *Device, o *operation) error {
+	if o.kind.Reduces() && !compose.CanReduce(p.Info, o.elem) {
+		e := status.Errorf(status.Unsupported,
+			"the driver has no %v of %v with %v, and the device cannot run the kernel that would stand in", o.kind, o.elem, o.op)
+		e.Advice = d.info.Missing[FeatureKernels]
+		return e
+	}
+	if o.kind.Reduces() && p.moduleErr != nil {
+		return d.annotate(c, p.moduleErr)
+	}
+	p.mu.Lock()
+	closed, ready := p.closed, p.scratch.valid()
+	p.mu.Unlock()
+	if closed {
+		return errCommClosed()
+	}
+	if ready || !o.inPlaceAllToAll && !compose.NeedsScratch(p.Info, o.kind, o.elem, o.op) {
+		return nil
+	}
+	// Not under the lock: explaining a failed allocation takes streams' locks, which come first.
+	var scratch view
+	if err := d.alloc(c, &scratch, driver.Uint8, compose.ScratchBytes); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || p.scratch.valid() {
+		return scratch.freeDevice() // unused, so this takes no stream's lock
+	}
+	p.scratch, p.Scratch = scratch, driver.Span{Memory: scratch.handle, Size: scratch.size}
+	return nil
+}
+
+// expand queues the commands that stand in for cmd, but for the last, which it
+// leaves there. They go as one: were the stream's window to stop them half way,
+// a goroutine that queues for every rank would never get to the next.
+func (p *composer) expand(c call, s *Stream, comm *Comm, o *operation, cmd *driver.Command) error {
+	p.mu.Lock()
+	commands := p.Expand(cmd, o.inPlaceAllToAll)
+	used := []ref{comm.self}
+	if p.scratch.valid() {
+		used = append(used, p.scratch.ref)
+	}
+	p.mu.Unlock()
+	if p.module != nil {
+		used = append(used, p.module.self)
+	}
+	o.buffers(func(v *view) { used = append(used, v.ref) })
+
+	first, last := commands[:len(commands)-1], commands[len(commands)-1]
+	if g := s.capture; g != nil {
+		if len(g.commands)+len(commands) > maxGraphCommands || slices.ContainsFunc(used, func(r ref) bool { return !g.hold(r) }) {
+			return status.Errorf(status.InvalidUsage, "the communicator is closed, or the graph is past its limit of %d commands", maxGraphCommands)
+		}
+		for i := range first {
+			_ = g.add(c, &first[i]) // there is room
+		}
+		*cmd = last
+		return nil
+	}
+	end := point{s, s.seq + uint64(len(commands))}
+	if slices.ContainsFunc(used, func(r ref) bool { return !r.useAt(end) }) {
+		for range commands {
+			s.submitMarkLocked() // the others have been promised that the stream gets this far
+		}
+		return status.Errorf(status.InvalidUsage, "a buffer was freed, or the communicator closed, during the call")
+	}
+	for _, *cmd = range first {
+		s.submitLocked(c)
+	}
+	*cmd = last
+	return nil
+}
+
+func (p *composer) close() {
+	p.mu.Lock()
+	p.closed = true
+	scratch := p.scratch
+	p.mu.Unlock()
+	// A graph that held these would have held the communicator too.
+	_ = p.module.Close()
+	if scratch.valid() {
+		_ = scratch.freeDevice()
+	}
+}

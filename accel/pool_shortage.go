@@ -1,0 +1,44 @@
+package accel
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/bytesize"
+)
+
+// largestShown is how many live buffers an out-of-memory error names.
+const largestShown = 3
+
+// explainShortage adds to an out-of-memory error where the memory is.
+func (p *pool) explainShortage(c call, err error) error {
+	free := "an unknown amount"
+	if health, err := controlNow(p.dev, c, p.dev.inner.Health); err == nil {
+		free = bytesize.Format(health.FreeBytes)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := status.From(err)
+	e.Text = strings.TrimPrefix(fmt.Sprintf("%s; asked for %s, with %s in use in %d buffers, %s cached, %s freed but still used by queued work, and %s free",
+		e.Text, bytesize.Format(c.bytes), bytesize.Format(p.stats.InUse), p.stats.Buffers,
+		bytesize.Format(p.stats.Cached), bytesize.Format(p.leaving), free), "; ")
+
+	var live []*block
+	for b := range p.all {
+		if b.used > 0 {
+			live = append(live, b)
+		}
+	}
+	slices.SortFunc(live, func(a, b *block) int { return cmp.Or(cmp.Compare(b.used, a.used), cmp.Compare(a.handle, b.handle)) })
+	var largest []string
+	for _, b := range live[:min(len(live), largestShown)] {
+		largest = append(largest, fmt.Sprintf("%s at %v", bytesize.Format(b.used), b.site))
+	}
+	if len(largest) > 0 {
+		e.Text += "; the largest were allocated as " + strings.Join(largest, ", ")
+	}
+	return e
+}

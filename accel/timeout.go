@@ -1,0 +1,88 @@
+package accel
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/ranks"
+)
+
+// waitError explains a wait on the stream that ended early.
+func (s *Stream) waitError(c call, err error) error {
+	d := s.dev
+	if failed := d.Err(); failed != nil {
+		return failed
+	}
+	e := d.annotate(c, err)
+	if unfinished := s.unfinished(); e.Code == status.Timeout && len(unfinished) > 0 {
+		e.Text += "; " + s.name + " is " + explainWait(unfinished)
+	}
+	return d.withEvidence(e, s)
+}
+
+func explainWait(unfinished []entry) string {
+	for _, en := range unfinished {
+		if comm, ok := en.subject.(*Comm); ok {
+			own := slices.DeleteFunc(slices.Clone(unfinished), func(x entry) bool { return x.subject != en.subject })
+			if clause := comm.explainWait(own); clause != "" {
+				return clause
+			}
+			break
+		}
+	}
+	if len(unfinished) == 1 {
+		return fmt.Sprintf("in %v", unfinished[0].recall())
+	}
+	return fmt.Sprintf("in %v or one of the %d commands after it", unfinished[0].recall(), len(unfinished)-1)
+}
+
+// waitingTime is how long a timeout is put off to ask the driver about it.
+const waitingTime = 250 * time.Millisecond
+
+// explainWait is given the communicator's unfinished commands on a stream, and returns
+// a clause such as "waiting in all-reduce #7, as rank 0 of 4; missing: 2", or "".
+func (comm *Comm) explainWait(unfinished []entry) string {
+	d := comm.dev
+	ctx, cancel := context.WithTimeout(d.ctx, waitingTime)
+	defer cancel()
+	var waiting driver.Waiting
+	_ = comm.withHandle(func(h driver.Handle) (err error) { // with no answer, the timeout just says less
+		waiting, err = d.inner.Waiting(ctx, h)
+		return err
+	})
+
+	state := "waiting in"
+	at := slices.IndexFunc(unfinished, func(e entry) bool { return e.number == waiting.Number })
+	if waiting.Number == 0 || at < 0 {
+		// Operations end unseen until a Mark, so this one is only the earliest that it may be.
+		state, at = "at or near", 0
+	}
+	first := unfinished[at]
+	if first.number == 0 && len(waiting.Missing) == 0 {
+		return ""
+	}
+	clause := fmt.Sprintf("%s %v, as rank %d of %d", state, first.recall(), comm.rank, comm.size)
+	if waiting.Number != 0 && waiting.Number < first.number {
+		clause = fmt.Sprintf("waiting to begin %v, as rank %d of %d, until operation #%d ends on another stream",
+			first.recall(), comm.rank, comm.size, waiting.Number)
+	}
+
+	missing := waiting.Missing
+	if number := cmp.Or(waiting.Number, first.number); len(missing) == 0 && !comm.group.paired.Load() {
+		for _, other := range comm.group.others(comm) {
+			if other.number.Load() < number {
+				missing = append(missing, other.rank)
+			}
+		}
+		slices.Sort(missing)
+	}
+	if len(missing) > 0 {
+		clause += "; missing: " + ranks.List(missing)
+	}
+	return clause
+}
