@@ -79,16 +79,8 @@ func (comm *Comm) run(c call, s *Stream, o *operation) error {
 	})
 	if end.stream != nil {
 		comm.queued(Event{point: point{s, end.seq + 1}, after: after})
-		comm.abandonIfFailed(s)
 	}
 	return err
-}
-
-// abandonIfFailed frees the other ranks from waiting for what s was just given, if it will skip that.
-func (comm *Comm) abandonIfFailed(s *Stream) {
-	if failed := s.timeline.errAt(s.timeline.submitted.Load()); failed != nil {
-		comm.abandon(failed)
-	}
 }
 
 // markCollectiveLocked is called before each command. It puts a Mark after a run of one
@@ -145,9 +137,6 @@ func (s *Stream) replayInOrder(c call, g *Graph) error {
 	}
 	for _, comm := range g.collectives {
 		comm.queued(Event{point: end, after: after})
-	}
-	for _, comm := range comms {
-		comm.abandonIfFailed(s)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"iter"
 	"math"
 	"slices"
 	"sync"
@@ -109,12 +110,10 @@ func (comm *Comm) abortIfAlone() {
 	}
 }
 
-// abandonCollectives frees the ranks in this program that would wait for the
-// operations of a stream that has failed, from the command numbered from.
-func (s *Stream) abandonCollectives(from uint64, cause error) {
-	_, rest := s.recall(from)
+// abandonPeers frees the ranks in this program that would wait for commands that a failed stream skips.
+func abandonPeers(skipped iter.Seq[entry], cause error) {
 	var last *Comm
-	for _, e := range rest {
+	for e := range skipped {
 		if comm, ok := e.subject.(*Comm); ok && comm != last {
 			comm.abandon(cause)
 			last = comm

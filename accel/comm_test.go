@@ -2,11 +2,13 @@ package accel_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,7 +16,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/drivers/sim"
+	"github.com/accelkit/accelkit/internal/adapter"
 )
 
 // rank is one rank of a test's communicator. Each of the four elements of x begins as its number plus one.
@@ -27,9 +32,15 @@ type rank struct {
 func (r rank) sum() error { return accel.AllReduce(r.s, r.c, r.x, r.x, accel.Sum) }
 
 func newRanks(t *testing.T, size int, keys string) []rank {
+	return newRanksOn(t, size, func(i int) (*accel.Device, *accel.Stream) {
+		return open(t, fmt.Sprintf("sim:%d,devices=%d%s", i, size, keys))
+	})
+}
+
+func newRanksOn(t *testing.T, size int, openRank func(int) (*accel.Device, *accel.Stream)) []rank {
 	ranks, devs := make([]rank, size), make([]*accel.Device, size)
 	for i := range ranks {
-		devs[i], ranks[i].s = open(t, fmt.Sprintf("sim:%d,devices=%d%s", i, size, keys))
+		devs[i], ranks[i].s = openRank(i)
 		ranks[i].x = alloc[int32](t, devs[i], 4)
 		require.NoError(t, ranks[i].x.Fill(ranks[i].s, int32(i+1)))
 	}
@@ -341,5 +352,73 @@ func TestSixtyFourProcesses(t *testing.T) {
 	eachRank(t, ranks, rank.sum)
 	for _, r := range ranks {
 		assert.Equal(t, four(64*65/2), read(t, r.s, r.x))
+	}
+}
+
+// silent stands for a vendor's library, which tells the other ranks nothing of commands that it skips.
+type silent struct {
+	driver.Driver
+	skipping atomic.Bool
+}
+
+type silentDevice struct {
+	adapter.Device
+	skipping *atomic.Bool
+}
+
+func (s *silent) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
+	d, err := adapter.Wrap(s.Driver).OpenWhole(ctx, index, o, lost)
+	return silentDevice{d, &s.skipping}, err
+}
+
+func (d silentDevice) Submit(stream driver.Handle, commands []driver.Command) {
+	if !d.skipping.Load() {
+		d.Device.Submit(stream, commands)
+	}
+}
+
+func TestWorkOnAFailedStreamFreesTheRanksThatWaitForIt(t *testing.T) {
+	type step func(r rank, flag *accel.Buffer[uint64]) error
+	sum := func(r rank, _ *accel.Buffer[uint64]) error { return r.sum() }
+	signal := func(r rank, flag *accel.Buffer[uint64]) error {
+		return accel.Signal(r.s, r.c, 1, flag, accel.SignalSet, 1)
+	}
+	await := func(r rank, flag *accel.Buffer[uint64]) error {
+		return accel.WaitSignal(r.s, r.c, flag, accel.Equal, 1)
+	}
+	replayed := func(recorded step) step {
+		return func(r rank, flag *accel.Buffer[uint64]) error {
+			return r.s.Replay(capture(t, r.s.Device(), func(s *accel.Stream) error { return recorded(rank{r.c, s, r.x}, flag) }))
+		}
+	}
+	for name, test := range map[string]struct{ skipped, waiting step }{
+		"a collective": {sum, sum}, "a replayed collective": {replayed(sum), sum},
+		"a signal": {signal, await}, "a replayed signal": {replayed(signal), await},
+	} {
+		t.Run(name, func(t *testing.T) {
+			drivers := []*silent{{Driver: sim.Driver()}, {Driver: sim.Driver()}}
+			ranks := newRanksOn(t, 2, func(i int) (*accel.Device, *accel.Stream) {
+				drv, err := accel.NewDriver("sim", drivers[i])
+				require.NoError(t, err)
+				dev, err := drv.Open(t.Context(), i)
+				require.NoError(t, err)
+				t.Cleanup(func() { require.NoError(t, dev.Close()) })
+				return dev, newStream(t, dev)
+			})
+			var flags [2]*accel.Buffer[uint64]
+			eachRank(t, ranks, func(r rank) (err error) {
+				if flags[r.c.Rank()], err = accel.AllocSymmetric[uint64](t.Context(), r.c, 1); err != nil {
+					return err
+				}
+				return flags[r.c.Rank()].Fill(r.s, 0)
+			})
+			failStream(t, ranks[0].s)
+			require.Error(t, ranks[0].s.Sync(t.Context()))
+			drivers[0].skipping.Store(true)
+
+			require.NoError(t, test.waiting(ranks[1], flags[1]))
+			require.NoError(t, test.skipped(ranks[0], flags[0]))
+			failsWith(t, ranks[1].s.Sync(t.Context()), status.Remote, "the stream of rank 0 has failed")
+		})
 	}
 }

@@ -56,6 +56,12 @@ func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command
 	syncing = syncing && point{s, s.blocking}.ended()
 	s.mu.Unlock()
 
+	// A failure that is reported later finds this command in the history.
+	if c.subject != nil {
+		if failed := s.timeline.errAt(end.seq); failed != nil {
+			abandonPeers(entry{call: c, seq: end.seq}.commands(), failed)
+		}
+	}
 	if syncing {
 		if err := s.await(ctx, end.seq); err != nil {
 			return end, s.waitError(c, err)

@@ -38,7 +38,8 @@ func (f *failure) explain() error {
 		if status.From(f.reported).Fatal {
 			d.fail(e)
 		} else {
-			f.stream.abandonCollectives(f.seq, e)
+			_, skipped := f.stream.recall(f.seq)
+			abandonPeers(slices.Values(skipped), e)
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
