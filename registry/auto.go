@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -18,8 +19,9 @@ const (
 	probeTime = 20 * time.Second
 )
 
-// choose returns the first driver, by name, that has a real device. They are all
-// asked at once, since a vendor's library takes a second or two to start.
+// choose returns the first driver, by name, that has a working real device, and that
+// device's address. They are all asked at once, since a vendor's library takes
+// a second or two to start.
 func choose(ctx context.Context, text string, opts []accel.Option) (*accel.Driver, address.Address, error) {
 	type answer struct {
 		driver  *accel.Driver
@@ -39,7 +41,7 @@ func choose(ctx context.Context, text string, opts []accel.Option) (*accel.Drive
 		go func() {
 			d, a, err := lookup(probing, name+rest, opts)
 			if err == nil {
-				err = hasRealDevice(probing, d)
+				a.Device, err = firstRealDevice(probing, d)
 			}
 			answers[i] <- answer{d, a, err}
 		}()
@@ -62,17 +64,18 @@ func choose(ctx context.Context, text string, opts []accel.Option) (*accel.Drive
 	return nil, address.Address{}, status.Errorf(status.Unavailable, "no driver has a real device (%s)", strings.Join(reasons, "; "))
 }
 
-func hasRealDevice(ctx context.Context, d *accel.Driver) error {
+func firstRealDevice(ctx context.Context, d *accel.Driver) (index string, err error) {
 	infos, err := d.Devices(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	infos = slices.DeleteFunc(infos, func(i accel.Info) bool { return i.Simulated })
 	if len(infos) == 0 {
-		return errors.New("simulated devices are used only when named")
+		return "", errors.New("simulated devices are used only when named")
 	}
-	if !slices.ContainsFunc(infos, func(i accel.Info) bool { return i.Error == "" }) {
-		return errors.New(infos[0].Error)
+	working := slices.IndexFunc(infos, func(i accel.Info) bool { return i.Error == "" })
+	if working < 0 {
+		return "", errors.New(infos[0].Error)
 	}
-	return nil
+	return strconv.Itoa(infos[working].Index), nil
 }

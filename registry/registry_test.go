@@ -29,6 +29,7 @@ func ExampleOpen() {
 type vendor struct {
 	driver.Driver
 	present atomic.Bool
+	broken  atomic.Int32 // how many of the first devices cannot be queried
 	open    atomic.Int32
 }
 
@@ -46,7 +47,9 @@ func (v *vendor) Devices(ctx context.Context, o driver.Options) ([]driver.Info, 
 	}
 	infos, err := v.Driver.Devices(ctx, o)
 	for i := range infos {
-		infos[i].Simulated = false
+		if infos[i].Simulated = false; i < int(v.broken.Load()) {
+			infos[i].Error = "it has fallen off the bus"
+		}
 	}
 	return infos, err
 }
@@ -87,6 +90,22 @@ func TestAutoTakesTheFirstRealDeviceAndNeverTheSimulator(t *testing.T) {
 		assert.Equal(t, v.want, dev.Info().ID)
 		require.NoError(t, dev.Close())
 	}
+}
+
+func TestAutoPassesOverADeviceThatCannotBeQueried(t *testing.T) {
+	t.Setenv("PATH", "")
+	alpha.present.Store(true)
+	defer alpha.present.Store(false)
+	alpha.broken.Store(1)
+	defer alpha.broken.Store(0)
+
+	dev, err := registry.Open(t.Context(), "auto")
+	require.NoError(t, err)
+	assert.Equal(t, "alpha:1", dev.Info().ID)
+	require.NoError(t, dev.Close())
+
+	_, err = registry.Open(t.Context(), "auto:0")
+	assert.ErrorContains(t, err, "alpha: it has fallen off the bus")
 }
 
 func TestOpenAllIsAllOrNone(t *testing.T) {
