@@ -8,17 +8,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/accelkit/accelkit/accel"
-	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/plugin"
 )
 
 // opensAtOnce bounds the plugins that are starting at one time.
 const opensAtOnce = 16
 
-// Open opens the device that an address names, or with no index its driver's first.
-// ctx bounds the opening only.
+// Open opens the device that an address names, or with no index its driver's first:
+// for "auto", the first that works. ctx bounds the opening only.
 func Open(ctx context.Context, address string, opts ...accel.Option) (*accel.Device, error) {
-	if err := refuseInPlugin(); err != nil {
+	if err := plugin.RefuseInside(); err != nil {
 		return nil, err
 	}
 	d, a, err := lookup(ctx, address, opts)
@@ -39,7 +38,7 @@ func Open(ctx context.Context, address string, opts ...accel.Option) (*accel.Dev
 // OpenAll opens every device of an address's driver, or the one that it names.
 // If one fails to open, none stays open.
 func OpenAll(ctx context.Context, address string, opts ...accel.Option) ([]*accel.Device, error) {
-	if err := refuseInPlugin(); err != nil {
+	if err := plugin.RefuseInside(); err != nil {
 		return nil, err
 	}
 	d, _, err := lookup(ctx, address, opts)
@@ -68,12 +67,4 @@ func OpenAll(ctx context.Context, address string, opts ...accel.Option) ([]*acce
 		return nil, err
 	}
 	return devices, nil
-}
-
-func refuseInPlugin() error {
-	if name := plugin.Wanted(); name != "" {
-		return status.Errorf(status.InvalidUsage, "cannot open a device inside the %s driver's plugin, "+
-			"which runs the program's init functions again; open devices from main", name)
-	}
-	return nil
 }

@@ -51,8 +51,6 @@ type Description struct {
 	Keys []Key `json:"keys"`
 	// Families are the native statuses that its errors may carry.
 	Families []status.Table `json:"families"`
-	// Simulated drivers are used only when named, never by "auto".
-	Simulated bool `json:"simulated"`
 }
 
 // Handle names an object on a device: memory, a stream, a module and so on.

@@ -17,9 +17,10 @@ type Info struct {
 	// PCI is the bus address, such as "0000:3b:00.0", if there is one.
 	PCI string `json:"pci"`
 	// Arch is the target that kernels are compiled for, such as "sm_90".
-	Arch        string `json:"arch"`
-	Simulated   bool   `json:"simulated"`
-	MemoryBytes int64  `json:"memory_bytes"`
+	Arch string `json:"arch"`
+	// Simulated devices are used only when named, never by "auto".
+	Simulated   bool  `json:"simulated"`
+	MemoryBytes int64 `json:"memory_bytes"`
 
 	Limits   Limits    `json:"limits"`
 	Features []Feature `json:"features"`

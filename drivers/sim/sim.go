@@ -35,10 +35,9 @@ type simulator struct{}
 
 func (simulator) Describe(context.Context) (driver.Description, error) {
 	return driver.Description{
-		Summary:   "a strict simulator on the host's cores",
-		Keys:      keys,
-		Families:  []status.Table{statuses},
-		Simulated: true,
+		Summary:  "a strict simulator on the host's cores",
+		Keys:     keys,
+		Families: []status.Table{statuses},
 	}, nil
 }
 

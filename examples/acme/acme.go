@@ -28,10 +28,9 @@ type Driver struct{}
 // Describe names the address keys and the status family.
 func (Driver) Describe(context.Context) (driver.Description, error) {
 	return driver.Description{
-		Summary:   "Acme memory cards, an example",
-		Keys:      []driver.Key{{Name: "cards", Help: "how many cards are plugged in (2)"}},
-		Families:  []status.Table{statuses},
-		Simulated: true, // so that "auto" never chooses it
+		Summary:  "Acme memory cards, an example",
+		Keys:     []driver.Key{{Name: "cards", Help: "how many cards are plugged in (2)"}},
+		Families: []status.Table{statuses},
 	}, nil
 }
 

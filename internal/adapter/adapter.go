@@ -116,11 +116,12 @@ func (d wholeDriver) Translate(ctx context.Context, sources []driver.Source) (_ 
 // contain, deferred, turns a driver's panic into a fatal error: its state can no longer be trusted.
 func contain(err *error) {
 	if r := recover(); r != nil {
-		*err = panicError(r)
+		*err = PanicError(r)
 	}
 }
 
-func panicError(r any) error {
+// PanicError returns the error for a driver's panic, from the function that recovered r.
+func PanicError(r any) error {
 	e := status.Errorf(status.Internal, "the driver panicked: %v", r)
 	e.Fatal, e.Stderr = true, strings.Split(strings.TrimSpace(string(debug.Stack())), "\n")
 	return e

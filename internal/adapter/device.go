@@ -93,7 +93,7 @@ func (d *wholeDevice) Notify(n driver.Notice) {
 
 func (d *wholeDevice) loseOnPanic() {
 	if r := recover(); r != nil {
-		d.lost(panicError(r))
+		d.lost(PanicError(r))
 	}
 }
 

@@ -42,9 +42,8 @@ type conn struct {
 
 // start starts a plugin and connects to it.
 func start(ctx context.Context, command Command, log hclog.Logger) (*conn, error) {
-	if wanted != "" {
-		return nil, status.Errorf(status.InvalidUsage, "a plugin cannot start plugins: this process serves the %s driver, "+
-			"and runs the program's init functions again; open devices from main", wanted)
+	if err := RefuseInside(); err != nil {
+		return nil, err
 	}
 	c := &conn{process: &process{command: command, exited: make(chan struct{})}}
 	c.client = goplugin.NewClient(&goplugin.ClientConfig{

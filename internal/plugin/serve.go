@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/activity"
 	"github.com/accelkit/accelkit/internal/adapter"
 	"github.com/accelkit/accelkit/internal/plugin/pb"
@@ -36,6 +37,15 @@ func takeMarker() string {
 // Wanted returns the name of the driver that this process was started to serve,
 // or "" if it is not a plugin.
 func Wanted() string { return wanted }
+
+// RefuseInside returns an error if this process is a plugin, which must open no device of the program's.
+func RefuseInside() error {
+	if wanted == "" {
+		return nil
+	}
+	return status.Errorf(status.InvalidUsage, "cannot use a device inside the %s driver's plugin, "+
+		"which runs the program's init functions again; open devices from main", wanted)
+}
 
 // Serve runs this process as the plugin for d, and never returns.
 func Serve(name string, d driver.Driver) {

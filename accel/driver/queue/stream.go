@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/adapter"
 	"github.com/accelkit/accelkit/internal/spin"
 )
 
@@ -142,9 +142,7 @@ func (s *stream) run(seq uint64, c *driver.Command) (err error) {
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			e := status.Errorf(status.Internal, "the driver panicked: %v", r)
-			e.Fatal, e.Stderr = true, []string{string(debug.Stack())}
-			err = e
+			err = adapter.PanicError(r)
 		}
 	}()
 	return s.worker.Run(s.set.ctx, seq, c)
