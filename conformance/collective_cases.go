@@ -35,14 +35,15 @@ var collectiveCases = []testCase{
 func exercises(n, root int, op accel.Op) []exercise {
 	var all []exercise
 	for kind := driver.Broadcast; kind <= driver.AllToAllVC; kind++ {
+		if kind == driver.Barrier || kind == driver.Exchange {
+			continue
+		}
 		x := exercise{kind: kind, n: n, root: root}
 		if kind.Reduces() {
 			x.op = op
 		}
 		for _, x.inPlace = range []bool{false, true} {
-			if kind != driver.Barrier && kind != driver.Exchange {
-				all = append(all, x)
-			}
+			all = append(all, x)
 		}
 	}
 	return all

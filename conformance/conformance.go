@@ -4,7 +4,14 @@
 // it. Each case gets a freshly opened device and a time limit, so one that
 // faults or hangs leaves the rest to run. A case is skipped only when the
 // device's Info says that a feature is absent, and that feature must then answer
-// Unsupported. The cases need 64 MiB of device memory.
+// Unsupported.
+//
+// The cases need 64 MiB of device memory, and some allocate most of what is free
+// for a moment. Those that take several devices also open the driver's next few,
+// even if the address names one, so run the suite on an idle machine.
+//
+// A case is named AREA/RULE, such as memory/fill. Later releases add cases, and
+// may find a bug that this one passes.
 package conformance
 
 import (
@@ -21,8 +28,7 @@ import (
 	"github.com/accelkit/accelkit/registry"
 )
 
-// DefaultTimeout is how long a case may take, unless [WithTimeout] says otherwise.
-const DefaultTimeout = time.Minute
+const defaultTimeout = time.Minute
 
 // Option is a choice for a run of the suite.
 type Option func(*settings)
@@ -32,33 +38,29 @@ type settings struct {
 	required []accel.Feature
 	timeout  time.Duration
 	progress func(result Result, done, total int)
-	options  []accel.Option
 }
 
-// WithRun runs only the cases whose names match.
+// WithRun runs only the cases whose names match. It is an error if none does.
 func WithRun(match *regexp.Regexp) Option { return func(s *settings) { s.match = match } }
 
-// WithRequire makes it a failure, not a skip, for the device to lack these features.
+// WithRequire makes it a failure, not a skip, for the device to lack these
+// features, which must be among [Features].
 func WithRequire(features ...accel.Feature) Option {
 	return func(s *settings) { s.required = append(s.required, features...) }
 }
 
-// WithTimeout sets how long a case may take before it fails as hung.
+// WithTimeout sets how long a case may take before it fails as hung. The default is a minute.
 func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }
 
-// WithProgress has [Run] call report after each case.
+// WithProgress has [Run] call report after each case, on the caller's goroutine.
+// The counts are of cases on all devices. [Test] does not use it.
 func WithProgress(report func(result Result, done, total int)) Option {
 	return func(s *settings) { s.progress = report }
 }
 
-// WithOptions opens the devices with these options.
-func WithOptions(opts ...accel.Option) Option {
-	return func(s *settings) { s.options = append(s.options, opts...) }
-}
-
 // Run runs the suite on the device that an address names, or with no index on
 // each of its driver's. Failed cases are in the report. An error means that the
-// suite could not start, or that ctx ended, and the report has what ran.
+// suite could not start, or that ctx ended. The report is never nil, and has what ran.
 func Run(ctx context.Context, address string, opts ...Option) (*Report, error) {
 	report := &Report{Cases: []Result{}}
 	s, err := prepare(ctx, address, opts)
@@ -80,7 +82,8 @@ func Run(ctx context.Context, address string, opts ...Option) (*Report, error) {
 	return report, nil
 }
 
-// Test runs the same cases as [Run], as subtests.
+// Test runs the same cases as [Run], as subtests named DEVICE/AREA/RULE. A skipped
+// case fails nothing, so name the features that the driver has in [WithRequire].
 func Test(t *testing.T, address string, opts ...Option) {
 	t.Helper()
 	s, err := prepare(t.Context(), address, opts)
@@ -91,7 +94,7 @@ func Test(t *testing.T, address string, opts ...Option) {
 		t.Run(info.ID, func(t *testing.T) {
 			for _, c := range s.cases {
 				t.Run(c.name, func(t *testing.T) {
-					switch result := s.run(t.Context(), c, info); result.Result {
+					switch result := s.run(t.Context(), c, info); result.Outcome {
 					case Fail:
 						t.Error(result.Detail)
 					case Skip:
@@ -115,16 +118,16 @@ type suite struct {
 }
 
 func prepare(ctx context.Context, addr string, opts []Option) (s *suite, err error) {
-	s = &suite{settings: settings{timeout: DefaultTimeout}}
+	s = &suite{settings: settings{timeout: defaultTimeout}}
 	for _, apply := range opts {
 		apply(&s.settings)
 	}
 	if err := s.chooseCases(); err != nil {
 		return nil, status.Errorf(status.InvalidArgument, "%w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, max(s.timeout, DefaultTimeout))
+	ctx, cancel := context.WithTimeout(ctx, max(s.timeout, defaultTimeout))
 	defer cancel()
-	named, err := registry.Lookup(addr, s.options...)
+	named, err := registry.Lookup(addr)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +135,7 @@ func prepare(ctx context.Context, addr string, opts []Option) (s *suite, err err
 		return nil, err
 	}
 	s.address = address.With(addr, named.Name())
-	if s.driver, err = registry.Lookup(s.address, s.options...); err != nil {
+	if s.driver, err = registry.Lookup(s.address); err != nil {
 		return nil, err
 	}
 	if s.all, err = s.driver.Devices(ctx); err != nil {
@@ -158,7 +161,7 @@ func (s *suite) chooseCases() error {
 	return nil
 }
 
-// Features returns the features that some case needs.
+// Features returns, sorted, the features that some case needs. Later releases may add more.
 func Features() []accel.Feature {
 	var features []accel.Feature
 	for _, c := range allCases() {

@@ -71,14 +71,25 @@ func TestAHungCaseTimesOutAndTheRestRun(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, report.Cases, 2)
 	assert.Contains(t, report.Cases[0].Detail, "hung for 2s")
-	assert.Equal(t, conformance.Pass, report.Cases[1].Result, report.Cases[1].Detail)
+	assert.Equal(t, conformance.Pass, report.Cases[1].Outcome, report.Cases[1].Detail)
+}
+
+func TestAPassSaysWhatItLeftOut(t *testing.T) {
+	t.Parallel()
+	asIfReal := register(declaring(func(info *driver.Info) { info.Simulated = false }))
+	report, err := conformance.Run(t.Context(), asIfReal+",devices=1,memory=64M", only("^(memory/(fill|past)|collective/abort)"))
+	require.NoError(t, err)
+	require.Equal(t, 3, report.Passed, "%+v", report.Cases)
+	assert.Empty(t, report.Cases[0].Detail)
+	assert.Contains(t, report.Cases[1].Detail, "no room")
+	assert.Contains(t, report.Cases[2].Detail, "only 1 of this case's 2 ranks")
 }
 
 func TestJUnitKeepsTextAsText(t *testing.T) {
 	const detail = "got <a> & \"b\"\n]]>"
 	report := conformance.Report{Failed: 1, Skipped: 1, Cases: []conformance.Result{
-		{Name: "a", Device: "sim:0", Result: conformance.Fail, Detail: detail + "\x00"},
-		{Name: "a", Device: "sim:1", Result: conformance.Skip, Detail: string(accel.FeatureKernels)},
+		{Name: "a", Device: "sim:0", Outcome: conformance.Fail, Detail: detail + "\x00"},
+		{Name: "a", Device: "sim:1", Outcome: conformance.Skip, Detail: string(accel.FeatureKernels)},
 	}}
 	var text strings.Builder
 	require.NoError(t, report.WriteJUnit(&text))

@@ -130,7 +130,9 @@ func offsetsPast4GiB(t *trial) {
 	const boundary, piece = 1 << 32, 8191
 	b, err := accel.Alloc[uint8](t.dev, boundary+4*piece)
 	if status.Of(err) == status.OutOfMemory && t.settledHealth().FreeBytes < 2*boundary {
-		return // a small device keeps the rule by refusing, where it might have allocated the size's low bits
+		// A small device keeps the rule by refusing, where it might have allocated the size's low bits.
+		t.leaveOut("the device has no room for such a buffer, and rightly refused it")
+		return
 	}
 	t.must(err)
 	t.keep(b)

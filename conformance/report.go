@@ -18,10 +18,12 @@ const (
 
 // Result is one case on one device.
 type Result struct {
-	Name   string  `json:"name"`
-	Device string  `json:"device"`
-	Result Outcome `json:"result"`
-	// Detail is the rule that broke, or the reason for a skip.
+	Name string `json:"name"`
+	// Device is the ID of the device on trial, such as cuda:0.
+	Device  string  `json:"device"`
+	Outcome Outcome `json:"result"`
+	// Detail is for a person: the rule that broke, the reason for a skip, or what
+	// a case that passed left out for want of devices or memory.
 	Detail  string  `json:"detail"`
 	Seconds float64 `json:"seconds"`
 }
@@ -36,7 +38,7 @@ type Report struct {
 
 func (r *Report) add(result Result) {
 	r.Cases = append(r.Cases, result)
-	switch result.Result {
+	switch result.Outcome {
 	case Pass:
 		r.Passed++
 	case Fail:
@@ -88,7 +90,7 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		}
 		suite := &doc.Suites[len(doc.Suites)-1]
 		c := junitCase{Name: result.Name, Class: result.Device, Seconds: strconv.FormatFloat(result.Seconds, 'f', 3, 64)}
-		switch result.Result {
+		switch result.Outcome {
 		case Fail:
 			c.Failure = &junitMessage{result.Detail}
 			suite.Failures++

@@ -32,7 +32,6 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 			c.run(t)
 		}
 	}()
-	result := Result{Name: c.name, Device: info.ID, Result: Pass}
 	select {
 	case <-ended:
 	case <-ctx.Done():
@@ -45,14 +44,19 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 	hung := ctx.Err() != nil
 	t.cleanUp()
 
-	if failure := t.firstFailure(); failure != "" {
-		if result.Result, result.Detail = Fail, failure; hung {
-			result.Detail = fmt.Sprintf("hung for %v: %s", s.timeout, failure)
-		}
-	} else if skipped != "" {
-		result.Result, result.Detail = Skip, skipped
+	result := Result{Name: c.name, Device: info.ID, Seconds: time.Since(began).Seconds()}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.failure != "" && hung:
+		result.Outcome, result.Detail = Fail, fmt.Sprintf("hung for %v: %s", s.timeout, t.failure)
+	case t.failure != "":
+		result.Outcome, result.Detail = Fail, t.failure
+	case skipped != "":
+		result.Outcome, result.Detail = Skip, skipped
+	default:
+		result.Outcome, result.Detail = Pass, t.leftOut
 	}
-	result.Seconds = time.Since(began).Seconds()
 	return result
 }
 

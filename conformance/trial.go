@@ -24,6 +24,7 @@ type trial struct {
 
 	mu      sync.Mutex
 	failure string
+	leftOut string
 	over    bool
 	devices []*accel.Device
 	buffers []interface{ Free() error }
@@ -37,10 +38,17 @@ func (t *trial) fail(text string) {
 	}
 }
 
-func (t *trial) firstFailure() string {
+// leaveOut says what the case cannot check here, so that its pass claims no more than it showed.
+func (t *trial) leaveOut(format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.failure
+	t.leftOut = fmt.Sprintf(format, args...)
+}
+
+func (t *trial) failed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.failure != ""
 }
 
 // failf says which rule broke, with what was got and what was wanted.
@@ -104,7 +112,7 @@ func (t *trial) inParallel(n int, do func(i int)) {
 		})
 	}
 	all.Wait()
-	if t.firstFailure() != "" {
+	if t.failed() {
 		runtime.Goexit()
 	}
 }
@@ -131,8 +139,9 @@ func (t *trial) neighbour() *accel.Device { return t.open((t.listed.Index + 1) %
 // ranks returns this device and others, n in all if the driver has them. A
 // simulated device opens afresh each time, so there are always enough of those.
 func (t *trial) ranks(n int) []*accel.Device {
-	if !t.info.Simulated {
-		n = min(n, len(t.suite.all))
+	if have := len(t.suite.all); have < n && !t.info.Simulated {
+		t.leaveOut("the driver has devices for only %d of this case's %d ranks", have, n)
+		n = have
 	}
 	devices := make([]*accel.Device, n)
 	devices[0] = t.dev
@@ -162,7 +171,10 @@ func (t *trial) cleanUp() {
 	}
 	closing.Wait()
 	// A failed case may still be running, and would crash on host memory that is gone.
-	for i := 0; i < len(buffers) && !failed; i++ {
-		_ = buffers[i].Free() // the case may have freed it
+	if failed {
+		return
+	}
+	for _, b := range buffers {
+		_ = b.Free() // the case may have freed it
 	}
 }

@@ -28,7 +28,7 @@ func (a *app) conformanceCommand() *cobra.Command {
 	cmd.Flags().StringSliceVar(&require, "require", nil,
 		fmt.Sprintf("fail, and do not skip, without these `features`: all, or some of %v", conformance.Features()))
 	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to this `file`")
-	cmd.Flags().DurationVar(&timeout, "timeout", conformance.DefaultTimeout, "how long a case may take before it counts as hung")
+	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long a case may take before it counts as hung")
 
 	return a.command(cmd, &report, func(ctx context.Context, _ []string) error {
 		match, err := regexp.Compile(pattern)
@@ -87,7 +87,7 @@ func (a *app) printReport(report *conformance.Report) {
 	}
 	var rows [][]string
 	for _, c := range report.Cases {
-		rows = append(rows, []string{c.Device, c.Name, string(c.Result), fmt.Sprintf("%.2fs", c.Seconds), c.Detail})
+		rows = append(rows, []string{c.Device, c.Name, string(c.Outcome), fmt.Sprintf("%.2fs", c.Seconds), c.Detail})
 	}
 	a.table([]string{"DEVICE", "CASE", "RESULT", "TIME", "DETAIL"}, rows)
 	fmt.Fprintf(a.out, "\n%d passed, %d failed, %d skipped\n", report.Passed, report.Failed, report.Skipped)

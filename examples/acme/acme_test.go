@@ -23,8 +23,8 @@ func TestSkipsOnlyWhatTheCardLacks(t *testing.T) {
 		if lacks.MatchString(c.Name) {
 			want = conformance.Skip
 		}
-		if c.Result != want {
-			t.Errorf("%s: got %s, want %s: %s", c.Name, c.Result, want, c.Detail)
+		if c.Outcome != want {
+			t.Errorf("%s: got %s, want %s: %s", c.Name, c.Outcome, want, c.Detail)
 		}
 	}
 }

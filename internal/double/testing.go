@@ -66,8 +66,8 @@ func Conform(t *testing.T, address string, opts ...conformance.Option) (skipped 
 	report, err := conformance.Run(t.Context(), address, opts...)
 	require.NoError(t, err)
 	for _, c := range report.Cases {
-		t.Logf("%s %s in %.2f s", c.Result, c.Name, c.Seconds)
-		switch c.Result {
+		t.Logf("%s %s in %.2f s", c.Outcome, c.Name, c.Seconds)
+		switch c.Outcome {
 		case conformance.Fail:
 			t.Errorf("%s: %s", c.Name, c.Detail)
 		case conformance.Skip:
