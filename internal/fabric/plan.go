@@ -96,10 +96,8 @@ func (c *Comm) newPlan(t terms, counts []int64) (*plan, error) {
 // topology is one machine. The hierarchical schedule would then be the direct
 // one, so for it the ranks pose as servers of four, in pods of two.
 func topology(a schedule.Algorithm, size int) schedule.Topology {
-	t := schedule.Uniform(1, 1, size)
 	if a == schedule.Hierarchical {
-		servers := slices.Collect(slices.Chunk(t.Pods[0][0], 4))
-		t.Pods = slices.Collect(slices.Chunk(schedule.Pod(servers), 2))
+		return schedule.Regular(size, 2, 4)
 	}
-	return t
+	return schedule.Uniform(1, 1, size)
 }

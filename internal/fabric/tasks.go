@@ -67,8 +67,8 @@ func (c *Comm) awaitRank(ctx context.Context, rank int, wakeAt uint64, ready fun
 	return c.await(ctx, ready, c.patrolCollective)
 }
 
-// operand returns the memory from where a span begins in a round.
-func (c *Comm) operand(p *plan, s *schedule.Span, round int64) []byte {
+// operand returns the memory from where a place is in a round.
+func (c *Comm) operand(p *plan, s *schedule.Place, round int64) []byte {
 	number := c.collective.number
 	switch {
 	case s.Buffer != schedule.Scratch:

@@ -34,13 +34,11 @@ func (j Job) Converse(ctx context.Context, dir string, talk func(Gather) error) 
 	}
 	// A rank that has read all that it will leaves a last file, and the last to do so sweeps up.
 	c.prefix = "left-"
-	if err := c.write(j.Rank, true); err == nil && !slices.ContainsFunc(j.allRanks(), func(rank int) bool { return !c.read(rank, new(bool)) }) {
+	if err := c.write(j.Rank, true); err == nil && !slices.ContainsFunc(ranks.All(j.Size), func(rank int) bool { return !c.read(rank, new(bool)) }) {
 		_ = os.RemoveAll(room)
 	}
 	return nil
 }
-
-func (j Job) allRanks() []int { return ranks.Where(j.Size, func(int) bool { return true }) }
 
 type conversation struct {
 	rendezvous
@@ -58,7 +56,7 @@ func (c *conversation) gather(ctx context.Context, mine []byte) ([][]byte, error
 	if err := c.write(c.job.Rank, message{c.round, mine}); err != nil {
 		return nil, err
 	}
-	all, missing := make([][]byte, c.job.Size), c.job.allRanks()
+	all, missing := make([][]byte, c.job.Size), ranks.All(c.job.Size)
 	err := c.poll(ctx, func() (bool, error) {
 		missing = slices.DeleteFunc(missing, func(rank int) bool {
 			var m message

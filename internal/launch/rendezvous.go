@@ -70,7 +70,7 @@ func unwritable(err error) error {
 }
 
 func (r rendezvous) lead(ctx context.Context, mine Offer) (Offer, error) {
-	c := call{Token: rand.Text(), Size: r.job.Size, Missing: r.otherRanks()}
+	c := call{Token: rand.Text(), Size: r.job.Size, Missing: ranks.All(r.job.Size)[1:]}
 	if err := r.write(0, c); err != nil {
 		return Offer{}, err
 	}
@@ -102,7 +102,7 @@ func (r rendezvous) lead(ctx context.Context, mine Offer) (Offer, error) {
 	if err := r.write(0, c); err != nil {
 		return Offer{}, err
 	}
-	reading := r.otherRanks()
+	reading := ranks.All(r.job.Size)[1:]
 	err = r.poll(ctx, func() (bool, error) {
 		reading = slices.DeleteFunc(reading, func(rank int) bool {
 			_, there := r.answerTo(c, rank)
@@ -147,10 +147,6 @@ func (r rendezvous) follow(ctx context.Context, mine Offer) (Offer, error) {
 		c.Missing = []int{0}
 	}
 	return Offer{}, r.absent(err, c.Missing)
-}
-
-func (r rendezvous) otherRanks() []int {
-	return ranks.Where(r.job.Size, func(rank int) bool { return rank != 0 })
 }
 
 func (r rendezvous) answerTo(c call, rank int) (answer, bool) {

@@ -37,16 +37,11 @@ const none = -1
 type step struct {
 	s        int // as the file numbers it
 	op       *operation
-	src, dst operand
+	src, dst schedule.Place // in chunks
 	count    int64
 	// It waits until block depBlock finishes a step that signals, numbered depStep or later.
 	depBlock, depStep int
 	signals           bool
-}
-
-type operand struct {
-	buffer schedule.Buffer
-	offset int64
 }
 
 // operation is a type of step: it combines all that it reads, and passes that to all that it writes.

@@ -80,15 +80,14 @@ func (l *lowering) checkConnections() *verify.Finding {
 func (l *lowering) checkDeclared() (f *verify.Finding) {
 	l.eachBlock(func(rank int, b *block) {
 		for i, s := range b.steps {
-			check := func(used bool, o operand, verb string) {
-				declared := l.gpus[rank].declared[o.buffer]
-				if f != nil || !used || s.count == 0 || o.offset >= 0 && o.offset+s.count <= declared {
+			check := func(used bool, o schedule.Place, verb string) {
+				declared := l.gpus[rank].declared[o.Buffer]
+				if f != nil || !used || s.count == 0 || o.Offset >= 0 && o.Offset+s.count <= declared {
 					return
 				}
 				p := position{rank, b.id, i}
-				chunks := l.Range(schedule.Span{Rank: rank, Buffer: o.buffer, Offset: o.offset}, s.count)
 				f = &verify.Finding{Verdict: verify.Bounds, Tasks: l.tasks(p), Detail: fmt.Sprintf(
-					"%s %s %s, but %s_chunks is %d", l.name(p), verb, chunks, bufferNames[o.buffer], declared)}
+					"%s %s %s, but %s_chunks is %d", l.name(p), verb, l.Range(o, s.count), bufferNames[o.Buffer], declared)}
 			}
 			check(s.op.readsSrc, s.src, "reads")
 			check(s.op.writesDst, s.dst, "writes")

@@ -131,8 +131,6 @@ func (l *lowering) lowerBlock(rank int, b *block) {
 			lane.Tasks, origins = append(lane.Tasks, t), append(origins, origin{i, r})
 		}
 		move := schedule.Task{Kind: schedule.Copy, Size: s.count, Extent: s.count}
-		src := schedule.Span{Rank: rank, Buffer: s.src.buffer, Offset: s.src.offset}
-		dst := schedule.Span{Rank: rank, Buffer: s.dst.buffer, Offset: s.dst.offset}
 
 		if s.depBlock != none {
 			signalling := l.signalling[rank][s.depBlock]
@@ -143,15 +141,15 @@ func (l *lowering) lowerBlock(rank int, b *block) {
 			add(waitsForBlock, l.waitFor(awaited, 0))
 		}
 		if s.op.readsDst {
-			move.Src = append(move.Src, dst)
+			move.Src = append(move.Src, s.dst)
 		}
 		if s.op.readsSrc {
-			move.Src = append(move.Src, src)
+			move.Src = append(move.Src, s.src)
 		}
 		if s.op.receives {
 			c := l.connection(b.recv, rank, b.channel)
 			add(waitsForData, l.waitFor(c.sends, received))
-			data := schedule.Span{Rank: b.recv, Buffer: schedule.Scratch}
+			data := schedule.Place{Rank: b.recv, Buffer: schedule.Scratch}
 			if received < len(c.buffers) {
 				data.Offset = c.buffers[received]
 			}
@@ -159,14 +157,14 @@ func (l *lowering) lowerBlock(rank int, b *block) {
 			received++
 		}
 		if s.op.writesDst {
-			move.Dst = append(move.Dst, dst)
+			move.Dst = append(move.Dst, s.dst)
 		}
 		if s.op.sends {
 			c := l.connection(rank, b.send, b.channel)
 			if sent >= l.buffering {
 				add(waitsForRoom, l.waitFor(c.receives, sent-l.buffering))
 			}
-			move.Dst = append(move.Dst, schedule.Span{Rank: rank, Buffer: schedule.Scratch, Offset: c.buffers[sent]})
+			move.Dst = append(move.Dst, schedule.Place{Rank: rank, Buffer: schedule.Scratch, Offset: c.buffers[sent]})
 			sent++
 		}
 		if len(move.Src) > 1 {
@@ -250,7 +248,7 @@ func (l *lowering) Label(r verify.Ref) string {
 }
 
 // Range implements verify.Notation.
-func (l *lowering) Range(from schedule.Span, size int64) string {
+func (l *lowering) Range(from schedule.Place, size int64) string {
 	if size == 1 {
 		return fmt.Sprintf("r%d.%s[%d]", from.Rank, bufferNames[from.Buffer], from.Offset)
 	}

@@ -163,10 +163,10 @@ func (r *reader) readStep() {
 		s.count = r.number("cnt", 0, maxNumber)
 	}
 	if s.op.readsSrc {
-		s.src = operand{oneOf(r, "srcbuf", buffers), r.number("srcoff", -maxNumber, maxNumber)}
+		s.src = r.operand("srcbuf", "srcoff")
 	}
 	if s.op.writesDst {
-		s.dst = operand{oneOf(r, "dstbuf", buffers), r.number("dstoff", -maxNumber, maxNumber)}
+		s.dst = r.operand("dstbuf", "dstoff")
 	}
 
 	var flaw string
@@ -182,6 +182,10 @@ func (r *reader) readStep() {
 		r.failf("%d of rank %d block %d %s", s.s, last(r.algo.gpus).id, b.id, flaw)
 	}
 	b.steps = append(b.steps, s)
+}
+
+func (r *reader) operand(buffer, offset string) schedule.Place {
+	return schedule.Place{Rank: last(r.algo.gpus).id, Buffer: oneOf(r, buffer, buffers), Offset: r.number(offset, -maxNumber, maxNumber)}
 }
 
 func last[T any](s []T) *T { return &s[len(s)-1] }

@@ -7,6 +7,15 @@ import (
 	"strings"
 )
 
+// All returns the ranks from 0 up to size.
+func All(size int) []int {
+	ranks := make([]int, size)
+	for r := range ranks {
+		ranks[r] = r
+	}
+	return ranks
+}
+
 // Where returns the ranks below size that pass a test.
 func Where(size int, test func(rank int) bool) []int {
 	var ranks []int
@@ -18,13 +27,19 @@ func Where(size int, test func(rank int) bool) []int {
 	return ranks
 }
 
-// List names ascending ranks, such as "rank 3" or "ranks 0, 1, 4-63".
+// shownParts is how many ranks and runs of ranks a List spells out.
+const shownParts = 32
+
+// List names ascending ranks, such as "rank 3" or "ranks 0, 1, 4-63". Of a long list it counts the rest.
 func List(ranks []int) string {
 	if len(ranks) == 1 {
 		return "rank " + strconv.Itoa(ranks[0])
 	}
 	var parts []string
 	for len(ranks) > 0 {
+		if len(parts) == shownParts {
+			return fmt.Sprintf("ranks %s and %d more", strings.Join(parts, ", "), len(ranks))
+		}
 		run := 1
 		for run < len(ranks) && ranks[run] == ranks[0]+run {
 			run++

@@ -12,21 +12,21 @@ func (b *builder) parcelBytes(from, to int) int64 {
 
 // parcels holds where one rank's data lies in an all-to-all, by peer.
 type parcels struct {
-	outgoing []Span // in this rank's Input
-	incoming []Span // in this rank's Output
-	offered  []Span // in the peer's Input, unless staged
+	outgoing []Place // in this rank's Input
+	incoming []Place // in this rank's Output
+	offered  []Place // in the peer's Input, unless staged
 }
 
 func (b *builder) parcels() parcels {
-	p := parcels{make([]Span, b.ranks), make([]Span, b.ranks), make([]Span, b.ranks)}
+	p := parcels{make([]Place, b.ranks), make([]Place, b.ranks), make([]Place, b.ranks)}
 	var sent, received int64
 	for peer := range b.ranks {
-		p.outgoing[peer] = Span{Rank: b.rank, Buffer: Input, Offset: sent}
-		p.incoming[peer] = Span{Rank: b.rank, Buffer: Output, Offset: received}
+		p.outgoing[peer] = Place{Rank: b.rank, Buffer: Input, Offset: sent}
+		p.incoming[peer] = Place{Rank: b.rank, Buffer: Output, Offset: received}
 		sent += b.parcelBytes(b.rank, peer)
 		received += b.parcelBytes(peer, b.rank)
 
-		p.offered[peer] = Span{Rank: peer, Buffer: Input}
+		p.offered[peer] = Place{Rank: peer, Buffer: Input}
 		if b.op.Kind == driver.AllToAll {
 			p.offered[peer].Offset = int64(b.rank) * b.parcelBytes(peer, b.rank)
 		} else if !b.staged {
@@ -39,15 +39,15 @@ func (b *builder) parcels() parcels {
 }
 
 // stream copies so many bytes, a stride in each round.
-func (b *builder) stream(bytes int64, src, dst Span) {
+func (b *builder) stream(bytes int64, src, dst Place) {
 	if bytes > 0 {
-		b.tasks = append(b.tasks, Task{Kind: Copy, Src: []Span{src}, Dst: []Span{dst}, Size: min(bytes, b.stride), Extent: bytes})
+		b.tasks = append(b.tasks, Task{Kind: Copy, Src: []Place{src}, Dst: []Place{dst}, Size: min(bytes, b.stride), Extent: bytes})
 	}
 }
 
 // slot returns the ith stride of a rank's scratch.
-func (b *builder) slot(rank, i int) Span {
-	return Span{Rank: rank, Buffer: Scratch, Offset: int64(i) * b.stride}
+func (b *builder) slot(rank, i int) Place {
+	return Place{Rank: rank, Buffer: Scratch, Offset: int64(i) * b.stride}
 }
 
 // allToAllDirect offers everything at once. Staged, it has a slot for each peer.

@@ -1,6 +1,10 @@
 package schedule
 
-import "github.com/accelkit/accelkit/accel/driver"
+import (
+	"slices"
+
+	"github.com/accelkit/accelkit/accel/driver"
+)
 
 // builder collects the tasks of one rank's lane.
 //
@@ -14,34 +18,31 @@ type builder struct {
 	tasks []Task
 }
 
-// place is a rank's buffer, seen as the whole vector.
-type place struct {
-	rank   int
-	buffer Buffer
-}
-
 // piece is a stretch of the vector that one task can move.
 type piece struct {
 	at, slot     int64 // where it begins in the vector, and in scratch
 	size, extent int64 // as in Task
 }
 
-func (b *builder) own(buffer Buffer) place { return place{b.rank, buffer} }
+// bufferOf returns the start of a rank's buffer, which algorithms see as the whole vector.
+func bufferOf(rank int, buffer Buffer) Place { return Place{Rank: rank, Buffer: buffer} }
+
+func (b *builder) own(buffer Buffer) Place { return bufferOf(b.rank, buffer) }
 
 // source returns where peers find a rank's contribution.
-func (b *builder) source(rank int) place {
+func (b *builder) source(rank int) Place {
 	if b.staged {
-		return place{rank, Scratch}
+		return bufferOf(rank, Scratch)
 	}
-	return place{rank, Input}
+	return bufferOf(rank, Input)
 }
 
 // work returns where a rank keeps partial results and what it passes on.
-func (b *builder) work(rank int) place {
+func (b *builder) work(rank int) Place {
 	if b.scratch > 0 {
-		return place{rank, Scratch}
+		return bufferOf(rank, Scratch)
 	}
-	return place{rank, Output}
+	return bufferOf(rank, Output)
 }
 
 // order returns the rank at each position.
@@ -90,25 +91,26 @@ func (b *builder) part(lo, hi, n int) []piece {
 	return []piece{{at: from, slot: from, size: to - from, extent: b.total - from}}
 }
 
-func (b *builder) spans(p piece, places []place) []Span {
-	spans := make([]Span, len(places))
-	for i, at := range places {
-		spans[i] = Span{Rank: at.rank, Buffer: at.buffer, Offset: p.at}
-		switch {
-		case at.buffer == Scratch:
-			spans[i].Offset = p.slot
-		case at.buffer == Input && gathers(b.op.Kind), at.buffer == Output && scatters(b.op.Kind):
-			spans[i].Offset -= b.starts[at.rank]
+// locate returns where a piece lies in each of some buffers.
+func (b *builder) locate(p piece, buffers []Place) []Place {
+	places := slices.Clone(buffers)
+	for i := range places {
+		at := &places[i]
+		switch at.Offset = p.at; {
+		case at.Buffer == Scratch:
+			at.Offset = p.slot
+		case at.Buffer == Input && gathers(b.op.Kind), at.Buffer == Output && scatters(b.op.Kind):
+			at.Offset -= b.starts[at.Rank]
 		}
 	}
-	return spans
+	return places
 }
 
 // move adds a Copy, or a Reduce if there are several sources, for each piece.
 // Complete says that the result has every rank's contribution.
-func (b *builder) move(pieces []piece, src, dst []place, complete bool) {
+func (b *builder) move(pieces []piece, src, dst []Place, complete bool) {
 	for _, p := range pieces {
-		t := Task{Kind: Copy, Src: b.spans(p, src), Dst: b.spans(p, dst), Size: p.size, Extent: p.extent}
+		t := Task{Kind: Copy, Src: b.locate(p, src), Dst: b.locate(p, dst), Size: p.size, Extent: p.extent}
 		if len(src) > 1 {
 			t.Kind, t.Divide = Reduce, complete && b.op.Op == driver.Avg
 		}
@@ -117,9 +119,9 @@ func (b *builder) move(pieces []piece, src, dst []place, complete bool) {
 }
 
 // copy moves the blocks from lo up to hi, unless they are already there.
-func (b *builder) copy(lo, hi int, src, dst place) {
+func (b *builder) copy(lo, hi int, src, dst Place) {
 	if src != dst {
-		b.move(b.pieces(lo, hi), []place{src}, []place{dst}, false)
+		b.move(b.pieces(lo, hi), []Place{src}, []Place{dst}, false)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/ranks"
 )
 
 // This file has the Direct schedules that beat the general ones, a one-level
@@ -20,16 +21,16 @@ func (b *builder) reduceInOnePass() {
 	if b.total == 0 {
 		return
 	}
-	workers := sequence(0, int(min(ceilDiv(b.total, workerBytes), int64(b.ranks))))
+	workers := ranks.All(int(min(ceilDiv(b.total, workerBytes), int64(b.ranks))))
 	others := slices.DeleteFunc(slices.Clone(workers), func(r int) bool { return r == b.rank })
 	b.meet(arrived, others, nil)
 	if b.rank < len(workers) {
-		dst := []place{{b.op.Root, Output}}
+		dst := []Place{bufferOf(b.op.Root, Output)}
 		if b.op.Kind == driver.AllReduce {
 			dst = placesOf(append([]int{b.rank}, b.peers()...), Output)
 		}
 		b.wait(arrived, b.peers()...)
-		b.move(b.part(b.rank, b.rank+1, len(workers)), placesOf(sequence(0, b.ranks), Input), dst, true)
+		b.move(b.part(b.rank, b.rank+1, len(workers)), placesOf(ranks.All(b.ranks), Input), dst, true)
 		b.post(done)
 	}
 	b.wait(done, others...)
@@ -41,7 +42,7 @@ func (b *builder) allReduceOneShot() {
 	b.copy(0, b.ranks, b.own(Input), b.own(Scratch))
 	b.post(staged)
 	b.wait(staged, b.peers()...)
-	b.move(b.pieces(0, b.ranks), placesOf(sequence(0, b.ranks), Scratch), []place{b.own(Output)}, true)
+	b.move(b.pieces(0, b.ranks), placesOf(ranks.All(b.ranks), Scratch), []Place{b.own(Output)}, true)
 }
 
 // gatherByPush has the ranks write to the root side by side.
@@ -55,14 +56,14 @@ func (b *builder) gatherByPush() {
 		return
 	}
 	b.wait(arrived, root)
-	b.copy(at, at+1, b.own(Input), place{root, Output})
+	b.copy(at, at+1, b.own(Input), bufferOf(root, Output))
 	b.post(done)
 }
 
-func placesOf(ranks []int, buffer Buffer) []place {
-	places := make([]place, len(ranks))
-	for i, rank := range ranks {
-		places[i] = place{rank, buffer}
+func placesOf(owners []int, buffer Buffer) []Place {
+	places := make([]Place, len(owners))
+	for i, rank := range owners {
+		places[i] = bufferOf(rank, buffer)
 	}
 	return places
 }

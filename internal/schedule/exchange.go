@@ -47,15 +47,15 @@ func (s *Schedule) exchange(rank int) Plan {
 
 func (b *builder) send(peer, nth int, size int64) {
 	if b.staged {
-		b.stream(size, Span{Rank: b.rank, Buffer: Input, Peer: peer, Nth: nth}, b.slot(b.rank, peer))
+		b.stream(size, Place{Rank: b.rank, Buffer: Input, Peer: peer, Nth: nth}, b.slot(b.rank, peer))
 	}
 	b.post(nth + 1)
 	b.tasks = append(b.tasks, Task{Kind: Wait, Rank: peer, Lane: ReceiveLane(b.rank), Signal: nth + 1})
 }
 
 func (b *builder) receive(peer, nth int, size int64) {
-	src := Span{Rank: peer, Buffer: Input, Peer: b.rank, Nth: nth}
-	dst := Span{Rank: b.rank, Buffer: Output, Peer: peer, Nth: nth}
+	src := Place{Rank: peer, Buffer: Input, Peer: b.rank, Nth: nth}
+	dst := Place{Rank: b.rank, Buffer: Output, Peer: peer, Nth: nth}
 	if peer == b.rank {
 		b.stream(size, src, dst)
 		return

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/ranks"
 )
 
 // nest arranges the ranks in groups within groups, for the operations without a root.
@@ -31,11 +32,11 @@ type group struct {
 }
 
 func newNest(a Algorithm, t Topology) *nest {
-	ranks := sequence(0, t.Ranks())
+	all := ranks.All(t.Ranks())
 	n := &nest{}
 	switch a {
 	case HalvingDoubling:
-		n.top = halves(ranks)
+		n.top = halves(all)
 	case Hierarchical:
 		var pods []*group
 		for _, pod := range t.Pods {
@@ -47,7 +48,7 @@ func newNest(a Algorithm, t Topology) *nest {
 		}
 		n.top = join(pods...)
 	default:
-		n.top = flat(ranks, a == Ring)
+		n.top = flat(all, a == Ring)
 	}
 	n.survey(n.top, 0)
 	return n
@@ -63,23 +64,23 @@ func (n *nest) survey(g *group, depth int) {
 	}
 }
 
-func flat(ranks []int, ring bool) *group {
-	if len(ranks) == 1 {
-		return &group{order: ranks}
+func flat(members []int, ring bool) *group {
+	if len(members) == 1 {
+		return &group{order: members}
 	}
-	g := &group{order: ranks, ring: ring, parts: make([]*group, len(ranks))}
-	for i := range ranks {
-		g.parts[i] = &group{order: ranks[i : i+1]}
+	g := &group{order: members, ring: ring, parts: make([]*group, len(members))}
+	for i := range members {
+		g.parts[i] = &group{order: members[i : i+1]}
 	}
 	return g
 }
 
-func halves(ranks []int) *group {
-	if len(ranks) == 1 {
-		return &group{order: ranks}
+func halves(members []int) *group {
+	if len(members) == 1 {
+		return &group{order: members}
 	}
-	half := (len(ranks) + 1) / 2
-	return join(halves(ranks[:half]), halves(ranks[half:]))
+	half := (len(members) + 1) / 2
+	return join(halves(members[:half]), halves(members[half:]))
 }
 
 // join interleaves the members of parts, so that each keeps to about the same place in the vector.
@@ -146,13 +147,13 @@ func (b *builder) levels() []level {
 }
 
 // appendHolders appends the other ranks that hold some of a range in a group.
-func (b *builder) appendHolders(ranks []int, g *group, r blocks) []int {
+func (b *builder) appendHolders(holders []int, g *group, r blocks) []int {
 	for _, rank := range g.order[g.holder(r.lo, b.ranks) : g.holder(r.hi-1, b.ranks)+1] {
 		if rank != b.rank {
-			ranks = append(ranks, rank)
+			holders = append(holders, rank)
 		}
 	}
-	return ranks
+	return holders
 }
 
 // neighbours returns the ranks before and after this one on a ring.
@@ -218,11 +219,11 @@ func (b *builder) overNest() {
 	b.release(signal+1, sources, slices.Compact(readers))
 }
 
-func (b *builder) reduceOnMesh(l *level, signal int, dst place, complete bool) {
+func (b *builder) reduceOnMesh(l *level, signal int, dst Place, complete bool) {
 	b.meet(signal, l.takers, l.feeders)
 	for lo := l.outer.lo; lo < l.outer.hi; {
 		hi := l.outer.hi
-		src := make([]place, len(l.parts))
+		src := make([]Place, len(l.parts))
 		for p, part := range l.parts {
 			i := part.holder(lo, b.ranks)
 			hi = min(hi, part.held(i, b.ranks).hi)
@@ -231,12 +232,12 @@ func (b *builder) reduceOnMesh(l *level, signal int, dst place, complete bool) {
 				src[p] = b.source(part.order[i])
 			}
 		}
-		b.move(b.pieces(lo, hi), src, []place{dst}, complete)
+		b.move(b.pieces(lo, hi), src, []Place{dst}, complete)
 		lo = hi
 	}
 }
 
-func (b *builder) reduceOnRing(l *level, last place, complete bool) {
+func (b *builder) reduceOnRing(l *level, last Place, complete bool) {
 	m := len(l.order)
 	previous, _ := l.neighbours()
 	partial := b.source(previous)
@@ -248,7 +249,7 @@ func (b *builder) reduceOnRing(l *level, last place, complete bool) {
 		r := l.held((l.index+m-1-step)%m, b.ranks)
 		b.post(step)
 		b.wait(step, previous)
-		b.move(b.pieces(r.lo, r.hi), []place{partial, b.source(b.rank)}, []place{dst}, complete && step == m-1)
+		b.move(b.pieces(r.lo, r.hi), []Place{partial, b.source(b.rank)}, []Place{dst}, complete && step == m-1)
 		partial = b.work(previous)
 	}
 }

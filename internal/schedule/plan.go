@@ -6,7 +6,7 @@
 //
 //	for round := range lane.Rounds {
 //		for _, task := range lane.Tasks {
-//			// A copy or reduce: plan.Bytes(task, round) bytes, at plan.Offset(span, round).
+//			// A copy or reduce: plan.Bytes(task, round) bytes, at plan.Offset(place, round).
 //		}
 //	}
 //
@@ -25,7 +25,7 @@ package schedule
 type Plan struct {
 	// Lanes run concurrently. Every operation but Exchange has one, with ID 0.
 	Lanes []Lane
-	// Stride is how far Input and Output spans move on from one round to the
+	// Stride is how far places in Input and Output move on from one round to the
 	// next. All ranks have the same.
 	Stride int64
 	// Scratch is how many bytes of scratch memory this rank must have.
@@ -82,7 +82,7 @@ type Task struct {
 
 	// Src and Dst are the operands of a Copy or Reduce. Two of them are the same
 	// memory or disjoint.
-	Src, Dst []Span
+	Src, Dst []Place
 	// Size is how many bytes it moves in the first round, and is never 0. Extent
 	// is the distance from its first byte to the end of its data, which cuts later
 	// rounds short: see [Plan.Bytes].
@@ -109,8 +109,8 @@ const (
 	Scratch
 )
 
-// Span is where an operand begins, on any rank.
-type Span struct {
+// Place is where an operand begins, on any rank.
+type Place struct {
 	Rank   int
 	Buffer Buffer
 	// Offset is in bytes, in the first round.
@@ -125,10 +125,10 @@ func (p *Plan) Bytes(t *Task, round int64) int64 {
 	return max(0, min(t.Size, t.Extent-round*p.Stride))
 }
 
-// Offset returns where a span begins in a round. Scratch stays put.
-func (p *Plan) Offset(s Span, round int64) int64 {
-	if s.Buffer == Scratch {
-		return s.Offset
+// Offset returns where a place is in a round. Scratch stays put.
+func (p *Plan) Offset(at Place, round int64) int64 {
+	if at.Buffer == Scratch {
+		return at.Offset
 	}
-	return s.Offset + round*p.Stride
+	return at.Offset + round*p.Stride
 }

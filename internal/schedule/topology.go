@@ -3,6 +3,9 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"slices"
+
+	"github.com/accelkit/accelkit/internal/ranks"
 )
 
 // Links is how the ranks inside one server are wired.
@@ -29,15 +32,13 @@ type Server []int
 // Uniform returns a topology of equal pods and servers, with mesh links and ranks
 // numbered in order. One machine is Uniform(1, 1, ranks).
 func Uniform(pods, serversPerPod, ranksPerServer int) Topology {
-	t := Topology{Pods: make([]Pod, pods)}
-	next := 0
-	for p := range t.Pods {
-		for range serversPerPod {
-			t.Pods[p] = append(t.Pods[p], sequence(next, ranksPerServer))
-			next += ranksPerServer
-		}
-	}
-	return t
+	return Regular(pods*serversPerPod*ranksPerServer, serversPerPod, ranksPerServer)
+}
+
+// Regular is Uniform for any number of ranks: its last server and pod may be short.
+func Regular(size, serversPerPod, ranksPerServer int) Topology {
+	servers := slices.Collect(slices.Chunk(Server(ranks.All(size)), ranksPerServer))
+	return Topology{Pods: slices.Collect(slices.Chunk(Pod(servers), serversPerPod))}
 }
 
 // Ranks returns the number of ranks.
@@ -90,13 +91,4 @@ func (t Topology) Validate() error {
 		}
 	}
 	return nil
-}
-
-// sequence returns n consecutive numbers.
-func sequence(first, n int) []int {
-	s := make([]int, n)
-	for i := range s {
-		s[i] = first + i
-	}
-	return s
 }

@@ -119,7 +119,7 @@ func (b *builder) overTree() {
 }
 
 // summit returns where this rank puts what comes up to it.
-func (b *builder) summit() place {
+func (b *builder) summit() Place {
 	if Rooted(b.op.Kind) && b.rank == b.op.Root {
 		return b.own(Output)
 	}
@@ -132,7 +132,7 @@ func (b *builder) reduceUp() {
 		b.copy(0, b.ranks, b.own(Input), b.source(b.rank))
 		return
 	}
-	src := []place{b.own(Input)}
+	src := []Place{b.own(Input)}
 	for _, child := range children {
 		if len(b.tree.children[child]) == 0 {
 			src = append(src, b.source(child))
@@ -141,7 +141,7 @@ func (b *builder) reduceUp() {
 		}
 	}
 	b.wait(upReady, children...)
-	b.move(b.pieces(0, b.ranks), src, []place{b.summit()}, b.tree.parent[b.rank] < 0)
+	b.move(b.pieces(0, b.ranks), src, []Place{b.summit()}, b.tree.parent[b.rank] < 0)
 }
 
 func (b *builder) gatherUp() {
@@ -158,7 +158,7 @@ func (b *builder) gatherUp() {
 func (b *builder) passDown() {
 	t, kind := b.tree, b.op.Kind
 	at, end, children := t.position[b.rank], t.end[b.rank], t.children[b.rank]
-	offered := func(rank int) place {
+	offered := func(rank int) Place {
 		if Rooted(kind) && rank == b.op.Root {
 			return b.source(rank)
 		}

@@ -34,10 +34,10 @@ type postKey struct {
 
 type machine struct {
 	p       *verify.Program
-	buffers map[schedule.Span][]*byteValue
-	owner   map[*byteValue]schedule.Span
+	buffers map[schedule.Place][]*byteValue
+	owner   map[*byteValue]schedule.Place
 	// required has what each byte of output must hold: one input, or several to be summed.
-	required map[schedule.Span][][]string
+	required map[schedule.Place][][]string
 	lanes    [][]*step
 	laneIDs  []int
 }
@@ -45,24 +45,24 @@ type machine struct {
 func bruteForce(p *verify.Program) verify.Verdict {
 	verdict := verify.OK
 	for _, placement := range p.Placements {
-		m := &machine{p: p, buffers: map[schedule.Span][]*byteValue{}, owner: map[*byteValue]schedule.Span{}, required: map[schedule.Span][][]string{}}
+		m := &machine{p: p, buffers: map[schedule.Place][]*byteValue{}, owner: map[*byteValue]schedule.Place{}, required: map[schedule.Place][][]string{}}
 		m.allocate(placement == verify.InPlace)
 		verdict = min(verdict, m.judge())
 	}
 	return verdict
 }
 
-func inputName(s schedule.Span, i int) string {
+func inputName(s schedule.Place, i int) string {
 	return fmt.Sprintf("r%d/%d/%d[%d]", s.Rank, s.Peer, s.Nth, i)
 }
 
 func (m *machine) allocate(inPlace bool) {
 	op, n := m.p.Operation, len(m.p.Plans)
-	in := func(rank int) schedule.Span { return schedule.Span{Rank: rank, Buffer: schedule.Input} }
-	out := func(rank int) schedule.Span { return schedule.Span{Rank: rank, Buffer: schedule.Output} }
-	sizes := map[schedule.Span]int{}
+	in := func(rank int) schedule.Place { return schedule.Place{Rank: rank, Buffer: schedule.Input} }
+	out := func(rank int) schedule.Place { return schedule.Place{Rank: rank, Buffer: schedule.Output} }
+	sizes := map[schedule.Place]int{}
 	// pass requires the next bytes of an output to be those of some inputs, from an offset on.
-	pass := func(dst schedule.Span, offset, count int, sources ...schedule.Span) {
+	pass := func(dst schedule.Place, offset, count int, sources ...schedule.Place) {
 		for i := offset; i < offset+count; i++ {
 			var inputs []string
 			for _, src := range sources {
@@ -73,7 +73,7 @@ func (m *machine) allocate(inPlace bool) {
 			sizes[dst]++
 		}
 	}
-	var everyone []schedule.Span
+	var everyone []schedule.Place
 	share, start := make([]int, n), make([]int, n+1)
 	for r := range n {
 		everyone, share[r] = append(everyone, in(r)), int(op.Count)
@@ -110,12 +110,12 @@ func (m *machine) allocate(inPlace bool) {
 				if t.Receive {
 					nth := received[t.Peer]
 					received[t.Peer]++
-					pass(schedule.Span{Rank: r, Buffer: schedule.Output, Peer: t.Peer, Nth: nth}, 0, int(t.Buffer.Size),
-						schedule.Span{Rank: t.Peer, Buffer: schedule.Input, Peer: r, Nth: nth})
+					pass(schedule.Place{Rank: r, Buffer: schedule.Output, Peer: t.Peer, Nth: nth}, 0, int(t.Buffer.Size),
+						schedule.Place{Rank: t.Peer, Buffer: schedule.Input, Peer: r, Nth: nth})
 				}
 			}
 		}
-		sizes[schedule.Span{Rank: r, Buffer: schedule.Scratch}] = int(m.p.Plans[r].Scratch)
+		sizes[schedule.Place{Rank: r, Buffer: schedule.Scratch}] = int(m.p.Plans[r].Scratch)
 	}
 
 	for name, size := range sizes {
@@ -321,7 +321,7 @@ func (m *machine) result() verify.Verdict {
 			if !slices.Equal(got.inputs, inputs) || strings.HasPrefix(got.formula, "mean") != averaged || strings.Contains(got.formula[1:], "mean") {
 				return verify.WrongResult
 			}
-			if m.p.Operation.Kind == driver.AllReduce && got.formula != m.buffers[schedule.Span{Buffer: schedule.Output}][i].formula {
+			if m.p.Operation.Kind == driver.AllReduce && got.formula != m.buffers[schedule.Place{Buffer: schedule.Output}][i].formula {
 				verdict = verify.OrderDiffers
 			}
 		}

@@ -123,8 +123,8 @@ func keepsPromises(t *testing.T, p *verify.Program, o schedule.Options) {
 		require.LessOrEqual(t, plan.Scratch, max(o.Scratch, 8*int64(len(p.Plans))))
 		for _, lane := range plan.Lanes {
 			for _, task := range lane.Tasks {
-				for _, spans := range [][]schedule.Span{task.Src, task.Dst} {
-					for _, s := range spans {
+				for _, places := range [][]schedule.Place{task.Src, task.Dst} {
+					for _, s := range places {
 						if o.Staged && s.Rank != rank && s.Buffer != schedule.Scratch {
 							t.Fatalf("staged, yet rank %d touches %+v", rank, s)
 						}

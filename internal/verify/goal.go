@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/ranks"
 	"github.com/accelkit/accelkit/internal/schedule"
 )
 
@@ -23,11 +24,7 @@ func (l *layout) roots() []int {
 	if !l.p.AnyRoot || !schedule.Rooted(l.p.Operation.Kind) {
 		return []int{l.p.Operation.Root}
 	}
-	roots := make([]int, len(l.p.Plans))
-	for i := range roots {
-		roots[i] = i
-	}
-	return roots
+	return ranks.All(len(l.p.Plans))
 }
 
 // wants is the definition of each operation.

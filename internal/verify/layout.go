@@ -11,7 +11,7 @@ import (
 
 // buffer is an Input, Output or Scratch, as a range of some store of memory.
 type buffer struct {
-	name       schedule.Span // with no Offset
+	name       schedule.Place // with no Offset
 	store      int32
 	base, size int64
 }
@@ -23,7 +23,7 @@ type layout struct {
 	placement Placement
 	// buffers begins with each rank's three. Buffer i is store i, unless it is in place.
 	buffers   []buffer
-	transfers map[schedule.Span]int
+	transfers map[schedule.Place]int
 	// starts has where each rank's share begins, and then the total.
 	starts []int64
 }
@@ -40,9 +40,9 @@ func newLayout(p *Program, placement Placement) *layout {
 	}
 	for rank, plan := range p.Plans {
 		in, out := l.sizes(rank)
-		src := l.add(schedule.Span{Rank: rank, Buffer: schedule.Input}, in)
-		dst := l.add(schedule.Span{Rank: rank, Buffer: schedule.Output}, out)
-		l.add(schedule.Span{Rank: rank, Buffer: schedule.Scratch}, plan.Scratch)
+		src := l.add(schedule.Place{Rank: rank, Buffer: schedule.Input}, in)
+		dst := l.add(schedule.Place{Rank: rank, Buffer: schedule.Output}, out)
+		l.add(schedule.Place{Rank: rank, Buffer: schedule.Scratch}, plan.Scratch)
 		if placement != InPlace || in == 0 || out == 0 {
 			continue
 		}
@@ -55,15 +55,15 @@ func newLayout(p *Program, placement Placement) *layout {
 	}
 	if op.Kind == driver.Exchange {
 		sizes := transferSizes(p)
-		l.transfers = make(map[schedule.Span]int, len(sizes))
-		for _, name := range slices.SortedFunc(maps.Keys(sizes), compareSpans) {
+		l.transfers = make(map[schedule.Place]int, len(sizes))
+		for _, name := range slices.SortedFunc(maps.Keys(sizes), comparePlaces) {
 			l.transfers[name] = l.add(name, sizes[name])
 		}
 	}
 	return l
 }
 
-func (l *layout) add(name schedule.Span, size int64) int {
+func (l *layout) add(name schedule.Place, size int64) int {
 	l.buffers = append(l.buffers, buffer{name: name, store: int32(len(l.buffers)), size: size})
 	return len(l.buffers) - 1
 }
@@ -115,8 +115,8 @@ func (l *layout) parcel(from, to int) int64 {
 
 func bufferIndex(rank int, b schedule.Buffer) int { return 3*rank + int(b) }
 
-// indexOf returns the index of the buffer that a span is in, or -1.
-func (l *layout) indexOf(s schedule.Span) int {
+// indexOf returns the index of the buffer that a place is in, or -1.
+func (l *layout) indexOf(s schedule.Place) int {
 	if l.transfers != nil && s.Buffer != schedule.Scratch {
 		s.Offset = 0
 		if i, ok := l.transfers[s]; ok {
@@ -151,8 +151,8 @@ func (l *layout) checkOperands(r Ref) *Finding {
 	}
 	// An operand reaches lowest in its first round and highest in its last.
 	last := min(plan.Lanes[r.Lane].Rounds-1, (t.Extent-1)/plan.Stride)
-	for side, spans := range [][]schedule.Span{t.Src, t.Dst} {
-		for _, s := range spans {
+	for side, places := range [][]schedule.Place{t.Src, t.Dst} {
+		for _, s := range places {
 			i := l.indexOf(s)
 			if i < 0 {
 				return fault(Bounds, []Ref{r}, "%s names %s, which does not exist", say.Task(r), say.Range(s, t.Size))
@@ -173,12 +173,12 @@ func (l *layout) checkOperands(r Ref) *Finding {
 }
 
 // transferSizes returns the size of each buffer of an Exchange.
-func transferSizes(p *Program) map[schedule.Span]int64 {
-	sizes := map[schedule.Span]int64{}
+func transferSizes(p *Program) map[schedule.Place]int64 {
+	sizes := map[schedule.Place]int64{}
 	for rank := range p.Plans {
-		earlier := map[schedule.Span]int{}
+		earlier := map[schedule.Place]int{}
 		for _, t := range p.Operation.Transfers[rank] {
-			route := schedule.Span{Rank: rank, Buffer: schedule.Input, Peer: t.Peer}
+			route := schedule.Place{Rank: rank, Buffer: schedule.Input, Peer: t.Peer}
 			if t.Receive {
 				route.Buffer = schedule.Output
 			}
@@ -192,8 +192,8 @@ func transferSizes(p *Program) map[schedule.Span]int64 {
 }
 
 // partner returns the other half of a transfer.
-func partner(s schedule.Span) schedule.Span {
-	other := schedule.Span{Rank: s.Peer, Buffer: schedule.Input, Peer: s.Rank, Nth: s.Nth}
+func partner(s schedule.Place) schedule.Place {
+	other := schedule.Place{Rank: s.Peer, Buffer: schedule.Input, Peer: s.Rank, Nth: s.Nth}
 	if s.Buffer == schedule.Input {
 		other.Buffer = schedule.Output
 	}
@@ -202,7 +202,7 @@ func partner(s schedule.Span) schedule.Span {
 
 func checkTransfers(p *Program) *Finding {
 	sizes := transferSizes(p)
-	for _, s := range slices.SortedFunc(maps.Keys(sizes), compareSpans) {
+	for _, s := range slices.SortedFunc(maps.Keys(sizes), comparePlaces) {
 		size, ok := sizes[partner(s)]
 		if !ok {
 			return fault(Unmatched, nil, "%s has no partner", p.Names().Range(s, sizes[s]))
@@ -214,6 +214,6 @@ func checkTransfers(p *Program) *Finding {
 	return nil
 }
 
-func compareSpans(a, b schedule.Span) int {
+func comparePlaces(a, b schedule.Place) int {
 	return cmp.Or(a.Rank-b.Rank, int(a.Buffer)-int(b.Buffer), a.Peer-b.Peer, a.Nth-b.Nth)
 }

@@ -83,7 +83,7 @@ func (m *memory) record(e event, r Ref) {
 		return
 	}
 	extent := min(t.Extent, plan.Lanes[r.Lane].Rounds*plan.Stride)
-	locate := func(s schedule.Span, write bool) access {
+	locate := func(s schedule.Place, write bool) access {
 		i := m.indexOf(s)
 		lo := m.buffers[i].base + plan.Offset(s, r.Round)
 		return access{lo: lo, hi: lo + size, reach: lo + extent, event: e, buffer: int32(i), write: write, first: r.Round == 0}

@@ -17,7 +17,7 @@ type Notation interface {
 	// Label is a word or two for a copy or reduce in a drawing.
 	Label(Ref) string
 	// Range names some memory.
-	Range(from schedule.Span, size int64) string
+	Range(from schedule.Place, size int64) string
 }
 
 // Names returns the program's Notation, or else that of package schedule.
@@ -55,7 +55,7 @@ func (n native) Label(r Ref) string {
 	return "copy"
 }
 
-func (n native) Range(from schedule.Span, size int64) string {
+func (n native) Range(from schedule.Place, size int64) string {
 	name := []string{"input", "output", "scratch"}[from.Buffer]
 	if n.Operation.Kind == driver.Exchange && from.Buffer != schedule.Scratch {
 		name = fmt.Sprintf([]string{"send%d-to-r%d", "receive%d-from-r%d"}[from.Buffer], from.Nth, from.Peer)
@@ -65,9 +65,9 @@ func (n native) Range(from schedule.Span, size int64) string {
 
 // statement spells out a task's first round.
 func (n native) statement(t *schedule.Task) string {
-	ranges := func(spans []schedule.Span) string {
-		names := make([]string, len(spans))
-		for i, s := range spans {
+	ranges := func(places []schedule.Place) string {
+		names := make([]string, len(places))
+		for i, s := range places {
 			names[i] = n.Range(s, t.Size)
 		}
 		return strings.Join(names, " ")
@@ -132,18 +132,4 @@ func plural(n int64, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// shownItems is how much of a list is spelled out.
-const shownItems = 8
-
-func list(items []string) string {
-	last := len(items) - 1
-	switch {
-	case last == 0:
-		return items[0]
-	case last > shownItems:
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:shownItems], ", "), len(items)-shownItems)
-	}
-	return strings.Join(items[:last], ", ") + " and " + items[last]
 }

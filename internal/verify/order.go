@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+
+	"github.com/accelkit/accelkit/internal/ranks"
 )
 
 // This file answers whether one event comes before another in every interleaving.
@@ -245,16 +247,13 @@ func (s *sweeper) clone(c *clock) *clock {
 
 // checkBarrier finds a rank that can finish before another has begun.
 func (g *graph) checkBarrier() (*Finding, error) {
-	ranks := make([]int, len(g.start))
-	for rank := range ranks {
-		ranks[rank] = rank
-	}
-	leavers := slices.SortedFunc(slices.Values(ranks), func(a, b int) int { return int(g.time[g.finish[a]] - g.time[g.finish[b]]) })
-	if err := g.admitSweeps(len(ranks)); err != nil {
+	all := ranks.All(len(g.start))
+	leavers := slices.SortedFunc(slices.Values(all), func(a, b int) int { return int(g.time[g.finish[a]] - g.time[g.finish[b]]) })
+	if err := g.admitSweeps(len(all)); err != nil {
 		return nil, err
 	}
 	s := g.newSweeper()
-	for arrivals := range slices.Chunk(ranks, clockWidth) {
+	for arrivals := range slices.Chunk(all, clockWidth) {
 		var threads []int32
 		for _, rank := range arrivals {
 			threads = append(threads, g.threadOf[g.start[rank]])

@@ -3,9 +3,9 @@ package verify
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/ranks"
 )
 
 // judge compares the outputs of a flow with what is wanted.
@@ -122,17 +122,9 @@ func (j *judge) flawInSum(v value, offset, size int64) string {
 		}
 		seen[rank] = true
 	}
-	var missing []string
-	for rank, ok := range seen {
-		if !ok {
-			missing = append(missing, strconv.Itoa(rank))
-		}
-	}
-	switch {
-	case len(missing) == 1:
-		return "lacks the contribution of rank " + missing[0]
-	case len(missing) > 1:
-		return "lacks the contributions of ranks " + list(missing)
+	switch missing := ranks.Where(n, func(rank int) bool { return !seen[rank] }); {
+	case len(missing) > 0:
+		return "lacks the contribution of " + ranks.List(missing)
 	case averages && top.kind != quotientTerm:
 		return "is not divided by the number of ranks"
 	}

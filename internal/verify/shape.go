@@ -46,7 +46,7 @@ func (p *Program) checkShape() *Finding {
 // flaw says what is wrong with a task that comes after the post of a signal.
 func (p *Program) flaw(t *schedule.Task, signal int) string {
 	isRank := func(rank int) bool { return rank >= 0 && rank < len(p.Plans) }
-	isStray := func(s schedule.Span) bool { return !isRank(s.Rank) || s.Buffer > schedule.Scratch }
+	isStray := func(s schedule.Place) bool { return !isRank(s.Rank) || s.Buffer > schedule.Scratch }
 	moves := t.Kind == schedule.Copy || t.Kind == schedule.Reduce
 	switch {
 	case t.Kind < schedule.Copy || t.Kind > schedule.Wait:

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/accelkit/accelkit/internal/schedule"
@@ -202,5 +203,5 @@ func (g *graph) summary() string {
 	for i, placement := range g.p.Placements {
 		placements[i] = placement.String()
 	}
-	return fmt.Sprintf("%s; %s in %s", list(placements), plural(int64(len(g.posts)), "task"), plural(rounds, "round"))
+	return fmt.Sprintf("%s; %s in %s", strings.Join(placements, " and "), plural(int64(len(g.posts)), "task"), plural(rounds, "round"))
 }
