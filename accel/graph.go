@@ -3,6 +3,7 @@ package accel
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -56,12 +57,15 @@ func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.self.handle, made = h, true; d.trace == nil {
-		g.commands = nil
+	g.self.handle, made = h, true
+	var timed []driver.Command
+	if d.trace != nil {
+		timed = slices.Clone(g.commands) // the driver keeps the originals
+		for i := range timed {
+			timed[i].Timed = true
+		}
 	}
-	for i := range g.commands {
-		g.commands[i].Timed = true
-	}
+	g.commands = timed
 	return g, nil
 }
 

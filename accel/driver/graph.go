@@ -6,7 +6,8 @@ import "context"
 // Any other device is submitted a graph's commands in place of each Replay,
 // from inside its own process, so graphs work on every driver.
 type Grapher interface {
-	// NewGraph keeps commands for Replay. None of them is a Mark, Wait, Hold or
-	// Replay, or Timed, and the objects that they name outlive the graph.
+	// NewGraph keeps commands for Replay. They are read-only, and stay valid. None
+	// of them is a Mark, Wait, Hold or Replay, or Timed, and the objects that they
+	// name outlive the graph.
 	NewGraph(ctx context.Context, commands []Command) (Handle, error)
 }

@@ -52,12 +52,31 @@ func (d *device) Submit(h driver.Handle, commands []driver.Command) {
 	if err != nil {
 		return
 	}
+	start := 0
+	for i := range commands {
+		if commands[i].Kind == driver.Replay {
+			s.submit(commands[start:i])
+			s.replay(commands[i].Graph)
+			start = i + 1
+		}
+	}
+	s.submit(commands[start:])
+}
+
+func (s *stream) submit(commands []driver.Command) {
+	if len(commands) > 0 {
+		s.note(commands)
+		s.device.queues.Submit(s.handle, commands)
+	}
+}
+
+// note tells strict mode and the script of faults what is about to be queued.
+func (s *stream) note(commands []driver.Command) {
 	if s.shadow != nil {
 		s.noteOrder(commands)
 	}
-	d.faults.queueing(s, commands)
+	s.device.faults.queueing(s, commands)
 	s.submitted += uint64(len(commands))
-	d.queues.Submit(h, commands)
 }
 
 func (d *device) Notify(n driver.Notice) {

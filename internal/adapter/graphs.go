@@ -19,17 +19,13 @@ type graphs struct {
 }
 
 func (g *graphs) add(commands []driver.Command) driver.Handle {
-	own := make([]driver.Command, len(commands))
-	for i := range commands {
-		own[i].Set(&commands[i])
-	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.kept == nil {
 		g.kept = map[driver.Handle][]driver.Command{}
 	}
 	g.last++
-	g.kept[graphBit|g.last] = own
+	g.kept[graphBit|g.last] = commands
 	return graphBit | g.last
 }
 

@@ -87,6 +87,15 @@ func (set *Set) Submit(h driver.Handle, commands []driver.Command) {
 	}
 }
 
+// Replay takes the place of Submit for a graph's commands, in a driver that is a
+// driver.Grapher. It takes the same time however many they are, since it neither
+// copies nor runs them: they must stay as they are until they have ended.
+func (set *Set) Replay(h driver.Handle, graph []driver.Command) {
+	if s := set.find(h); s != nil {
+		s.replay(graph)
+	}
+}
+
 // Notify is as in driver.Device.
 func (set *Set) Notify(n driver.Notice) {
 	if n.Kind != driver.Resume && n.Kind != driver.Abandon {

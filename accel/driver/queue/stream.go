@@ -25,10 +25,23 @@ type stream struct {
 	stopped   atomic.Bool
 
 	mu       sync.Mutex
-	pending  []driver.Command
+	pending  batch
 	arrived  sync.Cond    // for this stream's goroutine: commands, or the end of a Hold
 	advanced sync.Cond    // for other streams: ended has moved
 	watchers atomic.Int32 // asleep on advanced
+}
+
+// batch is the commands that the goroutine takes at one time.
+type batch struct {
+	commands []driver.Command
+	graphs   [][]driver.Command // one for each Replay among them
+}
+
+// add reslices to find a used command, whose slices Set recycles.
+func (b *batch) add(c *driver.Command) {
+	n := len(b.commands)
+	b.commands = slices.Grow(b.commands, 1)[:n+1]
+	b.commands[n].Set(c)
 }
 
 type failure struct {
@@ -54,12 +67,18 @@ func (s *stream) submit(commands []driver.Command) {
 	}
 	s.mu.Lock()
 	for i := range commands {
-		// Reslicing finds a used command, whose slices Set recycles.
-		n := len(s.pending)
-		s.pending = slices.Grow(s.pending, 1)[:n+1]
-		s.pending[n].Set(&commands[i])
+		s.pending.add(&commands[i])
 	}
 	s.submitted.Add(uint64(len(commands)))
+	s.mu.Unlock()
+	s.arrived.Signal()
+}
+
+func (s *stream) replay(graph []driver.Command) {
+	s.mu.Lock()
+	s.pending.add(&driver.Command{Kind: driver.Replay})
+	s.pending.graphs = append(s.pending.graphs, graph)
+	s.submitted.Add(uint64(len(graph)))
 	s.mu.Unlock()
 	s.arrived.Signal()
 }
@@ -75,24 +94,34 @@ func (s *stream) quick(c *driver.Command) bool {
 }
 
 func (s *stream) work() {
-	var batch []driver.Command
+	var taken batch
 	for {
 		s.mu.Lock()
-		for len(s.pending) == 0 && !s.stopped.Load() {
+		for len(s.pending.commands) == 0 && !s.stopped.Load() {
 			s.arrived.Wait()
 		}
-		batch, s.pending = s.pending, batch[:0]
+		taken, s.pending = s.pending, batch{taken.commands[:0], taken.graphs[:0]}
 		s.mu.Unlock()
-		for i := 0; i < len(batch) && !s.stopped.Load(); i++ {
-			if s.worker.Peek != nil {
-				s.worker.Peek(batch[i+1:])
-			}
-			s.step(&batch[i])
-		}
+		s.stepThrough(taken)
+		clear(taken.graphs) // so that a released one can be collected
 		if s.stopped.Load() {
 			return
 		}
 		spin.Until(func() bool { return s.submitted.Load() > s.ended.Load() })
+	}
+}
+
+func (s *stream) stepThrough(b batch) {
+	for i := 0; i < len(b.commands) && !s.stopped.Load(); i++ {
+		if b.commands[i].Kind == driver.Replay {
+			s.stepThrough(batch{commands: b.graphs[0]})
+			b.graphs = b.graphs[1:]
+			continue
+		}
+		if s.worker.Peek != nil {
+			s.worker.Peek(b.commands[i+1:])
+		}
+		s.step(&b.commands[i])
 	}
 }
 
