@@ -38,13 +38,14 @@ func (k Key) fileName() string {
 }
 
 var (
-	includeFlag   = regexp.MustCompile(`^(-I|--?include|--pre-include|-isystem|-iquote)`)
-	quotedInclude = regexp.MustCompile(`(?m)^\s*#\s*include\s*("|</)`)
+	includeFlag = regexp.MustCompile(`^(-I|--?include|--pre-include|-isystem|-iquote)`)
+	// ownInclude matches all but <name>, which with no such flag is one of the compiler's headers.
+	ownInclude = regexp.MustCompile(`#\s*include\s*([^<\s]|<[/.])`)
 )
 
 // readsFiles reports whether the result may depend on the user's headers, which the key lacks.
 func (k Key) readsFiles() bool {
-	return slices.ContainsFunc(k.Flags, includeFlag.MatchString) || quotedInclude.Match(k.Source)
+	return slices.ContainsFunc(k.Flags, includeFlag.MatchString) || ownInclude.Match(k.Source)
 }
 
 // Cache is a directory of modules. The zero Cache keeps nothing.

@@ -45,7 +45,10 @@ func TestEveryPartOfTheKeyCounts(t *testing.T) {
 
 func TestWhatDependsOnHeadersIsCompiledEachTime(t *testing.T) {
 	c := newCache(t)
-	for _, key := range []Key{source("\n # include \"mine.h\""), {Source: []byte("a"), Flags: []string{"-I/src"}}} {
+	for _, key := range []Key{
+		source("\n # include \"mine.h\""), source("\ufeff#include \"mine.h\""), source("/* ours */ #include \"mine.h\""),
+		source("#include HEADER"), source("#include <../mine.h>"), {Source: []byte("a"), Flags: []string{"-I/src"}},
+	} {
 		hit(t, c, key)
 		assert.False(t, hit(t, c, key), "%+v", key)
 	}
