@@ -32,7 +32,10 @@ func State(pid int) string {
 }
 
 // Running reports whether a process exists and is not a zombie.
-func Running(pid int) bool { return State(pid) != "" && State(pid) != "Z" }
+func Running(pid int) bool {
+	state := State(pid)
+	return state != "" && state != "Z"
+}
 
 // Children returns this process's children, zombies included.
 func Children() (pids []int) {

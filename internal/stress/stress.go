@@ -58,8 +58,6 @@ type Config struct {
 
 func (c *Config) validate() error {
 	switch {
-	case c.Duration <= 0:
-		return invalid("--duration must be above 0")
 	case c.Timeout < time.Second:
 		return invalid("--timeout must be at least 1s")
 	case c.Streams < 1 || c.Streams > maxStreams:
@@ -111,8 +109,9 @@ func Run(ctx context.Context, d *accel.Driver, c Config) (*Report, error) {
 		err = r.alone(ctx)
 	}
 	report := r.report()
+	err = cmp.Or(err, report.nothingToRunOn())
 	report.conclude(err == nil)
-	return report, cmp.Or(err, report.nothingToRunOn())
+	return report, err
 }
 
 func (r *run) alone(ctx context.Context) error {

@@ -167,7 +167,8 @@ func TestARunThatVerifiedNothingDoesNotPass(t *testing.T) {
 	require.Error(t, r.Err())
 
 	busy := &flaw{opening: func(context.Context) error { return status.Errorf(status.Unavailable, "it is busy") }}
-	_, err := stress.Run(t.Context(), broken(t, "devices=1", busy), config(time.Second))
+	r, err := stress.Run(t.Context(), broken(t, "devices=1", busy), config(time.Second))
 	require.ErrorIs(t, err, status.Unavailable)
+	assert.False(t, r.Complete)
 	requireVerdicts(t, run(t, broken(t, "devices=2", busy), config(time.Millisecond)), stress.Lost, stress.Pass)
 }
