@@ -1,15 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/accelkit/accelkit/accel/job"
 	"github.com/accelkit/accelkit/accel/status"
 )
 
@@ -28,22 +30,23 @@ type app struct {
 	out, log io.Writer
 	json     bool
 
-	stdout    io.Writer
+	stdout    *checkedWriter
 	documents map[*cobra.Command]any
 	started   bool // the flags were good, and a command began
 }
 
 func newApp(stdout, stderr io.Writer) *app {
-	return &app{out: stdout, log: stderr, stdout: stdout, documents: map[*cobra.Command]any{}}
+	checked := &checkedWriter{Writer: stdout}
+	return &app{out: checked, log: stderr, stdout: checked, documents: map[*cobra.Command]any{}}
 }
 
 // command gives cmd its work. document points to the struct that run fills in,
 // which --json prints however the command ends; its lists start empty, not nil.
-// run's error chooses the exit status by its code, unless exitWith wraps it.
+// run's error chooses the exit status by its code, unless badInput wraps it.
 func (a *app) command(cmd *cobra.Command, document any, run func(ctx context.Context, args []string) error) *cobra.Command {
 	a.documents[cmd] = document
 	if cmd.Args == nil {
-		cmd.Args = cobra.NoArgs
+		cmd.Args = onlyFlags
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if a.started = true; a.json {
@@ -54,112 +57,94 @@ func (a *app) command(cmd *cobra.Command, document any, run func(ctx context.Con
 	return cmd
 }
 
-// group makes it an error to run a command that only holds others. Cobra would print help and pass.
-func group(cmd *cobra.Command) *cobra.Command {
-	cmd.Args = cobra.NoArgs
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var names []string
-		for _, sub := range cmd.Commands() {
-			names = append(names, sub.Name())
-		}
-		return fmt.Errorf("name one of %v", names)
+// silenceLaterRanks discards the stdout of every rank but the first, so that one
+// job gives one table or document. It reports whether this process is such a rank.
+func (a *app) silenceLaterRanks() (silent bool) {
+	place, err := job.Current() // the command's own work meets the error too
+	if silent = err == nil && place.Rank != 0; silent {
+		a.stdout.Writer = io.Discard
 	}
-	return cmd
-}
-
-// deviceFlag adds a --device that must be given.
-func deviceFlag(cmd *cobra.Command, address *string) {
-	cmd.Flags().StringVar(address, "device", "", "the `address` of a device, or of a driver for all of its devices")
-	_ = cmd.MarkFlagRequired("device") // fails only for a flag that does not exist
-}
-
-type exitError struct {
-	error
-	status int
-}
-
-func (e exitError) Unwrap() error { return e.error }
-
-// exitWith gives an error its exit status. It returns nil for nil.
-func exitWith(status int, err error) error {
-	if err == nil {
-		return nil
-	}
-	return exitError{err, status}
+	return silent
 }
 
 func (a *app) execute(ctx context.Context, args []string) int {
-	root := group(a.rootCommand())
-	root.Args = nil // which lets cobra suggest a command for a misspelt one
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document, however the command ends")
-	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetOut(a.stdout)
-	root.SetErr(a.log)
-	root.SetArgs(append([]string{}, args...))
-
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = exitWith(exitFailed, errors.New("interrupted"))
+	if err != nil && a.started && ctx.Err() != nil {
+		err = errors.New("interrupted")
 	}
+	failure := failureOf(err)
 	if err != nil {
-		fmt.Fprintln(a.log, "accelctl:", err)
-		if e, ok := errors.AsType[*status.Error](err); ok && e.Advice != "" {
-			fmt.Fprintln(a.log, e.Advice)
-		}
-		if !a.started {
-			fmt.Fprintf(a.log, "See '%s --help'.\n", cmd.CommandPath())
-			// Cobra stops at the first bad flag, which may come before this one.
-			a.json = a.json || slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
+		fmt.Fprintln(a.log, "accelctl:", failure.Error)
+		if failure.Status != nil && failure.Status.Advice != "" {
+			fmt.Fprintln(a.log, failure.Status.Advice)
 		}
 	}
+	if err != nil && !a.started {
+		fmt.Fprintf(a.log, "See '%s --help'.\n", cmd.CommandPath())
+		// Cobra stops at the first bad flag, which may come before --json.
+		lenient := pflag.NewFlagSet("", pflag.ContinueOnError)
+		lenient.ParseErrorsAllowlist.UnknownFlags, lenient.Usage = true, func() {}
+		lenient.AddFlagSet(root.PersistentFlags())
+		_ = lenient.Parse(args) // the first error has been told
+	}
+	var unwritten error
 	if a.json && (a.started || err != nil) {
-		if err := printDocument(a.stdout, a.documents[cmd], err); err != nil {
-			fmt.Fprintln(a.log, "accelctl:", err)
-			return exitFailed
-		}
+		unwritten = printDocument(a.stdout, a.documents[cmd], failure)
+	}
+	if unwritten = cmp.Or(unwritten, a.stdout.err); unwritten != nil {
+		fmt.Fprintln(a.log, "accelctl:", unwritten)
+		return exitFailed
 	}
 	return a.exitStatus(err)
 }
 
+type inputError struct{ error }
+
+func (e inputError) Unwrap() error { return e.error }
+
+// badInput gives an error the exit status for bad flags or input. It returns nil for nil.
+func badInput(err error) error {
+	if err == nil {
+		return nil
+	}
+	return inputError{err}
+}
+
 func (a *app) exitStatus(err error) int {
-	chosen, isChosen := errors.AsType[exitError](err)
-	switch code := status.Of(err); {
-	case err == nil:
+	if err == nil {
 		return exitPassed
-	case isChosen:
-		return chosen.status
-	case !a.started || code == status.InvalidArgument:
+	}
+	if _, bad := errors.AsType[inputError](err); bad || !a.started {
 		return exitBadInput
-	case code == status.Unavailable:
+	}
+	switch e := status.From(err); {
+	case e.Code == status.Unavailable:
 		return exitUnavailable
+	// What a vendor's library calls invalid is a call of ours, and not the user's input.
+	case (e.Code == status.InvalidArgument || e.Code == status.InvalidUsage) && e.Family == "":
+		return exitBadInput
 	}
 	return exitFailed
 }
 
-// printDocument prints a command's document. A failure adds "error", and "status" if it has a code.
-func printDocument(w io.Writer, document any, failure error) error {
-	fields := map[string]json.RawMessage{}
-	var problem struct {
-		Error  string        `json:"error,omitempty"`
-		Status *status.Error `json:"status,omitempty"`
+// failure is what an error adds to a command's document.
+type failure struct {
+	Error  string        `json:"error,omitempty"`
+	Status *status.Error `json:"status,omitempty"`
+}
+
+// failureOf leaves out the call site, which is a line of accelctl and would read as one of the user's.
+func failureOf(err error) failure {
+	if err == nil {
+		return failure{}
 	}
-	if failure != nil {
-		problem.Error = failure.Error()
-		problem.Status, _ = errors.AsType[*status.Error](failure)
+	e, ok := errors.AsType[*status.Error](err)
+	if !ok {
+		return failure{Error: err.Error()}
 	}
-	for _, part := range []any{document, problem} {
-		if part == nil {
-			continue
-		}
-		text, err := json.Marshal(part)
-		if err == nil {
-			err = json.Unmarshal(text, &fields)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(fields)
+	bare := *e
+	bare.Site = status.Site{}
+	return failure{strings.Replace(err.Error(), e.Error(), bare.Error(), 1), &bare}
 }

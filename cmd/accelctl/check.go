@@ -48,14 +48,15 @@ race, wrong-result, order-differs and ok. All but ok exit with status 1.`,
 	return a.command(cmd, &document, func(ctx context.Context, paths []string) error {
 		cases, err := a.checkCases(flags, paths)
 		if err != nil {
-			return exitWith(exitBadInput, err)
+			return badInput(err)
 		}
 		bar := a.progress(len(cases), "check")
 		var failed int
 		var errs []error
-		for _, c := range cases {
+		for done, c := range cases {
+			_ = bar.Set(done) // fails only if stderr does
 			r, err := c.Run(ctx)
-			_ = bar.Clear() // fails only if stderr does
+			_ = bar.Clear()
 			if err == nil {
 				document.Results = append(document.Results, a.printCheck(r, flags.printTasks, len(paths) == 0))
 				if r.Verdict != verify.OK {
@@ -67,14 +68,13 @@ race, wrong-result, order-differs and ok. All but ok exit with status 1.`,
 			if errs = append(errs, err); err != nil && (len(paths) == 0 || ctx.Err() != nil) {
 				break
 			}
-			_ = bar.Add(1)
 		}
 		_ = bar.Finish()
 		if len(document.Results) > 1 {
 			fmt.Fprintf(a.out, "\n%d ok, %d failed\n", len(document.Results)-failed, failed)
 		}
 		if err := errors.Join(errs...); err != nil || failed == 0 {
-			return exitWith(exitBadInput, err)
+			return badInput(err)
 		}
 		return fmt.Errorf("%d of %d schedules failed the check", failed, len(cases))
 	})

@@ -3,11 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/spf13/pflag"
 
-	"github.com/accelkit/accelkit/internal/bytesize"
 	"github.com/accelkit/accelkit/internal/check"
 	"github.com/accelkit/accelkit/internal/msccl"
 	"github.com/accelkit/accelkit/internal/schedule"
@@ -49,9 +47,9 @@ func newCheckFlags(all *pflag.FlagSet) *checkFlags {
 	flags.IntVarP(&s.Root, "root", "a", 0, "the root `rank`")
 	flags.StringVarP(&s.Reduction, "op", "o", "sum", "the `reduction`: "+check.Reductions)
 	flags.StringVarP(&s.Type, "dataType", "n", "fp32", "the element `type`: "+check.Types)
-	flags.VarP((*checkSize)(&s.Sizes.Min), "minbytes", "b", "the first size; per rank for allgather and reducescatter")
-	flags.VarP((*checkSize)(&s.Sizes.Max), "maxbytes", "e", "the last size")
-	flags.VarP((*checkSize)(&s.Sizes.Step), "stepbytes", "j", "add this from one size to the next (default a tenth of the range)")
+	flags.VarP((*sizeFlag)(&s.Sizes.Min), "minbytes", "b", "the first size; per rank for allgather and reducescatter")
+	flags.VarP((*sizeFlag)(&s.Sizes.Max), "maxbytes", "e", "the last size")
+	flags.VarP((*sizeFlag)(&s.Sizes.Step), "stepbytes", "j", "add this from one size to the next (default a tenth of the range)")
 	flags.Float64VarP(&s.Sizes.Factor, "stepfactor", "x", 0, "or multiply by this `factor`, above 1")
 	all.AddFlagSet(flags)
 
@@ -123,43 +121,4 @@ func (f *checkFlags) readTopology() (schedule.Topology, error) {
 func (f *checkFlags) overridden() bool {
 	given := f.all.Changed
 	return (f.asymmetric || given("topology")) && (given("superPodNum") || given("serverNum") || given("rankNum"))
-}
-
-// zeroOrOne is a boolean flag whose value is a word of its own, as in -c 0.
-type zeroOrOne bool
-
-func (b *zeroOrOne) Type() string { return "0|1" }
-
-func (b *zeroOrOne) String() string {
-	if *b {
-		return "1"
-	}
-	return "0"
-}
-
-func (b *zeroOrOne) Set(text string) error {
-	value, err := strconv.ParseBool(text)
-	if err != nil {
-		return errors.New("it must be 0 or 1")
-	}
-	*b = zeroOrOne(value)
-	return nil
-}
-
-// checkSize is a flag in bytes, such as 64M.
-type checkSize int64
-
-func (s *checkSize) Type() string { return "size" }
-
-func (s *checkSize) String() string {
-	if *s == 0 {
-		return "0" // which help does not show as a default
-	}
-	return bytesize.Format(int64(*s))
-}
-
-func (s *checkSize) Set(text string) error {
-	bytes, err := bytesize.Parse(text)
-	*s = checkSize(bytes)
-	return err
 }

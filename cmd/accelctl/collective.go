@@ -3,49 +3,16 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
-	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/accelkit/accelkit/accel/job"
-	"github.com/accelkit/accelkit/internal/bytesize"
 	"github.com/accelkit/accelkit/internal/collbench"
 	"github.com/accelkit/accelkit/registry"
 )
 
-// sizeFlag is a number of bytes, such as 32M.
-type sizeFlag int64
-
-func (s *sizeFlag) Type() string   { return "size" }
-func (s *sizeFlag) String() string { return bytesize.Format(int64(*s)) }
-
-func (s *sizeFlag) Set(text string) error {
-	size, err := bytesize.Parse(text)
-	*s = sizeFlag(size)
-	return err
-}
-
-// secondsFlag is a number of seconds, as nccl-tests takes it.
-type secondsFlag time.Duration
-
-func (s *secondsFlag) Type() string { return "seconds" }
-func (s *secondsFlag) String() string {
-	return strconv.FormatFloat(time.Duration(*s).Seconds(), 'f', -1, 64)
-}
-
-func (s *secondsFlag) Set(text string) error {
-	d, err := time.ParseDuration(text + "s")
-	if _, notNumber := strconv.ParseFloat(text, 64); err != nil || notNumber != nil {
-		return fmt.Errorf("%q is not a number of seconds", text)
-	}
-	*s = secondsFlag(d)
-	return nil
-}
-
 func sweepFlags(flags *pflag.FlagSet, c *collbench.Config) {
+	flags.SortFlags = false
 	c.MinBytes, c.MaxBytes, c.StepBytes = 32<<20, 32<<20, 1<<20
 	flags.VarP((*sizeFlag)(&c.MinBytes), "minbytes", "b", "the first size")
 	flags.VarP((*sizeFlag)(&c.MaxBytes), "maxbytes", "e", "the last size")
@@ -58,10 +25,9 @@ func sweepFlags(flags *pflag.FlagSet, c *collbench.Config) {
 	flags.StringVarP(&c.Op, "op", "o", "sum", "sum, prod, max, min, avg or all")
 	flags.StringVarP(&c.Type, "datatype", "d", "float", "int8, uint8, int32, uint32, int64, uint64, half, float, double, bfloat16 or all")
 	flags.StringVarP(&c.Root, "root", "r", "0", "the root's rank, or all")
-	flags.IntVarP(&c.Checks, "check", "c", 1, "verified runs of each size")
+	flags.IntVarP(&c.Checks, "check", "c", 1, "verified runs of each size; 0 only times")
 	flags.VarP((*secondsFlag)(&c.Timeout), "timeout", "T", "how long each size may take; 0 is no limit")
-	flags.BoolVarP(&c.Blocking, "blocking", "z", false, "1 waits for all ranks after each iteration")
-	flags.Lookup("blocking").NoOptDefVal = "" // scripts write -z 1
+	flags.VarP((*zeroOrOne)(&c.Blocking), "blocking", "z", "1 waits for all ranks after each iteration")
 }
 
 func (a *app) collectiveCommand(name string) *cobra.Command {
@@ -81,10 +47,7 @@ func (a *app) collectiveCommand(name string) *cobra.Command {
 	cmd.Flags().IntVarP(&devices, "ngpus", "g", 0, "how many of the address's devices to use; 0 is all, or under a launcher one")
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
-		// One job prints one table, or one document.
-		if place, err := job.Current(); err == nil && place.Rank != 0 {
-			a.out, a.stdout = io.Discard, io.Discard
-		}
+		a.silenceLaterRanks()
 		if err := config.Validate(); err != nil {
 			return err
 		}
@@ -99,12 +62,10 @@ func (a *app) collectiveCommand(name string) *cobra.Command {
 		for _, comm := range comms {
 			defer func() { _ = comm.Device().Close() }()
 		}
-		table := collbench.Table{Out: a.out}
-		report, err := collbench.Run(ctx, config, comms, table)
+		report, err := collbench.Run(ctx, config, comms, a.out)
 		if doc = *report; err != nil {
 			return err
 		}
-		table.End(report)
 		if wrong := report.Wrong(); wrong > 0 {
 			return fmt.Errorf("%d elements of the results were wrong", wrong)
 		}

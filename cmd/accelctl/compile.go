@@ -32,22 +32,32 @@ A mistake in the files, or something that the driver lacks, exits with 1.`,
 	cmd.Flags().StringVar(&doc.Target, "target", "", "the `driver`, such as cuda, hip or mlu")
 	_ = cmd.MarkFlagRequired("target") // fails only for a flag that does not exist
 	return a.command(cmd, &doc, func(ctx context.Context, files []string) error {
-		sources, err := readGoFiles(files)
-		if err != nil {
-			return exitWith(exitBadInput, err)
+		var sources []accel.Source
+		read := make(chan error, 1)
+		go func() { // a file may be a pipe, which must not hold up Ctrl-C
+			var err error
+			sources, err = readGoFiles(files)
+			read <- err
+		}()
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case err := <-read:
+			if err != nil {
+				return badInput(err)
+			}
 		}
 		target, err := registry.Lookup(doc.Target)
 		if err != nil {
 			return err
 		}
 		if doc.Source, err = target.Translate(ctx, sources...); err != nil {
-			// The line of this call would read as one of the user's.
 			e := status.From(err)
-			e.Site, e.Host, e.PID = status.Site{}, "", 0
+			e.Host, e.PID = "", 0 // the trouble is in the files, wherever they are compiled
 			return e
 		}
-		_, err = io.WriteString(a.out, doc.Source)
-		return err
+		fmt.Fprint(a.out, doc.Source)
+		return nil
 	})
 }
 

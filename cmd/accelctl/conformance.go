@@ -5,39 +5,43 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/conformance"
 )
 
 func (a *app) conformanceCommand() *cobra.Command {
 	var (
-		address, pattern, junit string
-		require                 []string
-		timeout                 time.Duration
+		address, junit string
+		require        []string
+		timeout        = time.Minute
 	)
 	report := conformance.Report{Cases: []conformance.Result{}}
-	cmd := &cobra.Command{Use: "conformance", Short: "Check that a driver and its devices keep every rule"}
+	cmd := &cobra.Command{
+		Use:   "conformance",
+		Short: "Check that a driver and its devices keep every rule",
+		Long: `Check that a driver and its devices keep every rule.
+
+Run it on an idle machine: some cases take most of the free memory for a moment,
+and some open the driver's next few devices, even if --device names one.`,
+		Example: "  accelctl conformance --device cuda --require kernels,collectives --junit report.xml",
+	}
 	deviceFlag(cmd, &address)
-	cmd.Flags().StringVar(&pattern, "run", "", "run only the cases whose names match this `regexp`")
+	match := runFlag(cmd, "run only the cases whose names match this `regexp`")
 	cmd.Flags().StringSliceVar(&require, "require", nil,
 		fmt.Sprintf("fail, and do not skip, without these `features`: all, or some of %v", conformance.Features()))
 	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to this `file`")
-	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long a case may take before it counts as hung")
+	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "how long a case may take before it counts as hung")
 
 	return a.command(cmd, &report, func(ctx context.Context, _ []string) error {
-		match, err := regexp.Compile(pattern)
-		if err != nil {
-			return exitWith(exitBadInput, fmt.Errorf("--run: %w", err))
-		}
 		// Before the run, so that a bad path does not cost its results, and an old report cannot pass for this one's.
-		if err := writeJUnit(junit, &report); err != nil {
-			return exitWith(exitBadInput, err)
+		if err := writeJUnit(junit, address, report, errors.New("it was killed, or is still running")); err != nil {
+			return badInput(err)
 		}
 		bar := a.progress(1, "conformance")
 		ran, err := conformance.Run(ctx, address,
@@ -49,7 +53,7 @@ func (a *app) conformanceCommand() *cobra.Command {
 		_ = bar.Finish()
 		report = *ran
 		a.printReport(&report)
-		switch err = errors.Join(err, writeJUnit(junit, &report)); {
+		switch err = errors.Join(err, writeJUnit(junit, address, report, err)); {
 		case err != nil || report.OK():
 			return err
 		case report.Failed == 0:
@@ -70,9 +74,16 @@ func features(names []string) (features []accel.Feature) {
 	return features
 }
 
-func writeJUnit(path string, report *conformance.Report) error {
+// writeJUnit adds a failed case for a run that was cut short, since what reads the file does not see the exit status.
+func writeJUnit(path, address string, report conformance.Report, cutShort error) error {
 	if path == "" {
 		return nil
+	}
+	if cutShort != nil {
+		report.Failed++
+		report.Cases = append(report.Cases, conformance.Result{
+			Name: "suite/complete", Device: address, Outcome: conformance.Fail, Detail: "the run did not end: " + status.From(cutShort).Reason(),
+		})
 	}
 	f, err := os.Create(path)
 	if err != nil {

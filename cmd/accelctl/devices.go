@@ -32,17 +32,17 @@ func (a *app) devicesCommand() *cobra.Command {
 	var (
 		address string
 		expect  int
-		timeout time.Duration
+		timeout = answerTime
 	)
 	doc := devicesDocument{Devices: []accel.Info{}, Drivers: []driverState{}}
 	cmd := &cobra.Command{Use: "devices", Short: "List the devices, and say why a driver has none"}
-	cmd.Flags().StringVar(&address, "device", "", "list only the driver or device at this `address`")
+	cmd.Flags().Var((*addressFlag)(&address), "device", "list only the driver or device at this address")
 	cmd.Flags().IntVar(&expect, "expect", 0, "fail unless exactly `N` devices work; simulated ones count only under --device")
-	cmd.Flags().DurationVar(&timeout, "timeout", answerTime, "how long a driver may take to answer")
+	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "how long a driver may take to answer")
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
-		if expect < 0 || timeout <= 0 {
-			return status.Errorf(status.InvalidArgument, "--expect cannot be negative, and --timeout must be above zero")
+		if expect < 0 {
+			return status.Errorf(status.InvalidArgument, "--expect cannot be negative")
 		}
 		answers := survey.Ask(ctx, address, timeout, (*accel.Driver).Devices)
 		for _, answer := range answers {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,25 +16,22 @@ import (
 
 type driverCheck struct {
 	Driver string `json:"driver"`
+	// Absent means that the machine has none of this driver's devices, which is no failure unless it was named.
+	Absent bool `json:"absent"`
 	accel.Check
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	var (
-		address string
-		timeout time.Duration
-	)
+	var address string
+	timeout := 2 * answerTime
 	doc := struct {
 		Checks []driverCheck `json:"checks"`
 	}{[]driverCheck{}}
 	cmd := &cobra.Command{Use: "doctor", Short: "Find why a driver does not see its devices, and run a kernel on each that it does"}
-	cmd.Flags().StringVar(&address, "device", "", "examine only the driver or device at this `address`, and fail if it is absent")
-	cmd.Flags().DurationVar(&timeout, "timeout", 2*answerTime, "how long each step may take")
+	cmd.Flags().Var((*addressFlag)(&address), "device", "examine only the driver or device at this address, and fail if it is absent")
+	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "how long each step may take")
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
-		if timeout <= 0 {
-			return status.Errorf(status.InvalidArgument, "--timeout must be above zero")
-		}
 		// The steps are bounded one by one, since their number depends on the devices.
 		answers := survey.Ask(ctx, address, math.MaxInt64, func(d *accel.Driver, ctx context.Context) (doctor.Findings, error) {
 			return doctor.Examine(ctx, d, timeout)
@@ -50,7 +46,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			}
 			findings := answer.Result
 			for _, check := range findings.Checks {
-				doc.Checks = append(doc.Checks, driverCheck{answer.Driver, check})
+				doc.Checks = append(doc.Checks, driverCheck{answer.Driver, findings.Absent, check})
 			}
 			a.printFindings(answer.Driver, findings, address != "")
 			switch {

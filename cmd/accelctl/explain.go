@@ -54,7 +54,7 @@ func (a *app) families(ctx context.Context) []status.Table {
 	tables := mpi.Families()
 	for _, answer := range survey.Ask(ctx, "", answerTime, (*accel.Driver).Describe) {
 		if answer.Err != nil {
-			fmt.Fprintf(a.log, "the %s driver's statuses are left out: %v\n", answer.Driver, answer.Err)
+			fmt.Fprintf(a.log, "the %s driver's statuses are left out: %s\n", answer.Driver, status.From(answer.Err).Reason())
 		}
 		tables = append(tables, answer.Result.Families...)
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,10 +11,7 @@ import (
 )
 
 func (a *app) overheadCommand() *cobra.Command {
-	var (
-		address, pattern string
-		settings         overhead.Settings
-	)
+	var address string
 	doc := struct {
 		Results []overhead.Result `json:"results"`
 	}{[]overhead.Result{}}
@@ -25,17 +21,13 @@ func (a *app) overheadCommand() *cobra.Command {
 		Example: "  accelctl bench overhead --device sim:0,strict=0",
 	}
 	deviceFlag(cmd, &address)
-	cmd.Flags().StringVar(&pattern, "run", "", "measure only the figures whose names match this `regexp`")
-	cmd.Flags().DurationVar(&settings.Time, "time", 300*time.Millisecond, "about how long to sample each figure for")
+	match := runFlag(cmd, "measure only the figures whose names match this `regexp`")
+	settings := overhead.Settings{Time: 300 * time.Millisecond, Want: match.MatchString}
+	cmd.Flags().Var((*durationFlag)(&settings.Time), "time", "about how long to sample each figure for")
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
-		match, err := regexp.Compile(pattern)
-		if err != nil {
-			return exitWith(exitBadInput, fmt.Errorf("--run: %w", err))
-		}
-		settings.Want = match.MatchString
 		var rows [][]string
-		err = overhead.Measure(ctx, address, settings, func(r overhead.Result) {
+		err := overhead.Measure(ctx, address, settings, func(r overhead.Result) {
 			inProcess := "-"
 			if r.InProcess != nil {
 				inProcess = fmt.Sprintf("%.3f", *r.InProcess)
@@ -47,7 +39,7 @@ func (a *app) overheadCommand() *cobra.Command {
 		if len(rows) > 0 {
 			a.table([]string{"DEVICE", "FIGURE", "PLUGIN", "IN PROCESS", "UNIT"}, rows)
 		} else if err == nil {
-			return exitWith(exitBadInput, fmt.Errorf("no figure matches %q", pattern))
+			return badInput(fmt.Errorf("no figure matches %q", match))
 		}
 		return err
 	})

@@ -1,15 +1,46 @@
 package main
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 )
+
+// checkedWriter keeps its first error, so that commands need not check each line that they print.
+type checkedWriter struct {
+	io.Writer
+	err error
+}
+
+func (w *checkedWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
+}
+
+// printDocument prints the fields of a command's document, which may be nil, and of its failure as one object.
+func printDocument(w io.Writer, document any, f failure) error {
+	var fields map[string]json.RawMessage
+	for _, part := range []any{document, f} {
+		text, err := json.Marshal(part)
+		if err == nil {
+			err = json.Unmarshal(text, &fields)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(fields)
+}
 
 // table prints rows under a header, in columns. A cell's own line breaks and tabs become spaces.
 func (a *app) table(header []string, rows [][]string) {
@@ -35,7 +66,6 @@ func (a *app) progress(total int, what string) *progressbar.ProgressBar {
 		progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(f.Fd()))),
 		progressbar.OptionSetDescription(what),
 		progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionClearOnFinish(),
 	)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/accelkit/accelkit/accel/job"
 	"github.com/accelkit/accelkit/internal/bytesize"
 	"github.com/accelkit/accelkit/internal/stress"
 	"github.com/accelkit/accelkit/registry"
@@ -42,10 +40,8 @@ func (m memoryFlag) Set(text string) (err error) {
 }
 
 func (a *app) stressCommand() *cobra.Command {
-	var (
-		address string
-		config  stress.Config
-	)
+	var address string
+	config := stress.Config{Duration: time.Minute, Timeout: stress.DefaultTimeout}
 	doc := stress.Report{Devices: []stress.Result{}, Collectives: []stress.Incident{}}
 	cmd := &cobra.Command{
 		Use:     "stress",
@@ -54,11 +50,11 @@ func (a *app) stressCommand() *cobra.Command {
 	}
 	deviceFlag(cmd, &address)
 	flags := cmd.Flags()
-	flags.DurationVar(&config.Duration, "duration", time.Minute, "how long to run")
+	flags.Var((*durationFlag)(&config.Duration), "duration", "how long to run")
 	flags.Var(memoryFlag{&config}, "memory", "a share of each device's free memory, such as 50%, or a size (default 80%; 16M on the simulator)")
 	flags.IntVar(&config.Streams, "streams", stress.DefaultStreams, "how many streams work on each device")
 	flags.Uint64Var(&config.Seed, "seed", 0, "replay the run that printed this seed (default a new one)")
-	flags.DurationVar(&config.Timeout, "timeout", stress.DefaultTimeout, "how long a step may take before its device counts as hung")
+	flags.Var((*durationFlag)(&config.Timeout), "timeout", "how long a step may take before its device counts as hung")
 	flags.Float64Var(&config.SlowFactor, "slow-factor", 0, "how many times its peers' time makes a device slow (default 2; 4 on the simulator)")
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
@@ -69,13 +65,9 @@ func (a *app) stressCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// One job prints one table, or one document.
-		place, _ := job.Current() // Run reports the error
 		finish := func() {}
-		if place.Rank == 0 {
+		if !a.silenceLaterRanks() {
 			config.Progress, finish = a.stressProgress(config.Duration)
-		} else {
-			a.out, a.stdout = io.Discard, io.Discard
 		}
 		report, err := stress.Run(ctx, driver, config)
 		finish()

@@ -2,6 +2,7 @@ package collbench
 
 import (
 	"context"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -51,7 +52,7 @@ func TestEveryCollective(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := config(name)
 			c.MinBytes, c.StepBytes, c.MaxBytes, c.Root, c.Blocking, c.Aggregate = 0, 1203, 1203, all, true, 2
-			report, err := Run(t.Context(), c, comms, nil)
+			report, err := Run(t.Context(), c, comms, io.Discard)
 			require.NoError(t, err)
 			assert.Zero(t, report.Wrong())
 			assert.Equal(t, "sim:2", report.Ranks[2].Device)
@@ -70,7 +71,7 @@ func TestEveryCollective(t *testing.T) {
 func TestEveryTypeAndOperator(t *testing.T) {
 	c := config("allreduce")
 	c.Type, c.Op = all, all
-	report, err := Run(t.Context(), c, threeRanks(t), nil)
+	report, err := Run(t.Context(), c, threeRanks(t), io.Discard)
 	require.NoError(t, err)
 	assert.Len(t, report.Results, 10*5*2)
 	assert.Zero(t, report.Wrong())
@@ -90,7 +91,7 @@ func TestAWrongResultIsCounted(t *testing.T) {
 		spoil(&spoiled)
 		spoiled.apart = true
 		collectives["spoiled"] = spoiled
-		report, err := Run(t.Context(), config("spoiled"), comms, nil)
+		report, err := Run(t.Context(), config("spoiled"), comms, io.Discard)
 		delete(collectives, "spoiled")
 		require.NoError(t, err)
 		assert.Greater(t, report.Wrong(), int64(150), name)
@@ -112,8 +113,35 @@ func TestAnEndlessRunStopsWithItsContext(t *testing.T) {
 	c.Cycles, c.Iters = 0, math.MaxInt
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	_, err := Run(ctx, c, threeRanks(t), nil)
+	_, err := Run(ctx, c, threeRanks(t), io.Discard)
 	assert.ErrorIs(t, err, status.Timeout)
+}
+
+// lineLimit calls stop once it has been written to so often.
+type lineLimit struct {
+	left int
+	stop func()
+}
+
+func (l *lineLimit) Write(p []byte) (int, error) {
+	if l.left--; l.left == 0 {
+		l.stop()
+	}
+	return len(p), nil
+}
+
+func TestAnEndlessRunKeepsTheLastSweepAndWhatWasWrong(t *testing.T) {
+	c := config("allreduce")
+	c.Cycles = 0
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	report, err := Run(ctx, c, threeRanks(t), &lineLimit{20, cancel})
+	require.ErrorIs(t, err, status.Canceled)
+	assert.Len(t, report.Results, 2)
+
+	report = &Report{Results: []Result{{Bytes: 1}, {Bytes: 2, Wrong: 1}, {Bytes: 3}, {Bytes: 4}}}
+	report.forget(3)
+	assert.Equal(t, []Result{{Bytes: 2, Wrong: 1}, {Bytes: 4}}, report.Results)
 }
 
 func TestSizes(t *testing.T) {
@@ -156,13 +184,13 @@ func TestTable(t *testing.T) {
 	twin.InPlace = true
 
 	var out strings.Builder
-	table := Table{&out}
-	table.Begin(config("allreduce"), []Rank{{Host: "node7", PID: 41, Device: "cuda:0", PCI: "0000:3b:00.0", Name: "A GPU"}})
-	table.Row([]Result{good, twin})
-	table.End(&Report{Results: []Result{good, twin}})
-	table.Row([]Result{good})
-	table.Row([]Result{good, bad})
-	table.End(&Report{Results: []Result{bad}})
+	table := table{&out}
+	table.begin(config("allreduce"), []Rank{{Host: "node7", PID: 41, Device: "cuda:0", PCI: "0000:3b:00.0", Name: "A GPU"}})
+	table.row([]Result{good, twin})
+	table.end(&Report{Results: []Result{good, twin}})
+	table.row([]Result{good})
+	table.row([]Result{good, bad})
+	table.end(&Report{Results: []Result{bad}})
 	assert.Equal(t, `# Collective test starting: allreduce
 # nRanks 1 minBytes 1200 maxBytes 1200 step: 0(bytes) warmup iters: 0 iters: 1 agg iters: 1 validation: 1
 #

@@ -1,7 +1,7 @@
 // Package collbench times and verifies collectives as nccl-tests does, on any driver.
 //
 // Every rank runs the same sweep, whether it is a goroutine beside the others or
-// a process under a launcher. [Table] prints the results in nccl-tests' own
+// a process under a launcher. The results are printed in nccl-tests' own
 // layout, which health checks parse.
 package collbench
 
@@ -29,7 +29,8 @@ type Config struct {
 	StepFactor                    int
 	// Each of Iters and Warmup iterations queues Aggregate operations.
 	Iters, Warmup, Aggregate int
-	// Cycles is how often the sweep runs; 0 is until interrupted.
+	// Cycles is how often the sweep runs. 0 is until interrupted, and the report
+	// then keeps only the last whole sweep, what followed it, and wrong results.
 	Cycles int
 	// Checks is how many verified runs follow the timed ones.
 	Checks int

@@ -21,12 +21,16 @@ func (t elementType[T]) sweep(ctx context.Context, r *runner) error {
 	for _, op := range r.opList {
 		for _, root := range r.rootList {
 			for cycle := 0; r.Cycles == 0 || cycle < r.Cycles; cycle++ {
+				earlier := len(r.report.Results)
 				for size := range r.sizes() {
 					share := int(size/t.bytes) / r.collective.shares(r.comm.Size())
 					m := measurement[T]{runner: r, kind: t, op: op, at: position{r.comm.Rank(), r.comm.Size(), root, share}}
 					if err := m.row(ctx, buffers); err != nil {
 						return err
 					}
+				}
+				if r.Cycles == 0 { // or the report would grow without end
+					r.report.forget(earlier)
 				}
 			}
 		}
@@ -60,9 +64,7 @@ func (m *measurement[T]) row(ctx context.Context, buffers [2]*accel.Buffer[T]) e
 		row = append(row, result)
 	}
 	m.report.Results = append(m.report.Results, row...)
-	if m.observer != nil {
-		m.observer.Row(row)
-	}
+	m.table.row(row)
 	return nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"os"
 	"slices"
 
@@ -56,34 +58,26 @@ func (r *Report) Wrong() (n int64) {
 	return n
 }
 
-// AverageBusBW returns the mean over all results, or 0 with none.
-func (r *Report) AverageBusBW() (mean float64) {
-	for _, result := range r.Results {
-		mean += result.BusBW / float64(len(r.Results))
-	}
-	return mean
-}
-
-// Observer hears of a run as it goes.
-type Observer interface {
-	Begin(c Config, ranks []Rank)
-	// Row has the result out of place, and then in place if the operation can be.
-	Row(results []Result)
+// forget drops the right ones among the first n results.
+func (r *Report) forget(n int) {
+	wrong := slices.DeleteFunc(r.Results[:n], func(r Result) bool { return r.Wrong == 0 })
+	r.Results = append(wrong, r.Results[n:]...)
 }
 
 // Run sweeps on the ranks that this process has. The first of them makes the
-// report, and tells o, which may be nil. After a failure the communicators have
-// been aborted, and the report has what was measured until then.
-func Run(ctx context.Context, c Config, comms []*accel.Comm, o Observer) (*Report, error) {
+// report, and prints nccl-tests' table on out as it goes. After a failure the
+// communicators have been aborted, and the report has what was measured until then.
+// Wrong elements are no error: see [Report.Wrong].
+func Run(ctx context.Context, c Config, comms []*accel.Comm, out io.Writer) (*Report, error) {
 	report := &Report{Collective: c.Collective, Ranks: []Rank{}, Results: []Result{}}
 	if err := c.Validate(); err != nil {
 		return report, err
 	}
 	group, running := errgroup.WithContext(ctx)
 	for i, comm := range comms {
-		r := &runner{Config: c, collective: collectives[c.Collective], comm: comm, report: report, observer: o}
+		r := &runner{Config: c, collective: collectives[c.Collective], comm: comm, report: report, table: table{out}}
 		if i > 0 {
-			r.report, r.observer = &Report{}, nil
+			r.report, r.table = &Report{}, table{io.Discard}
 		}
 		group.Go(func() error {
 			// A call that queues work takes no context, and waits while its stream is far behind.
@@ -99,8 +93,13 @@ func Run(ctx context.Context, c Config, comms []*accel.Comm, o Observer) (*Repor
 		for _, comm := range comms {
 			_ = comm.Abort() // so that the ranks of other processes do not wait
 		}
+		return report, err
 	}
-	return report, err
+	if c.Checks > 0 && !slices.ContainsFunc(report.Results, func(r Result) bool { return r.Count > 0 }) {
+		return report, errors.New("no size has an element for each rank, so nothing was verified: raise --maxbytes, or give --check 0")
+	}
+	table{out}.end(report)
+	return report, nil
 }
 
 // runner is one rank.
@@ -110,7 +109,7 @@ type runner struct {
 	comm       *accel.Comm
 	stream     *accel.Stream
 	report     *Report
-	observer   Observer
+	table      table
 
 	opList   []string
 	rootList []int
@@ -173,9 +172,7 @@ func (r *runner) introduce(ctx context.Context) error {
 		}
 		r.report.Ranks = append(r.report.Ranks, rank)
 	}
-	if r.observer != nil {
-		r.observer.Begin(r.Config, r.report.Ranks)
-	}
+	r.table.begin(r.Config, r.report.Ranks)
 	return nil
 }
 

@@ -6,8 +6,8 @@ import (
 	"strconv"
 )
 
-// Table is an [Observer] that prints as nccl-tests does. Every line but a result's starts with #.
-type Table struct{ Out io.Writer }
+// table prints as nccl-tests does. Every line but a result's starts with #.
+type table struct{ out io.Writer }
 
 const columnNames = `#
 #                                                              out-of-place                       in-place
@@ -15,10 +15,10 @@ const columnNames = `#
 #        (B)    (elements)                               (us)  (GB/s)  (GB/s)             (us)  (GB/s)  (GB/s)
 `
 
-func (t Table) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.Out, format, args...) }
+func (t table) printf(format string, args ...any) { _, _ = fmt.Fprintf(t.out, format, args...) }
 
-// Begin prints the settings, each rank's device and the names of the columns.
-func (t Table) Begin(c Config, ranks []Rank) {
+// begin prints the settings, each rank's device and the names of the columns.
+func (t table) begin(c Config, ranks []Rank) {
 	t.printf("# Collective test starting: %s\n", c.Collective)
 	t.printf("# nRanks %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d\n",
 		len(ranks), c.MinBytes, c.MaxBytes, c.step(), c.Warmup, c.Iters, c.Aggregate, c.Checks)
@@ -35,8 +35,8 @@ func (t Table) Begin(c Config, ranks []Rank) {
 	t.printf(columnNames)
 }
 
-// Row prints one size.
-func (t Table) Row(results []Result) {
+// row prints one size.
+func (t table) row(results []Result) {
 	apart, inPlace := results[0], results[len(results)-1]
 	inPlace.Checked = inPlace.Checked && inPlace.InPlace
 	t.printf("%12d  %12d  %8s  %6s  %6d%s%s\n", apart.Bytes, apart.Count, apart.Type, apart.Op, apart.Root, figures(apart), figures(inPlace))
@@ -59,12 +59,16 @@ func fit(value float64, width int) string {
 	}
 }
 
-// End prints the footer. A run that did not finish has none, so that no script takes it for a pass.
-func (t Table) End(r *Report) {
+// end prints the footer. A run that did not finish has none, so that no script takes it for a pass.
+func (t table) end(r *Report) {
 	verdict := "OK"
 	if r.Wrong() > 0 {
 		verdict = "FAILED"
 	}
 	t.printf("# Out of bounds values : %d %s\n", r.Wrong(), verdict)
-	t.printf("# Avg bus bandwidth    : %.6g\n", r.AverageBusBW())
+	var mean float64
+	for _, result := range r.Results {
+		mean += result.BusBW / float64(len(r.Results))
+	}
+	t.printf("# Avg bus bandwidth    : %.6g\n", mean)
 }
