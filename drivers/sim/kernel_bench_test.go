@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -62,6 +63,16 @@ func Scale(t kernel.Thread, x []float32) {
 func Shuffle(t kernel.Thread, dst, src []float32) {
 	dst[t.Index()*2654435761&(len(dst)-1)] = src[t.Index()]
 }
+
+// Gather undoes Shuffle.
+func Gather(t kernel.Thread, dst, src []float32) {
+	dst[t.Index()] = src[t.Index()*2654435761&(len(src)-1)]
+}
+
+// Tally is a histogram straight into device memory. The number of bins is a power of two.
+func Tally(t kernel.Thread, bins, weights []float32) {
+	kernel.AtomicAdd(&bins[t.Index()*2654435761&(len(bins)-1)], weights[t.Index()])
+}
 `
 
 // launch is a kernel with its grid and its arguments.
@@ -71,15 +82,26 @@ type launch struct {
 	args []any
 }
 
-// beside times a plain Go loop, and the same work as a launch on one core, on two, and in strict mode.
+// loop does a kernel's work in plain Go, for the items from lo up to hi.
+type loop func(lo, hi int)
+
+// beside times a plain Go loop over n items and the same work as a launch, each on one
+// core and on two, and the launch in strict mode. What the loop gains from a second core
+// shows how much the machine's memory allows.
 // It also reports all that is allocated up to the end of the first launch, per byte
 // of the buffers, which bounds the memory that strict mode adds.
-func beside(b *testing.B, plain func() func(), prepare func(*rig) launch) {
-	b.Run("go", func(b *testing.B) {
-		for loop := plain(); b.Loop(); {
-			loop()
-		}
-	})
+func beside(b *testing.B, n int, plain func() loop, prepare func(*rig) launch) {
+	for _, cores := range []int{1, 2} {
+		b.Run(fmt.Sprint("go/cores=", cores), func(b *testing.B) {
+			for loop := plain(); b.Loop(); {
+				var parts sync.WaitGroup
+				for part := range cores {
+					parts.Go(func() { loop(n*part/cores, n*(part+1)/cores) })
+				}
+				parts.Wait()
+			}
+		})
+	}
 	for _, c := range []struct{ strict, cores int }{{0, 1}, {0, 2}, {1, 1}} {
 		b.Run(fmt.Sprintf("strict=%d/cores=%d", c.strict, c.cores), func(b *testing.B) {
 			// The -cpu flag takes effect too late for the first of its values when a benchmark uses Loop.
@@ -134,7 +156,7 @@ func plainSum(x []float32) (sum float32) {
 
 //go:noinline
 func plainMatMul(c, a, b []float32, n int) {
-	for i := range n {
+	for i := range len(c) / n {
 		for j := range n {
 			var sum float32
 			for k := range n {
@@ -146,18 +168,18 @@ func plainMatMul(c, a, b []float32, n int) {
 }
 
 func BenchmarkKernelSaxpy(b *testing.B) {
-	beside(b, func() func() {
+	beside(b, benchLen, func() loop {
 		x, y := ones(benchLen), ones(benchLen)
-		return func() { plainSaxpy(2, x, y) }
+		return func(lo, hi int) { plainSaxpy(2, x[lo:hi], y[lo:hi]) }
 	}, func(r *rig) launch {
 		return launch{"Saxpy", accel.Threads(benchLen), []any{2, r.filled(benchLen), r.filled(benchLen)}}
 	})
 }
 
 func benchmarkSum(b *testing.B, name string, groups int) {
-	beside(b, func() func() {
+	beside(b, benchLen, func() loop {
 		x := ones(benchLen)
-		return func() { plainSum(x) }
+		return func(lo, hi int) { plainSum(x[lo:hi]) }
 	}, func(r *rig) launch {
 		return launch{name, accel.Groups(kernel.Dim{X: groups}, kernel.Dim{X: 256}), []any{r.alloc(groups), r.filled(benchLen)}}
 	})
@@ -169,9 +191,9 @@ func BenchmarkKernelTreeSum(b *testing.B)  { benchmarkSum(b, "TreeSum", benchLen
 
 func BenchmarkKernelMatMul(b *testing.B) {
 	const n, tile = 512, kernels.MatMulTile
-	beside(b, func() func() {
+	beside(b, n, func() loop {
 		c, x, y := ones(n*n), ones(n*n), ones(n*n)
-		return func() { plainMatMul(c, x, y, n) }
+		return func(lo, hi int) { plainMatMul(c[lo*n:hi*n], x[lo*n:], y, n) }
 	}, func(r *rig) launch {
 		return launch{"MatMul", accel.Groups(kernel.Dim{X: n / tile, Y: n / tile}, kernel.Dim{X: tile, Y: tile}),
 			[]any{r.alloc(n * n), r.filled(n * n), r.filled(n * n), n, n, n}}
@@ -180,11 +202,11 @@ func BenchmarkKernelMatMul(b *testing.B) {
 
 func BenchmarkKernelTranspose(b *testing.B) {
 	const n, tile = 2048, kernels.TransposeTile
-	beside(b, func() func() {
+	beside(b, n*n, func() loop {
 		dst, src := ones(n*n), ones(n*n)
-		return func() {
-			for i, v := range src {
-				dst[i%n*n+i/n] = v
+		return func(lo, hi int) {
+			for i := lo; i < hi; i++ {
+				dst[i%n*n+i/n] = src[i]
 			}
 		}
 	}, func(r *rig) launch {
@@ -195,11 +217,11 @@ func BenchmarkKernelTranspose(b *testing.B) {
 
 func BenchmarkKernelOneGroup(b *testing.B) {
 	const n = 1 << 22
-	beside(b, func() func() {
+	beside(b, n, func() loop {
 		x := ones(n)
-		return func() {
-			for i := range x {
-				x[i] *= 2
+		return func(lo, hi int) {
+			for i := range x[lo:hi] {
+				x[lo+i] *= 2
 			}
 		}
 	}, func(r *rig) launch {
@@ -210,14 +232,40 @@ func BenchmarkKernelOneGroup(b *testing.B) {
 // BenchmarkKernelShuffle is the worst case: no two neighbouring threads write near each other.
 func BenchmarkKernelShuffle(b *testing.B) {
 	const n = 1 << 20
-	beside(b, func() func() {
+	beside(b, n, func() loop {
 		dst, src := ones(n), ones(n)
-		return func() {
-			for i, v := range src {
-				dst[i*2654435761&(n-1)] = v
+		return func(lo, hi int) {
+			for i, v := range src[lo:hi] {
+				dst[(lo+i)*2654435761&(n-1)] = v
 			}
 		}
 	}, func(r *rig) launch { return launch{"Shuffle", accel.Threads(n), []any{r.alloc(n), r.filled(n)}} })
+}
+
+func BenchmarkKernelGather(b *testing.B) {
+	const n = 1 << 20
+	beside(b, n, func() loop {
+		dst, src := ones(n), ones(n)
+		return func(lo, hi int) {
+			for i := lo; i < hi; i++ {
+				dst[i] = src[i*2654435761&(n-1)]
+			}
+		}
+	}, func(r *rig) launch { return launch{"Gather", accel.Threads(n), []any{r.alloc(n), r.filled(n)}} })
+}
+
+// BenchmarkKernelTally has each group update bins that lie far apart. The Go loop counts in bins of its own.
+func BenchmarkKernelTally(b *testing.B) {
+	const n, bins = 1 << 20, 1 << 16
+	beside(b, n, func() loop {
+		weights := ones(n)
+		return func(lo, hi int) {
+			counts := make([]float32, bins)
+			for i := lo; i < hi; i++ {
+				counts[i*2654435761&(bins-1)] += weights[i]
+			}
+		}
+	}, func(r *rig) launch { return launch{"Tally", accel.Threads(n), []any{r.filled(bins), r.filled(n)}} })
 }
 
 func BenchmarkKernelLoad(b *testing.B) {
