@@ -9,6 +9,10 @@ type batch struct {
 	bytes         builder
 }
 
+func (b *batch) holds(m *memory, a Access, offset int64) bool {
+	return b.memory == m && b.page == int64(uint64(offset)/pageBytes) && b.access == a
+}
+
 func (b *batch) discard() {
 	if b.memory != nil {
 		b.memory = nil
@@ -19,7 +23,7 @@ func (b *batch) discard() {
 func (g *Group) gather(m *memory, a Access, mustBeWritten bool, offset, size int64) *Finding {
 	for b := &g.batch; size > 0; {
 		page, lo := int64(uint64(offset)/pageBytes), int64(uint64(offset)%pageBytes)
-		if b.page != page || b.memory != m || b.access != a {
+		if !b.holds(m, a, offset) {
 			if found := g.Flush(); found != nil {
 				return found
 			}

@@ -36,6 +36,8 @@ type Command struct {
 	ended   chan struct{} // made by the first to wait for it
 	// stuck is set when a wait for the stream ran out while this was its next command.
 	stuck bool
+	// untidy is the pages to tidy when it ends.
+	untidy []*page
 }
 
 type use struct {
@@ -119,7 +121,19 @@ func (s *Stream) WouldWait() bool {
 }
 
 // End says that the command has run, or failed.
-func (c *Command) End() { c.stream.Skip() }
+func (c *Command) End() {
+	for _, p := range c.untidy {
+		p.tidy(c)
+	}
+	c.untidy = nil
+	c.stream.Skip()
+}
+
+func (c *Command) tidyLater(p *page) {
+	c.stream.tracker.mu.Lock()
+	defer c.stream.tracker.mu.Unlock()
+	c.untidy = append(c.untidy, p)
+}
 
 // Skip ends the stream's next command without running it.
 func (s *Stream) Skip() {

@@ -17,10 +17,12 @@ type Group struct {
 	views   []*View
 	// phase counts barriers and groups, and start is its value when this group began.
 	phase, start uint64
-	table        tileTable
+	table        table
 	batch        batch
 	lazy         [lazyBatches]*lazyBatch
 	lazyInUse    []*lazyBatch
+	// indexes is room for those of a stride.
+	indexes []int64
 }
 
 // Finding is a bug in a kernel.
@@ -59,8 +61,12 @@ func (g *Group) Barrier() { g.phase++ }
 
 // End finishes a group, and makes ready for the next.
 func (g *Group) End() *Finding {
-	for i := range g.table.n {
-		if found := g.publish(g.table.at(i)); found != nil {
+	for i := range g.table.entries {
+		e := &g.table.entries[i]
+		if e.isLone() && g.batch.memory == nil && e.memory.accessElement(g.command, e.access(), e.loneOffset(), uint(e.size)) {
+			continue
+		}
+		if found := g.publish(e); found != nil {
 			return found
 		}
 	}
@@ -70,20 +76,28 @@ func (g *Group) End() *Finding {
 	return g.Flush()
 }
 
-// publish passes on each element of a tile once, under an access that conflicts
+// publish passes on each element of an entry once, under an access that conflicts
 // with all that the group's own accesses to it do.
-func (g *Group) publish(t *tile) *Finding {
-	read, updated, written := t.touched[Read], t.touched[Atomic], t.touched[Write]
+func (g *Group) publish(e *entry) *Finding {
+	if e.tile == 0 {
+		return g.publishElements(e, e.access(), e.elements)
+	}
+	t := g.table.tileOf(e)
+	var touched [Write + 1]uint64
+	for _, first := range t.firsts {
+		touched[first.Kind] |= first.elements
+	}
+	read, updated, written := touched[Read], touched[Atomic], touched[Write]
 	for _, first := range t.firsts {
 		var found *Finding
 		switch first.Kind {
 		case Write:
-			found = g.publishElements(t, first.Access, first.elements)
+			found = g.publishElements(e, first.Access, first.elements)
 		case Read:
-			found = g.publishElements(t, first.Access, first.elements&^written&^updated)
+			found = g.publishElements(e, first.Access, first.elements&^written&^updated)
 		case Atomic:
-			if found = g.publishElements(t, first.Access, first.elements&^written&^read); found == nil {
-				found = g.publishElements(t, Access{first.Line, Write}, first.elements&^written&read)
+			if found = g.publishElements(e, first.Access, first.elements&^written&^read); found == nil {
+				found = g.publishElements(e, Access{first.Line, Write}, first.elements&^written&read)
 			}
 		}
 		if found != nil {
@@ -93,14 +107,25 @@ func (g *Group) publish(t *tile) *Finding {
 	return nil
 }
 
-func (g *Group) publishElements(t *tile, a Access, elements uint64) *Finding {
+func (g *Group) publishElements(e *entry, a Access, elements uint64) *Finding {
+	size := int(e.size)
 	for elements != 0 {
 		lo := bits.TrailingZeros64(elements)
 		n := bits.TrailingZeros64(^(elements >> lo))
-		if found := g.gather(t.memory, a, false, t.offset+int64(lo*t.size), int64(n*t.size)); found != nil {
+		elements &^= ones(lo, lo+n)
+		offset := int64(e.offset) + int64(lo*size)
+		// A lone element is not worth a batch, unless it can join the one that is open.
+		if n == 1 && elements == 0 && !g.batch.holds(e.memory, a, offset) {
+			if found := g.Flush(); found != nil {
+				return found
+			}
+			if e.memory.accessElement(g.command, a, uint64(offset), uint(size)) {
+				break
+			}
+		}
+		if found := g.gather(e.memory, a, false, offset, int64(n*size)); found != nil {
 			return found
 		}
-		elements &^= ones(lo, lo+n)
 	}
 	return nil
 }

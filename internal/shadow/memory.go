@@ -53,27 +53,40 @@ func newMemory(size int64, initialized bool) *memory {
 }
 
 func (m *memory) page(number int64) *page {
-	block := &m.blocks[number/pagesPerBlock]
-	if block.Load() == nil {
-		block.CompareAndSwap(nil, new(make([]page, min(pagesPerBlock, (m.size+pageBytes-1)/pageBytes))))
+	n := uint64(number)
+	block := m.blocks[n/pagesPerBlock].Load()
+	if block == nil {
+		block = m.makeBlock(n / pagesPerBlock)
 	}
-	return &(*block.Load())[number%pagesPerBlock]
+	return &(*block)[n%pagesPerBlock]
+}
+
+func (m *memory) makeBlock(number uint64) *[]page {
+	m.blocks[number].CompareAndSwap(nil, new(make([]page, min(pagesPerBlock, (m.size+pageBytes-1)/pageBytes))))
+	return m.blocks[number].Load()
 }
 
 // page holds the accesses to its bytes that a later one could still race with.
 // An access is dropped once it is ordered before another that conflicts with
 // all that it does: whatever races with the first then races with the second.
 type page struct {
-	mu      sync.Mutex
-	written set
-	records []record
+	mu sync.Mutex
+	// allWritten is set once written is the whole page. It needs no lock.
+	allWritten atomic.Bool
+	records    []record
+	written    set
 }
 
 type record struct {
 	command *Command
 	access  Access
 	bytes   set
+	// untidy is set while the accesses that this one replaces have yet to be dropped.
+	untidy bool
 }
+
+// replaces reports whether an access makes an earlier one to the same byte needless.
+func (a Access) replaces(earlier Access) bool { return a.Kind == Write || a.Kind == earlier.Kind }
 
 // conflict is what is wrong with an access, at the first byte where anything is.
 type conflict struct {
@@ -98,14 +111,14 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWr
 		if r.command == c && r.access == a {
 			own = &r.bytes
 		}
-		switch conflicts := a.Kind.conflicts(r.access.Kind); {
+		switch {
 		case r.bytes.any&bytes.any == 0, r.command == c && a.Line == wholeCommand:
 		case r.command != c && r.command.precedes(c):
-			if a.Kind == Write || !conflicts {
+			if a.replaces(r.access) {
 				r.bytes.remove(bytes)
 				emptied = emptied || r.bytes.any == 0
 			}
-		case conflicts:
+		case a.Kind.conflicts(r.access.Kind):
 			if at := r.bytes.firstShared(bytes); at >= 0 {
 				return &conflict{number*pageBytes + int64(at), r.command, r.access}
 			}
@@ -118,6 +131,7 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWr
 	}
 	if a.Kind != Read {
 		p.written.add(bytes)
+		p.noteWritten()
 	}
 	if own != nil {
 		own.add(bytes)
@@ -130,6 +144,65 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWr
 		p.records[len(p.records)-1].bytes.add(bytes)
 	}
 	return nil
+}
+
+// accessElement is a short cut for the scattered accesses of a kernel: to one element,
+// in a page that the same line has accessed before. It spares the cache by not reading
+// the bytes of records that come before c, and leaves it to [page.tidy] to drop them.
+// If the line is new to the page, or anything conflicts, it does nothing and returns false.
+func (m *memory) accessElement(c *Command, a Access, offset uint64, size uint) bool {
+	p, word := m.page(int64(offset/pageBytes)), int(offset%pageBytes/wordBytes)
+	bytes := (uint64(1)<<(size%64) - 1) << (offset % wordBytes)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var own *record
+	for i := range p.records {
+		r := &p.records[i]
+		if r.command == c && r.access == a {
+			own = r
+		}
+		if a.Kind.conflicts(r.access.Kind) && (r.command == c || !r.command.precedes(c)) && r.bytes.word(word)&bytes != 0 {
+			return false
+		}
+	}
+	if own == nil {
+		return false
+	}
+	own.bytes.addToWord(word, bytes)
+	if a.Kind != Read && !p.allWritten.Load() {
+		p.written.addToWord(word, bytes)
+		p.noteWritten()
+	}
+	if !own.untidy {
+		own.untidy = true
+		c.tidyLater(p)
+	}
+	return true
+}
+
+// tidy drops the accesses that those of c, which is about to end, have replaced.
+func (p *page) tidy(c *Command) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i := range p.records {
+		own := &p.records[i]
+		if own.command != c || !own.untidy {
+			continue
+		}
+		own.untidy = false
+		for j := range p.records {
+			if r := &p.records[j]; r.command != c && own.access.replaces(r.access) && r.command.precedes(c) {
+				r.bytes.remove(&own.bytes)
+			}
+		}
+	}
+	p.dropEmptyRecords()
+}
+
+func (p *page) noteWritten() {
+	if p.written.full == all && !p.allWritten.Load() {
+		p.allWritten.Store(true)
+	}
 }
 
 func (p *page) dropEmptyRecords() {
@@ -159,6 +232,9 @@ func (m *memory) writtenElements(offset int64, size int) uint64 {
 		return all
 	}
 	p := m.page(offset / pageBytes)
+	if p.allWritten.Load() {
+		return all
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	first := int(offset % pageBytes / wordBytes)

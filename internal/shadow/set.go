@@ -8,6 +8,7 @@ import (
 const (
 	pageBytes = 4096
 	wordBytes = 64
+	pageWords = pageBytes / wordBytes
 	all       = ^uint64(0)
 )
 
@@ -16,13 +17,32 @@ const (
 type set struct {
 	// any and full have a bit for each word that is not empty, and that is full.
 	any, full uint64
-	partial   []uint64
+	// partial has the other words in order. Past fewWords of them it is spread
+	// out, with a place for every word, so that no change moves the rest.
+	partial []uint64
 }
+
+const fewWords = 4
 
 // ones returns a word with the bits from lo up to hi set.
 func ones(lo, hi int) uint64 { return all >> (64 - uint(hi-lo)) << uint(lo) }
 
-func (s *set) place(word int) int { return bits.OnesCount64(s.any &^ s.full & (1<<word - 1)) }
+func (s *set) isSpread() bool { return len(s.partial) == pageWords }
+
+func (s *set) place(word int) int {
+	if s.isSpread() {
+		return word
+	}
+	return bits.OnesCount64(s.any &^ s.full & (1<<word - 1))
+}
+
+func (s *set) spread() {
+	words := make([]uint64, pageWords)
+	for i := range words {
+		words[i] = s.word(i)
+	}
+	s.partial = words
+}
 
 func (s *set) word(i int) uint64 {
 	switch {
@@ -35,9 +55,13 @@ func (s *set) word(i int) uint64 {
 }
 
 func (s *set) setWord(i int, value uint64) {
-	bit, place := uint64(1)<<i, s.place(i)
-	switch was, is := s.any&^s.full&bit != 0, value != 0 && value != all; {
-	case was && is:
+	bit := uint64(1) << i
+	was, is := s.any&^s.full&bit != 0, value != 0 && value != all
+	if is && !was && len(s.partial) >= fewWords && !s.isSpread() {
+		s.spread()
+	}
+	switch place := s.place(i); {
+	case was && is, s.isSpread():
 		s.partial[place] = value
 	case was:
 		s.partial = slices.Delete(s.partial, place, place+1)
@@ -51,6 +75,17 @@ func (s *set) setWord(i int, value uint64) {
 	if value == all {
 		s.full |= bit
 	}
+	if s.any == s.full && s.isSpread() {
+		s.partial = nil
+	}
+}
+
+func (s *set) addToWord(i int, bytes uint64) {
+	if bit := uint64(1) << (i % pageWords); s.isSpread() && s.any&^s.full&bit != 0 && s.partial[i]|bytes != all {
+		s.partial[i] |= bytes
+		return
+	}
+	s.setWord(i, s.word(i)|bytes)
 }
 
 func (s *set) add(other *set) {
@@ -98,7 +133,7 @@ func (s *set) firstMissing(other *set) int {
 // builder gathers ranges of a page, in any order, into a set.
 type builder struct {
 	any, full uint64
-	words     [64]uint64 // zero, except for partial words
+	words     [pageWords]uint64 // zero, except for partial words
 	built     set
 }
 
@@ -117,7 +152,7 @@ func (b *builder) add(lo, hi int) {
 
 // addInWord is add for n bytes that lie in one word, and do not fill it.
 func (b *builder) addInWord(lo, n uint) {
-	word := lo / wordBytes % 64
+	word := lo / wordBytes % pageWords
 	b.any |= 1 << word
 	b.words[word] |= (1<<(n%64) - 1) << (lo % wordBytes)
 }

@@ -58,7 +58,11 @@ func TestSetAgreesWithASliceOfFlags(t *testing.T) {
 		for i, in := range flags {
 			want[i] = in && adding || !in && want[i]
 		}
-		if adding {
+		if adding && random.IntN(2) == 0 {
+			for i := range pageWords {
+				s.addToWord(i, operand.word(i))
+			}
+		} else if adding {
 			s.add(&operand)
 		} else {
 			s.remove(&operand)

@@ -84,14 +84,7 @@ type tile struct {
 	// written is the elements that are known to have been written.
 	written uint64
 
-	// The rest is for device memory.
-
-	memory *memory
-	offset int64
-	size   int // of an element
-	next   *tile
-	// touched has the elements that the group has accessed in each way, and firsts the lines that did so first.
-	touched   [Write + 1]uint64
+	// firsts has, for device memory, the lines that first accessed each element in each way. For shared memory it is nil.
 	firsts    []firstAccess
 	fewFirsts [2]firstAccess
 }
@@ -99,6 +92,14 @@ type tile struct {
 type firstAccess struct {
 	Access
 	elements uint64
+}
+
+// begin starts a phase.
+func (t *tile) begin(phase uint64) {
+	t.phase, t.accessed = phase, 0
+	for i := range t.planes {
+		t.planes[i].elements = 0
+	}
 }
 
 // race returns an element that another thread has accessed in this phase in a
@@ -132,21 +133,23 @@ func (t *tile) note(a Access, elements uint64) {
 	if t.accessed |= elements; a.Kind != Read {
 		t.written |= elements
 	}
-	if t.memory != nil {
+	if t.firsts != nil {
 		t.touch(a, elements)
 	}
 }
 
 func (t *tile) touch(a Access, elements uint64) {
-	if elements &^= t.touched[a.Kind]; elements == 0 {
-		return
-	}
-	t.touched[a.Kind] |= elements
+	var own *firstAccess
 	for i := range t.firsts {
-		if t.firsts[i].Access == a {
-			t.firsts[i].elements |= elements
-			return
+		if first := &t.firsts[i]; first.Kind == a.Kind {
+			if elements &^= first.elements; first.Line == a.Line {
+				own = first
+			}
 		}
 	}
-	t.firsts = append(t.firsts, firstAccess{a, elements})
+	if own != nil {
+		own.elements |= elements
+	} else if elements != 0 {
+		t.firsts = append(t.firsts, firstAccess{a, elements})
+	}
 }

@@ -116,6 +116,39 @@ func TestALongProgramLeavesLittleBehind(t *testing.T) {
 	assert.Len(t, tracker.memories[buffer].page(0).records, 1)
 }
 
+func TestScatteredWritesMeetOtherCommands(t *testing.T) {
+	tracker := NewTracker()
+	whole := driver.Span{Memory: buffer, Size: 2 * pageBytes}
+	tracker.AddMemory(buffer, whole.Size, false)
+	s, other := tracker.AddStream(1, ""), tracker.AddStream(2, "")
+	// scatter writes the first element of each tile from first on, each in a group of its own.
+	scatter := func(s *Stream, seq uint64, first int64) (found *Finding) {
+		s.Submit(seq, status.Call{}, Use{whole, true})
+		c := s.Begin(t.Context())
+		defer c.End()
+		c.Lines = []status.Site{{}}
+		var g Group
+		g.Start(c)
+		v := g.Argument("x", whole, 4, false)
+		for element := first; element < whole.Size/4 && found == nil; element += tileLen {
+			require.Nil(t, v.Scatter(Op{Access: Access{Kind: Write}}, 0, element, []int64{0}))
+			found = g.End()
+		}
+		return found
+	}
+	m := tracker.memories[buffer]
+	for seq := range uint64(10) {
+		require.Nil(t, scatter(s, seq+1, 0))
+	}
+	assert.Len(t, m.page(1).records, 1, "each launch replaces the last")
+	assert.EqualValues(t, 1, m.writtenElements(pageBytes+8*tileLen, 4))
+
+	require.Nil(t, scatter(s, 11, whole.Size/4-tileLen+1))
+	found := scatter(other, 1, 1)
+	require.NotNil(t, found)
+	assert.ErrorContains(t, found.StreamRace, "x[1985]")
+}
+
 func TestTheLaterOfTwoRivalsWaits(t *testing.T) {
 	tracker := NewTracker()
 	tracker.AddMemory(buffer, 100, true)

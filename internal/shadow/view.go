@@ -59,6 +59,14 @@ func (v *View) Stride(op Op, thread, n int, element, step int64) *Finding {
 	case 0:
 		n = min(n, 2) // Two threads stand for any number.
 	}
+	if (step >= tileLen || step <= -tileLen) && !v.readOnly {
+		g := v.group
+		g.indexes = g.indexes[:0]
+		for i := range int64(n) {
+			g.indexes = append(g.indexes, i*step)
+		}
+		return v.Scatter(op, thread, element, g.indexes)
+	}
 	for i := range n {
 		if found := v.one(op, thread+i, element+int64(i)*step); found != nil {
 			return found
@@ -70,6 +78,12 @@ func (v *View) Stride(op Op, thread, n int, element, step int64) *Finding {
 // Scatter checks the threads from thread on, which access base plus each of the indexes.
 func (v *View) Scatter(op Op, thread int, base int64, indexes []int64) *Finding {
 	for lo, hi := 0, 1; lo < len(indexes); lo, hi = hi, hi+1 {
+		if v.memory != nil && !v.readOnly {
+			if lo += v.loners(op, thread+lo, base, indexes[lo:]); lo == len(indexes) {
+				break
+			}
+			hi = lo + 1
+		}
 		for hi < len(indexes) && indexes[hi] == indexes[hi-1]+1 {
 			hi++
 		}
@@ -86,6 +100,26 @@ func (v *View) Scatter(op Op, thread int, base int64, indexes []int64) *Finding 
 	return nil
 }
 
+// loners takes in threads for as long as each is the group's first in its tile, and returns how many it took.
+func (v *View) loners(op Op, thread int, base int64, indexes []int64) int {
+	t, shift, phase, first := &v.group.table, v.shift%8, v.group.phase, stampOf(op.Line, thread)
+	for n, index := range indexes {
+		at := uint64(v.first + base + index)
+		offset, i := at&^(tileLen-1)<<shift, at%tileLen
+		if len(t.entries) == cap(t.entries) || n+1 < len(indexes) && indexes[n+1] == index+1 ||
+			op.MustBeWritten && !v.memory.page(int64(offset/pageBytes)).allWritten.Load() {
+			return n
+		}
+		bucket := t.bucket(offset)
+		if *bucket != 0 {
+			return n
+		}
+		e := t.push(bucket, v.memory, offset, 1<<shift)
+		e.kind, e.elements, e.first, e.phase = op.Kind, 1<<i, first+stamp(n)-stamp(i), phase
+	}
+	return len(indexes)
+}
+
 // one is run for a single thread, with short cuts for what usually happens.
 func (v *View) one(op Op, thread int, element int64) *Finding {
 	at := uint64(v.first + element)
@@ -99,7 +133,9 @@ func (v *View) one(op Op, thread int, element int64) *Finding {
 	}
 	t, i := v.recent, at%tileLen
 	if t == nil || v.recentNumber != at/tileLen || v.recentPhase != v.group.phase {
-		t = v.tile(at / tileLen)
+		if t = v.tile(at/tileLen, op, 1<<i, stampOf(op.Line, thread)-stamp(i)); t == nil {
+			return nil
+		}
 		v.recent, v.recentNumber, v.recentPhase = t, at/tileLen, v.group.phase
 	}
 	bit, p := uint64(1)<<i, &t.planes[2*op.Kind]
@@ -123,10 +159,11 @@ func (v *View) run(op Op, thread, n int, element int64) *Finding {
 	for n > 0 {
 		lo := int(at % tileLen)
 		count := min(n, tileLen-lo)
-		t, elements := v.tile(at/tileLen), ones(lo, lo+count)
+		elements, first := ones(lo, lo+count), stampOf(op.Line, thread)-stamp(lo)
+		t := v.tile(at/tileLen, op, elements, first)
 		// Once two threads have made this kind of access, there is nothing left to learn.
-		if op.Kind == Write || elements&^t.planes[2*op.Kind+1].elements != 0 {
-			if found := v.check(t, op, elements, stampOf(op.Line, thread)-stamp(lo), int64(at)-int64(lo)); found != nil {
+		if t != nil && (op.Kind == Write || elements&^t.planes[2*op.Kind+1].elements != 0) {
+			if found := v.check(t, op, elements, first, int64(at)-int64(lo)); found != nil {
 				return found
 			}
 		}
@@ -135,22 +172,26 @@ func (v *View) run(op Op, thread, n int, element int64) *Finding {
 	return nil
 }
 
-func (v *View) tile(number uint64) *tile {
+// tile returns the tile that an access must be checked against. For the group's first
+// access there, it returns nil if nothing can be wrong, and has then taken the access in.
+func (v *View) tile(number uint64, op Op, elements uint64, first stamp) *tile {
 	g := v.group
 	var t *tile
 	if v.memory == nil {
-		t = &v.shared[number]
-	} else {
-		t = g.table.find(v.memory, int64(number*tileLen<<v.shift), 1<<v.shift)
-	}
-	if t.phase != g.phase {
-		if t.phase < g.start {
+		if t = &v.shared[number]; t.phase < g.start {
 			t.written = 0
 		}
-		t.phase, t.accessed = g.phase, 0
-		for i := range t.planes {
-			t.planes[i].elements = 0
+	} else {
+		offset, size := number*tileLen<<(v.shift%8), 1<<(v.shift%8)
+		e := g.table.find(v.memory, offset, uint8(size))
+		if e.elements == 0 && e.tile == 0 && (!op.MustBeWritten || elements&^v.memory.writtenElements(int64(offset), size) == 0) {
+			e.kind, e.elements, e.first, e.phase = op.Kind, elements, first, g.phase
+			return nil
 		}
+		t = g.table.tileOf(e)
+	}
+	if t.phase != g.phase {
+		t.begin(g.phase)
 	}
 	return t
 }
@@ -163,12 +204,12 @@ func (v *View) check(t *tile, op Op, elements uint64, first stamp, origin int64)
 	}
 	if op.MustBeWritten && elements&^t.written != 0 {
 		if v.memory != nil {
-			t.written |= v.memory.writtenElements(t.offset, t.size)
+			t.written |= v.memory.writtenElements(origin<<v.shift, 1<<v.shift)
 		}
 		if i := bits.TrailingZeros64(elements &^ t.written); i < tileLen {
 			thread := (first + stamp(i)).thread()
 			if v.memory != nil {
-				return v.group.explain(v.memory, op.Access, thread, &conflict{offset: t.offset + int64(i*t.size)})
+				return v.group.explain(v.memory, op.Access, thread, &conflict{offset: (origin + int64(i)) << v.shift})
 			}
 			return &Finding{View: v, Element: origin + int64(i), Access: op.Access, Thread: thread, Unwritten: true}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 )
 
@@ -89,15 +90,17 @@ func TestStrictAgreesWithTheDefinition(t *testing.T) {
 	type access struct{ kind, group, thread, phase int }
 	random := rand.New(rand.NewPCG(3, 4))
 	verdicts := map[bool]int{}
-	for range 400 {
+	for range 800 {
 		var body strings.Builder
 		var history [length][]access
 		phase, races := 0, false
+		// Elements that lie far apart take other paths than neighbours do.
+		apart := []int{1, 1, 23, 67}[random.IntN(4)]
 		for range 1 + random.IntN(4) {
 			kind := random.IntN(3)
 			first, every := random.IntN(threads), []int{1, 1, 7, threads}[random.IntN(4)]
 			offset, perGroup, perThread := []int{0, 1, 45, 300}[random.IntN(4)], []int{0, 1, 120, 120, 120}[random.IntN(5)], []int{0, 1, 1, 3}[random.IntN(4)]
-			index := fmt.Sprintf("%d + %d*t.Group().X + %d*l", offset, perGroup, perThread)
+			index := fmt.Sprintf("%d * (%d + %d*t.Group().X + %d*l)", apart, offset, perGroup, perThread)
 			if random.IntN(2) == 0 {
 				index = "(" + index + ") | 0" // no longer affine
 			}
@@ -121,12 +124,43 @@ func TestStrictAgreesWithTheDefinition(t *testing.T) {
 			}
 		}
 		d := newDevice(true)
-		err := d.run(t.Context(), program(t, "x []int32", "l := t.Local().X\n"+body.String()), line(groups), line(threads), buffer(d, make([]int32, length), true))
+		if !races { // A race between cores would be one for Go's race detector too.
+			d.cores = 2
+		}
+		x := buffer(d, make([]int32, apart*length), true)
+		err := d.run(t.Context(), program(t, "x []int32", "l := t.Local().X\n"+body.String()), line(groups), line(threads), x)
 		if verdicts[races]++; races {
 			require.ErrorContains(t, err, "data race", body.String())
 		} else {
 			require.NoError(t, err, body.String())
 		}
 	}
-	assert.Greater(t, min(verdicts[true], verdicts[false]), 100)
+	assert.Greater(t, min(verdicts[true], verdicts[false]), 200)
+}
+
+// One collision among many scattered accesses is found, in a group too large for the room that a core keeps.
+func TestStrictFindsOneRaceAmongScatteredWrites(t *testing.T) {
+	const groups, threads, turns, n = 4, 256, 8, 1 << 19
+	p := program(t, "x []int32, odd, twin int", `for turn := range 8 {
+		i := (t.Group().X*8+turn)*256 + t.Local().X
+		if i == odd { i = twin }
+		x[i*2654435761&(len(x)-1)] = 1
+	}`)
+	for _, c := range []struct {
+		odd, twin uint64
+		want      string
+	}{
+		{2000, 3, fmt.Sprintf("thread (208,0,0) of group (0,0,0): data race: it writes x[%d], and thread (3,0,0) writes it at k.go:4", 3*2654435761%n)},
+		{groups*threads*turns - 1, 3000, fmt.Sprintf("a thread of group (3,0,0): data race: it writes x[%d], and a thread of another group", 3000*2654435761%n)},
+	} {
+		d := newDevice(true)
+		x := buffer(d, make([]int32, n), false)
+		launch := func(odd uint64) error {
+			return d.run(t.Context(), p, line(groups), line(threads), x,
+				driver.Arg{Value: driver.Scalar{Bits: odd}}, driver.Arg{Value: driver.Scalar{Bits: c.twin}})
+		}
+		require.NoError(t, launch(c.twin))
+		require.NoError(t, launch(c.twin))
+		assert.ErrorContains(t, launch(c.odd), c.want)
+	}
 }
