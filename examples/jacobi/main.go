@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/accelkit/accelkit/accel"
+	_ "github.com/accelkit/accelkit/drivers/cuda"
 	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/registry"
 )

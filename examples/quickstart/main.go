@@ -22,7 +22,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	driver, err := registry.Lookup("sim") // or "cuda", "hip", "mlu", "auto"
+	driver, err := registry.Lookup("sim") // or "cuda", "hip", "mlu" or "auto", with that driver imported
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,9 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/kernel"
+	_ "github.com/accelkit/accelkit/drivers/cuda"
+	_ "github.com/accelkit/accelkit/drivers/hip"
+	_ "github.com/accelkit/accelkit/drivers/mlu"
 	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/examples/kernels"
 	"github.com/accelkit/accelkit/registry"

@@ -20,6 +20,8 @@ import (
 	"github.com/accelkit/accelkit/accel/job"
 	"github.com/accelkit/accelkit/accel/job/mpi"
 	_ "github.com/accelkit/accelkit/drivers/cuda"
+	_ "github.com/accelkit/accelkit/drivers/hip"
+	_ "github.com/accelkit/accelkit/drivers/mlu"
 	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/examples/train/kernels"
 	"github.com/accelkit/accelkit/registry"

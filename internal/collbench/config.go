@@ -98,7 +98,7 @@ func choose(flag, name string, names []string) ([]string, error) {
 
 func (c Config) roots(size int) ([]int, error) {
 	if c.Root == all {
-		return ranks.Where(size, func(int) bool { return true }), nil
+		return ranks.All(size), nil
 	}
 	root, err := strconv.Atoi(c.Root)
 	switch {
