@@ -53,6 +53,14 @@ var collectiveNames = []string{"", "broadcast", "reduce", "all-reduce", "all-gat
 	"scatter", "gather", "all-to-all", "barrier", "exchange",
 	"all-gather-v", "reduce-scatter-v", "all-to-all-v", "all-to-all-vc"}
 
+// CollectiveKinds returns every kind.
+func CollectiveKinds() []CollectiveKind { return named[CollectiveKind](collectiveNames) }
+
+// Rooted reports whether an operation has a Root.
+func (k CollectiveKind) Rooted() bool {
+	return k == Broadcast || k == Reduce || k == Scatter || k == Gather
+}
+
 // Reduces reports whether an operation combines elements, and so has an Op.
 func (k CollectiveKind) Reduces() bool {
 	return k == Reduce || k == AllReduce || k == ReduceScatter || k == ReduceScatterV
@@ -79,6 +87,9 @@ const (
 )
 
 var opNames = []string{"", "sum", "prod", "min", "max", "avg"}
+
+// Ops returns every operator.
+func Ops() []Op { return named[Op](opNames) }
 
 func (o Op) String() string { return nameOf(opNames, o) }
 

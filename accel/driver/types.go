@@ -48,6 +48,15 @@ func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (t *Type) UnmarshalText(text []byte) error { return parseName(typeNames, t, text) }
 
+// named returns the values that have names. The first name is for the zero value, which is none.
+func named[E ~uint8](names []string) []E {
+	all := make([]E, len(names)-1)
+	for i := range all {
+		all[i] = E(i + 1)
+	}
+	return all
+}
+
 func nameOf[E ~uint8](names []string, e E) string {
 	if e == 0 || int(e) >= len(names) {
 		return fmt.Sprintf("%T(%d)", e, uint8(e))

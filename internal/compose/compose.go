@@ -14,16 +14,6 @@ import (
 // ScratchBytes is the size of a communicator's scratch buffer.
 const ScratchBytes = 16 << 20
 
-var allOps = []driver.Op{driver.Sum, driver.Prod, driver.Min, driver.Max, driver.Avg}
-
-func allKinds() []driver.CollectiveKind {
-	var kinds []driver.CollectiveKind
-	for k := driver.Broadcast; k <= driver.AllToAllVC; k++ {
-		kinds = append(kinds, k)
-	}
-	return kinds
-}
-
 // Native reports whether a driver runs an operation itself.
 func Native(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
 	return slices.Contains(info.Collectives, kind) && (!kind.Reduces() || slices.Contains(info.Reductions[t], op))
@@ -46,8 +36,8 @@ func CanReduce(info *driver.Info, t driver.Type) bool {
 // KernelTypes returns the element types of which some reduction can and must be composed.
 func KernelTypes(info *driver.Info) []driver.Type {
 	return slices.DeleteFunc(driver.ElementTypes(), func(t driver.Type) bool {
-		for _, kind := range allKinds() {
-			for _, op := range allOps {
+		for _, kind := range driver.CollectiveKinds() {
+			for _, op := range driver.Ops() {
 				if kind.Reduces() && !Native(info, kind, t, op) {
 					return !CanReduce(info, t)
 				}
@@ -65,7 +55,7 @@ func Reductions(info *driver.Info) map[driver.Type][]driver.Op {
 	all := map[driver.Type][]driver.Op{}
 	maps.Copy(all, info.Reductions)
 	for _, t := range KernelTypes(info) {
-		all[t] = slices.Clone(allOps)
+		all[t] = driver.Ops()
 	}
 	return all
 }
