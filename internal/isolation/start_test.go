@@ -198,8 +198,12 @@ func TestAPluginThatCannotStartSaysWhyAndLeavesNothing(t *testing.T) {
 			if test.code == status.Timeout {
 				ctx = soon(t)
 			}
-			_, err := registry.Open(ctx, "bad", accel.WithLogger(hclog.NewNullLogger()))
+			var log lockedBuffer
+			_, err := registry.Open(ctx, "bad", accel.WithLogger(hclog.New(&hclog.LoggerOptions{Output: &log, Level: hclog.Warn})))
 			assert.ErrorIs(t, err, test.code)
+			if test.code != status.DeviceLost {
+				assert.False(t, log.has("gracefully"), "the error says all that there is to say")
+			}
 			assert.ErrorContains(t, err, test.words)
 			proctest.Await(t, "the plugin to go", func() bool { return len(proctest.Children()) == 0 })
 			left, _ := os.ReadDir(tmp)

@@ -150,7 +150,10 @@ func (c *conn) stop() {
 	cleaned := make(chan struct{})
 	go func() {
 		defer close(cleaned)
-		c.client.Kill() // of a dead plugin, which it cannot hang on
+		// Before a handshake go-plugin holds nothing, and its Kill would only log a warning.
+		if c.client.ReattachConfig() != nil {
+			c.client.Kill() // of a dead plugin, which it cannot hang on
+		}
 		c.process.closeFiles()
 	}()
 	select {
