@@ -3,11 +3,14 @@ package ring
 import (
 	"bytes"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/internal/shm"
 )
 
 func pair(t testing.TB) (program, plugin *End) {
@@ -106,4 +109,28 @@ func FuzzThePeersPositions(f *testing.F) {
 		plugin.In.consumed.Store(consumed)
 		assert.Equal(t, consumed > 0, write(program, true, make([]byte, capacity)) != nil)
 	})
+}
+
+func TestOnlyAnotherTopicRingsForADozingReader(t *testing.T) {
+	program, plugin := pair(t)
+	woken := make(chan struct{})
+	go func() {
+		defer close(woken)
+		for plugin.In.Doze(7, forever) && plugin.In.written.Load() == 0 {
+			continue // a sleep may end early
+		}
+	}()
+	for program.Out.dozing.Load() != 7 {
+		runtime.Gosched()
+	}
+	require.NoError(t, program.Out.WriteAbout(8, func(b []byte) []byte { return append(b, 1) }))
+	<-woken
+	assert.Zero(t, program.Out.dozing.Load())
+
+	// With no reader to lower it, the flag shows whether the bell was rung.
+	asleep := shm.Uint32(program.mapping, bellAt)
+	asleep.Store(1)
+	plugin.In.dozing.Store(7)
+	require.NoError(t, program.Out.WriteAbout(7, func(b []byte) []byte { return append(b, 2) }))
+	assert.EqualValues(t, 1, asleep.Load())
 }
