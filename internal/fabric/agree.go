@@ -106,6 +106,19 @@ func (c *Comm) describe(rank int, number uint64) string {
 	return text + details.site.at()
 }
 
+// agreeWithSender compares a receive with the send on offer, and fails the communicator if they differ.
+func (c *Comm) agreeWithSender(t *driver.Transfer) bool {
+	sender := &c.desks[t.Peer]
+	offer := &sender.links[c.rank]
+	if offer.size != t.Buffer.Size || offer.element != t.Type {
+		c.fail(status.InvalidUsage, "the ranks disagree: rank %d sends %s to rank %d%s, but rank %d receives %s%s",
+			t.Peer, amount(offer.size, offer.element), c.rank, sender.exchangeSite.at(),
+			c.rank, amount(t.Buffer.Size, t.Type), c.desk.exchangeSite.at())
+		return false
+	}
+	return true
+}
+
 func amount(bytes int64, t driver.Type) string { return fmt.Sprint(bytes/int64(t.Size()), " ", t) }
 
 // matrix puts together the counts of an AllToAllV, of which each rank knows only its own.

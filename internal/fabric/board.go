@@ -100,11 +100,18 @@ const (
 // link is what a rank tells one peer about the transfers between them.
 type link struct {
 	asked atomic.Uint64 // a tally
-	// offered is the ticket of the send described below, and taken that of the last receive done.
+	// offered and taken are the last Posts of its lanes to and from the peer. The rest describes the send on offer.
 	offered, taken atomic.Uint32
 	offset, size   int64
 	element        driver.Type
 	_              [31]byte
+}
+
+func (l *link) posted(receive bool) *atomic.Uint32 {
+	if receive {
+		return &l.taken
+	}
+	return &l.offered
 }
 
 type site struct {

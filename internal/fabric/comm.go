@@ -41,7 +41,7 @@ type Comm struct {
 	crowd      spin.Crowd
 	activity   activity
 	collective collectiveState
-	transfers  []transfer
+	exchange   exchangeState
 
 	symmetric symmetricState
 	mail      mailState
@@ -67,6 +67,7 @@ func newComm(n *Node, mapping []byte, rank, size int, algorithm schedule.Algorit
 	c := &Comm{node: n, rank: rank, size: size, algorithm: algorithm, board: newBoard(mapping, size),
 		peers: make([]*peer, size), memory: make([][]byte, size)}
 	c.self, c.desk, c.memory[rank] = &c.seats[rank], &c.desks[rank], n.memory
+	c.exchange.asked = make([]tally, size)
 	return c
 }
 
@@ -112,7 +113,7 @@ func (c *Comm) Run(ctx context.Context, command *driver.Command, next []driver.C
 
 	var done bool
 	if exchange {
-		done = c.exchange(ctx, command, locate)
+		done = c.runExchange(ctx, command, locate)
 	} else {
 		done = c.runCollective(ctx, command, next, locate)
 	}

@@ -1,26 +1,33 @@
 package fabric
 
 import (
-	"cmp"
 	"context"
-	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/schedule"
 )
 
-// A sender offers its buffer on its link to the receiver, one buffer at a time.
-// The receiver copies straight from it, and counts it as taken on the link back.
+// An exchange runs the lanes of its plan in turn, each as far as it can go. Only the
+// peers take part, so they do not meet first as for a collective. Instead a sender's
+// Post shows the buffer on its link to the receiver, whose Wait checks that they agree.
 
-// transfer is a send or a receive in progress.
-type transfer struct {
-	driver.Transfer
-	offset int64
-	// ticket numbers the transfers between two ranks in one direction, from 1.
-	ticket uint32
-	// A queue is a run of transfers with one peer and direction. Its first entry
-	// holds where the run ends, and the index of the next transfer to finish.
-	next, end int
+// exchangeState is what one exchange leaves for the next.
+type exchangeState struct {
+	// planners take exchanges by their first transfer, so that a rank which
+	// alternates between a few, as in a pipeline, finds each plan again.
+	planners [8]*schedule.Exchanger
+	asked    []tally // of each peer
+	lanes    []lane
+}
+
+// lane is a schedule.Lane in progress. Its plan is not staged, and so has one round.
+type lane struct {
+	*schedule.Route
+	tasks   []schedule.Task // yet to run
+	receive bool
+	// earlier is how many transfers the lane made in earlier exchanges. It is added to signals.
+	earlier uint32
 }
 
 // tally counts the sends and receives that one rank has ever asked of another.
@@ -37,124 +44,116 @@ func (l *link) setTally(t tally) { l.asked.Store(uint64(t.sends)<<32 | uint64(t.
 // ahead compares counters that wrap.
 func ahead(a, b uint32) bool { return int32(a-b) > 0 }
 
-func (c *Comm) exchange(ctx context.Context, command *driver.Command, locate Locator) bool {
+func (c *Comm) runExchange(ctx context.Context, command *driver.Command, locate Locator) bool {
+	transfers := command.Collective.Transfers
+	plan, routes, err := c.planner(transfers).Plan(transfers)
+	if err != nil {
+		c.fail(status.InvalidArgument, "rank %d has no schedule for its %v: %v", c.rank, driver.Exchange, err)
+		return false
+	}
 	c.desk.exchangeSite.set(command.Site)
-	all := c.queueTransfers(command.Collective.Transfers, locate)
-	anyReady := func() bool {
-		for q := 0; q < len(all); q = all[q].end {
-			if i := all[q].next; i < all[q].end && c.canStep(&all[i]) {
+	lanes := c.openLanes(plan.Lanes, routes)
+	anyCanStep := func() bool {
+		for i := range lanes {
+			if c.canStep(&lanes[i]) {
 				return true
 			}
 		}
 		return false
 	}
-	for left := len(all); left > 0; {
-		if !c.await(ctx, anyReady, c.patrolExchange) {
+	for finished := len(lanes) == 0; !finished; {
+		if !c.await(ctx, anyCanStep, c.patrolExchange) {
 			return false
 		}
-		// Offers go out before any copying, so that the peers copy meanwhile.
-		for _, receive := range [...]bool{false, true} {
-			for q := 0; q < len(all); q = all[q].end {
-				for queue := &all[q]; queue.Receive == receive && queue.next < queue.end && c.canStep(&all[queue.next]); {
-					finished, ok := c.step(&all[queue.next])
-					if !ok {
-						return false
-					}
-					if finished {
-						queue.next++
-						left--
-					}
+		finished = true
+		for i := range lanes {
+			l := &lanes[i]
+			for ; c.canStep(l); l.tasks = l.tasks[1:] {
+				if !c.step(l, locate) {
+					return false
 				}
 			}
+			finished = finished && len(l.tasks) == 0
 		}
 	}
 	return true
 }
 
-// queueTransfers sorts transfers into queues, gives out their tickets, and tells each peer the new tally.
-func (c *Comm) queueTransfers(transfers []driver.Transfer, locate Locator) []transfer {
-	all := c.transfers[:0]
-	for _, t := range transfers {
-		all = append(all, transfer{Transfer: t, offset: locate.of(t.Buffer)})
+func (c *Comm) planner(transfers []driver.Transfer) *schedule.Exchanger {
+	var lane uint
+	if len(transfers) > 0 {
+		lane = uint(schedule.LaneID(transfers[0].Peer, transfers[0].Receive))
 	}
-	c.transfers = all
-	// Each rank starts with its next neighbour, so that they do not all read one rank at once.
-	key := func(t *transfer) int {
-		k := 2 * ((t.Peer - c.rank + c.size) % c.size)
-		if t.Receive {
-			k++
-		}
-		return k
+	x := &c.exchange.planners[lane%uint(len(c.exchange.planners))]
+	if *x == nil {
+		*x = schedule.NewExchanger(c.rank, c.size)
 	}
-	slices.SortStableFunc(all, func(a, b transfer) int { return cmp.Compare(key(&a), key(&b)) })
-
-	var count tally
-	for i, queue := 0, 0; i < len(all); i++ {
-		t, l := &all[i], &c.desk.links[all[i].Peer]
-		if i == 0 || all[i-1].Peer != t.Peer {
-			count = l.tally()
-		}
-		if key(t) != key(&all[queue]) {
-			queue = i
-		}
-		all[queue].next, all[queue].end = queue, i+1
-		if t.Receive {
-			count.receives++
-			t.ticket = count.receives
-		} else {
-			count.sends++
-			t.ticket = count.sends
-		}
-		if i+1 == len(all) || all[i+1].Peer != t.Peer {
-			l.setTally(count)
-		}
-	}
-	return all
+	return *x
 }
 
-func (c *Comm) canStep(t *transfer) bool {
-	theirs := &c.desks[t.Peer].links[c.rank]
-	if t.Receive {
-		return theirs.offered.Load() == t.ticket
+// openLanes begins the lanes of a plan, and tells each peer its new tally.
+func (c *Comm) openLanes(lanes []schedule.Lane, routes []schedule.Route) []lane {
+	state := &c.exchange
+	state.lanes = state.lanes[:0]
+	for i := range lanes {
+		l := lane{Route: &routes[i], tasks: lanes[i].Tasks, receive: schedule.Receives(lanes[i].ID)}
+		asked := &state.asked[l.Peer]
+		if l.earlier = asked.sends; l.receive {
+			l.earlier = asked.receives
+		}
+		asked.sends += uint32(len(l.Sends))
+		asked.receives += uint32(len(l.Receives))
+		state.lanes = append(state.lanes, l)
 	}
-	return c.desk.links[t.Peer].offered.Load() != t.ticket || theirs.taken.Load() == t.ticket
+	for i := range routes {
+		if link, asked := &c.desk.links[routes[i].Peer], state.asked[routes[i].Peer]; routes[i].Peer != c.rank && link.tally() != asked {
+			link.setTally(asked)
+		}
+	}
+	return state.lanes
 }
 
-// step moves a transfer on. It is not ok if the communicator has failed.
-func (c *Comm) step(t *transfer) (finished, ok bool) {
-	peer, bell := &c.desks[t.Peer], c.seats[t.Peer].mainBell()
-	ours, theirs := &c.desk.links[t.Peer], &peer.links[c.rank]
+// canStep reports whether a lane has a next task that would not block.
+func (c *Comm) canStep(l *lane) bool {
+	if len(l.tasks) == 0 {
+		return false
+	}
+	task := &l.tasks[0]
+	return task.Kind != schedule.Wait ||
+		!ahead(l.earlier+uint32(task.Signal), c.desks[task.Rank].links[c.rank].posted(schedule.Receives(task.Lane)).Load())
+}
+
+// step runs a lane's next task, and reports false if the communicator has failed.
+func (c *Comm) step(l *lane, locate Locator) bool {
+	switch task := &l.tasks[0]; {
+	case task.Kind == schedule.Copy:
+		return c.pull(c.transferred(l, &task.Dst[0], locate)[:task.Size], c.transferred(l, &task.Src[0], locate))
+	case task.Kind == schedule.Post:
+		ours := &c.desk.links[l.Peer]
+		if !l.receive {
+			t := &l.Sends[task.Signal-1]
+			ours.offset, ours.size, ours.element = locate.of(t.Buffer), t.Buffer.Size, t.Type
+		}
+		ours.posted(l.receive).Store(l.earlier + uint32(task.Signal))
+		c.seats[l.Peer].mainBell().Ring()
+	case l.receive:
+		return c.agreeWithSender(&l.Receives[task.Signal-1])
+	}
+	return true
+}
+
+// transferred returns the memory from a place on. A peer's is in the send that it has on offer.
+func (c *Comm) transferred(l *lane, at *schedule.Place, locate Locator) []byte {
+	var start int64
 	switch {
-	case !t.Receive && ours.offered.Load() == t.ticket:
-		return true, true
-	case !t.Receive:
-		ours.offset, ours.size, ours.element = t.offset, t.Buffer.Size, t.Type
-		ours.offered.Store(t.ticket)
-		bell.Ring()
-		return false, true
-	case theirs.size != t.Buffer.Size || theirs.element != t.Type:
-		c.fail(status.InvalidUsage, "the ranks disagree: rank %d sends %s to rank %d%s, but rank %d receives %s%s",
-			t.Peer, amount(theirs.size, theirs.element), c.rank, peer.exchangeSite.at(),
-			c.rank, amount(t.Buffer.Size, t.Type), c.desk.exchangeSite.at())
-		return false, false
+	case at.Rank != c.rank:
+		start = c.desks[at.Rank].links[at.Peer].offset
+	case at.Buffer == schedule.Input:
+		start = locate(l.Sends[at.Nth].Buffer)
+	default:
+		start = locate(l.Receives[at.Nth].Buffer)
 	}
-	if !c.pull(c.memory[c.rank][t.offset:][:theirs.size], c.memory[t.Peer][theirs.offset:]) {
-		return false, false
-	}
-	ours.taken.Store(t.ticket)
-	bell.Ring()
-	return true, true
-}
-
-// pull copies from a peer's memory. That stays as it is only while the communicator has not failed.
-func (c *Comm) pull(dst, src []byte) bool {
-	for at := 0; at < len(dst); at += longestWrite {
-		copy(dst[at:min(at+longestWrite, len(dst))], src[at:])
-		if c.stopped() {
-			return false
-		}
-	}
-	return true
+	return c.memory[at.Rank][start+at.Offset:]
 }
 
 // unanswered says what one rank has asked of another that the other has not yet matched, or "".

@@ -34,7 +34,7 @@ const (
 
 func atOffset(s driver.Span) int64 { return s.Offset }
 
-func newTestNode(t *testing.T) *Node {
+func newTestNode(t testing.TB) *Node {
 	memory, file, err := shm.New("test", memoryBytes)
 	require.NoError(t, err)
 	n := NewNode(memory, file)
@@ -57,7 +57,7 @@ func together(size int, f func(rank int) error) []error {
 	return errs
 }
 
-func requireNone(t *testing.T, errs []error) {
+func requireNone(t testing.TB, errs []error) {
 	t.Helper()
 	for r, err := range errs {
 		require.NoError(t, err, "rank %d", r)
@@ -74,7 +74,7 @@ func requireAll(t *testing.T, errs []error, code status.Code, words ...string) {
 	}
 }
 
-func newNodes(t *testing.T, size int) (nodes []*Node, id []byte) {
+func newNodes(t testing.TB, size int) (nodes []*Node, id []byte) {
 	for range size {
 		nodes = append(nodes, newTestNode(t))
 	}
@@ -83,7 +83,7 @@ func newNodes(t *testing.T, size int) (nodes []*Node, id []byte) {
 	return nodes, id
 }
 
-func newComms(t *testing.T, size int, a schedule.Algorithm) []*Comm {
+func newComms(t testing.TB, size int, a schedule.Algorithm) []*Comm {
 	nodes, id := newNodes(t, size)
 	comms := make([]*Comm, size)
 	requireNone(t, together(size, func(r int) (err error) {
@@ -202,6 +202,55 @@ func TestTransfersPairUpInOrderAcrossBatches(t *testing.T) {
 	}))
 	assert.NoError(t, expect(comms[0], outputAt, 5, func(i int) int { return i + 1 }))
 	assert.NoError(t, expect(comms[1], outputAt, 30, func(i int) int { return i + 1 }))
+}
+
+// Every rank sends several pieces to every rank, itself too, and lists them in an order of its own.
+func TestExchangesAmongAll(t *testing.T) {
+	const size, pieces = 5, 3
+	comms := newComms(t, size, schedule.Auto)
+	requireNone(t, together(size, func(r int) error {
+		for step := range 20 {
+			n := 7 - step/4 // so that a plan is used again, with other buffers
+			write(comms[r], 4*step, size*pieces*n, func(i int) int { return step<<16 | r<<8 | i })
+			if err := run(comms[r], amongAll(r, size, pieces, n, 4*step)); err != nil {
+				return err
+			}
+			want := func(i int) int { return step<<16 | i/(pieces*n)<<8 | (r*pieces*n + i%(pieces*n)) }
+			if err := expect(comms[r], outputAt, size*pieces*n, want); err != nil {
+				comms[r].Abort()
+				return err
+			}
+		}
+		return nil
+	}))
+}
+
+func amongAll(rank, size, pieces, n, from int) *driver.Command {
+	var list []driver.Transfer
+	for piece := range pieces {
+		for i := range size {
+			peer := (2*rank + i) % size
+			at := 4 * n * (peer*pieces + piece)
+			list = append(list, receiveFrom(peer, outputAt+at, n), sendTo(peer, from+at, n))
+		}
+	}
+	return transfers(list...)
+}
+
+func BenchmarkExchange(b *testing.B) {
+	for _, size := range []int{2, 8} {
+		b.Run(fmt.Sprint("ranks=", size), func(b *testing.B) {
+			comms := newComms(b, size, schedule.Auto)
+			b.ResetTimer()
+			requireNone(b, together(size, func(r int) (err error) {
+				command := amongAll(r, size, 1, 2, 0)
+				for i := 0; i < b.N && err == nil; i++ {
+					err = run(comms[r], command)
+				}
+				return err
+			}))
+		})
+	}
 }
 
 func TestSymmetricMemory(t *testing.T) {

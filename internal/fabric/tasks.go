@@ -110,6 +110,17 @@ func (c *Comm) move(p *plan, round int64, task *schedule.Task) bool {
 	return !c.failed()
 }
 
+// pull copies from a peer's memory. That stays as it is only while the communicator has not failed.
+func (c *Comm) pull(dst, src []byte) bool {
+	for at := 0; at < len(dst); at += longestWrite {
+		copy(dst[at:min(at+longestWrite, len(dst))], src[at:])
+		if c.stopped() {
+			return false
+		}
+	}
+	return true
+}
+
 // reduce combines one range of the operands.
 func (c *Comm) reduce(p *plan, divide bool, from, to int) {
 	state := &c.collective

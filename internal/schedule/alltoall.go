@@ -41,7 +41,9 @@ func (b *builder) parcels() parcels {
 // stream copies so many bytes, a stride in each round.
 func (b *builder) stream(bytes int64, src, dst Place) {
 	if bytes > 0 {
-		b.tasks = append(b.tasks, Task{Kind: Copy, Src: []Place{src}, Dst: []Place{dst}, Size: min(bytes, b.stride), Extent: bytes})
+		b.spare = append(b.spare, src, dst)
+		b.tasks = append(b.tasks, Task{Kind: Copy, Src: b.spare[:1:1], Dst: b.spare[1:2:2], Size: min(bytes, b.stride), Extent: bytes})
+		b.spare = b.spare[2:]
 	}
 }
 

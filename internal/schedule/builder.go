@@ -16,6 +16,8 @@ type builder struct {
 	*Schedule
 	rank  int
 	tasks []Task
+	// spare is empty, and any room that it has takes the operands of stream.
+	spare []Place
 }
 
 // piece is a stretch of the vector that one task can move.

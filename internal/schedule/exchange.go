@@ -1,56 +1,163 @@
 package schedule
 
 import (
-	"maps"
 	"slices"
+
+	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// exchange gives each peer and direction a lane, so that no transfer waits for
-// one with somebody else. In both lanes of a pair, signal n+1 belongs to the nth
-// transfer: the sender posts it when the data is there, and the receiver when it
-// has copied it.
+// Exchanger plans one rank's exchanges, one after another. It reuses its last plan
+// where that fits, and otherwise that plan's memory.
+//
+// Each peer and direction gets a lane, so that no transfer waits for one with somebody
+// else. In both lanes of a pair, signal n+1 belongs to the nth transfer: the sender
+// posts it when the data is there, and the receiver when it has copied it. A sender
+// offers one transfer at a time. Sends to the rank itself have no lane.
 //
 // Unless staged there is one round, and so the two ranks need not group their
 // transfers into the same batches: an executor adds to each signal the number of
 // transfers that the pair has already made. Staged, their batches must agree.
-func (s *Schedule) exchange(rank int) Plan {
-	type route struct {
-		peer    int
-		receive bool
-		sizes   []int64
-	}
-	routes := map[int]route{}
-	for _, t := range s.op.Transfers[rank] {
-		id := SendLane(t.Peer)
-		if t.Receive {
-			id = ReceiveLane(t.Peer)
-		}
-		routes[id] = route{t.Peer, t.Receive, append(routes[id].sizes, t.Buffer.Size)}
-	}
-	delete(routes, SendLane(rank)) // the receiving lane does it all
-
-	plan := Plan{Stride: s.stride, Scratch: s.scratch}
-	for _, id := range slices.Sorted(maps.Keys(routes)) {
-		r, b := routes[id], builder{Schedule: s, rank: rank}
-		for nth, size := range r.sizes {
-			if r.receive {
-				b.receive(r.peer, nth, size)
-			} else {
-				b.send(r.peer, nth, size)
-			}
-		}
-		rounds := max(ceilDiv(slices.Max(r.sizes), s.stride), 1)
-		plan.Lanes = append(plan.Lanes, Lane{ID: id, Rounds: rounds, Tasks: b.tasks})
-	}
-	return plan
+type Exchanger struct {
+	builder builder
+	plan    Plan
+	routes  []Route
+	// sorted holds the transfers of all routes. The low half of each order is its index as it was given.
+	sorted   []driver.Transfer
+	order    []int64
+	operands []Place
 }
+
+// Route is the transfers that one lane of an exchange makes. Place.Nth is an index in them.
+type Route struct {
+	Peer int
+	// A lane has only one of these, unless Peer is the rank itself.
+	Sends, Receives []driver.Transfer
+}
+
+// NewExchanger returns the planner of one rank among size. Its plans are those of a [Schedule] that is not staged.
+func NewExchanger(rank, size int) *Exchanger {
+	s := &Schedule{op: Operation{Kind: driver.Exchange}, ranks: size, algorithm: Direct}
+	s.cut(s.measure(), DefaultScratch)
+	return s.exchanger(rank)
+}
+
+func (s *Schedule) exchanger(rank int) *Exchanger {
+	return &Exchanger{builder: builder{Schedule: s, rank: rank}}
+}
+
+// Plan returns the plan for some transfers, and the route of each lane. Both are good until the next call.
+func (x *Exchanger) Plan(transfers []driver.Transfer) (*Plan, []Route, error) {
+	if !x.refill(transfers) {
+		if err := validateTransfers(transfers, x.builder.rank, x.builder.ranks); err != nil {
+			return nil, nil, err
+		}
+		x.build(transfers)
+	}
+	return &x.plan, x.routes, nil
+}
+
+// refill puts transfers in the routes of the last plan, and reports whether they fit it.
+func (x *Exchanger) refill(transfers []driver.Transfer) bool {
+	if len(transfers) != len(x.order) || len(transfers) == 0 {
+		return false
+	}
+	for i, key := range x.order {
+		old, t := &x.sorted[i], &transfers[uint32(key)]
+		if old.Peer != t.Peer || old.Receive != t.Receive || old.Buffer.Size != t.Buffer.Size {
+			return false
+		}
+		*old = *t
+	}
+	return true
+}
+
+func (x *Exchanger) build(transfers []driver.Transfer) *Plan {
+	// A transfer takes at most three tasks and two operands.
+	b := &x.builder
+	b.tasks = slices.Grow(b.tasks[:0], 3*len(transfers))
+	x.operands = slices.Grow(x.operands[:0], 2*len(transfers))
+	b.spare, x.routes = x.operands, x.routes[:0]
+	x.plan = Plan{Lanes: x.plan.Lanes[:0], Stride: b.stride, Scratch: b.scratch}
+
+	var toSelf []driver.Transfer
+	for rest := x.sort(transfers); len(rest) > 0; {
+		peer, receive, n := rest[0].Peer, rest[0].Receive, 1
+		for n < len(rest) && rest[n].Peer == peer && rest[n].Receive == receive {
+			n++
+		}
+		switch own := rest[:n]; {
+		case peer == b.rank && receive:
+			x.addLane(Route{peer, toSelf, own}, own)
+		case peer == b.rank:
+			toSelf = own
+		case receive:
+			x.addLane(Route{Peer: peer, Receives: own}, own)
+		default:
+			x.addLane(Route{Peer: peer, Sends: own}, own)
+		}
+		rest = rest[n:]
+	}
+	return &x.plan
+}
+
+// sort groups transfers by lane, for an executor that takes the lanes in turn. Sends come first,
+// so that peers copy meanwhile, and each rank begins with the next, so that not all read one.
+func (x *Exchanger) sort(transfers []driver.Transfer) []driver.Transfer {
+	b := &x.builder
+	x.order, x.sorted = x.order[:0], x.sorted[:0]
+	for i := range transfers {
+		turn := transfers[i].Peer - b.rank - 1
+		if turn < 0 {
+			turn += b.ranks
+		}
+		if transfers[i].Receive {
+			turn += b.ranks
+		}
+		// Numbers sort several times as fast as the transfers would.
+		x.order = append(x.order, int64(turn)<<32|int64(i))
+	}
+	slices.Sort(x.order)
+	for _, key := range x.order {
+		x.sorted = append(x.sorted, transfers[uint32(key)])
+	}
+	return x.sorted
+}
+
+func (x *Exchanger) addLane(route Route, transfers []driver.Transfer) {
+	b, receive := &x.builder, transfers[0].Receive
+	first, rounds := len(b.tasks), int64(1)
+	for nth := range transfers {
+		size := transfers[nth].Buffer.Size
+		if size > b.stride {
+			rounds = max(rounds, ceilDiv(size, b.stride))
+		}
+		if receive {
+			b.receive(route.Peer, nth, size)
+		} else {
+			b.send(route.Peer, nth, size)
+		}
+	}
+	x.plan.Lanes = append(x.plan.Lanes, Lane{ID: LaneID(route.Peer, receive), Rounds: rounds, Tasks: slices.Clip(b.tasks[first:])})
+	x.routes = append(x.routes, route)
+}
+
+// LaneID returns the ID of the lane in which an Exchange sends to a peer, or receives from it.
+func LaneID(peer int, receive bool) int {
+	if receive {
+		return 2*peer + 2
+	}
+	return 2*peer + 1
+}
+
+// Receives reports whether a lane of an Exchange, named by its ID, receives.
+func Receives(lane int) bool { return lane%2 == 0 }
 
 func (b *builder) send(peer, nth int, size int64) {
 	if b.staged {
 		b.stream(size, Place{Rank: b.rank, Buffer: Input, Peer: peer, Nth: nth}, b.slot(b.rank, peer))
 	}
 	b.post(nth + 1)
-	b.tasks = append(b.tasks, Task{Kind: Wait, Rank: peer, Lane: ReceiveLane(b.rank), Signal: nth + 1})
+	b.tasks = append(b.tasks, Task{Kind: Wait, Rank: peer, Lane: LaneID(b.rank, true), Signal: nth + 1})
 }
 
 func (b *builder) receive(peer, nth int, size int64) {
@@ -63,7 +170,7 @@ func (b *builder) receive(peer, nth int, size int64) {
 	if b.staged {
 		src = b.slot(peer, b.rank)
 	}
-	b.tasks = append(b.tasks, Task{Kind: Wait, Rank: peer, Lane: SendLane(b.rank), Signal: nth + 1})
+	b.tasks = append(b.tasks, Task{Kind: Wait, Rank: peer, Lane: LaneID(b.rank, false), Signal: nth + 1})
 	b.stream(size, src, dst)
 	b.post(nth + 1)
 }

@@ -63,7 +63,12 @@ func (o *Operation) validate(n int) error {
 	case o.Kind == driver.Barrier:
 		return nil
 	case o.Kind == driver.Exchange:
-		return o.validateTransfers(n)
+		for rank, transfers := range o.Transfers {
+			if err := validateTransfers(transfers, rank, n); err != nil {
+				return err
+			}
+		}
+		return nil
 	case o.Type.Size() == 0:
 		return fmt.Errorf("%v is not an element type", o.Type)
 	case o.Kind.Reduces() && (o.Op < driver.Sum || o.Op > driver.Avg):
@@ -92,27 +97,26 @@ func (o *Operation) validate(n int) error {
 	return nil
 }
 
-func (o *Operation) validateTransfers(n int) error {
-	for rank, transfers := range o.Transfers {
-		if len(transfers) > MaxSignal {
-			return fmt.Errorf("%d transfers are past the limit of %d", len(transfers), MaxSignal)
+// validateTransfers checks the transfers of one rank among n.
+func validateTransfers(transfers []driver.Transfer, rank, n int) error {
+	if len(transfers) > MaxSignal {
+		return fmt.Errorf("%d transfers are past the limit of %d", len(transfers), MaxSignal)
+	}
+	toSelf, fromSelf := make([]int64, 0, 4), make([]int64, 0, 4) // on the stack
+	for _, t := range transfers {
+		switch {
+		case t.Peer < 0 || t.Peer >= n:
+			return fmt.Errorf("peer %d is not between 0 and %d", t.Peer, n-1)
+		case t.Buffer.Size < 0 || t.Buffer.Size > MaxBytes:
+			return fmt.Errorf("a transfer of %d bytes is not between 0 and the limit of %d", t.Buffer.Size, int64(MaxBytes))
+		case t.Peer == rank && t.Receive:
+			fromSelf = append(fromSelf, t.Buffer.Size)
+		case t.Peer == rank:
+			toSelf = append(toSelf, t.Buffer.Size)
 		}
-		var toSelf, fromSelf []int64
-		for _, t := range transfers {
-			switch {
-			case t.Peer < 0 || t.Peer >= n:
-				return fmt.Errorf("peer %d is not between 0 and %d", t.Peer, n-1)
-			case t.Buffer.Size < 0 || t.Buffer.Size > MaxBytes:
-				return fmt.Errorf("a transfer of %d bytes is not between 0 and the limit of %d", t.Buffer.Size, int64(MaxBytes))
-			case t.Peer == rank && t.Receive:
-				fromSelf = append(fromSelf, t.Buffer.Size)
-			case t.Peer == rank:
-				toSelf = append(toSelf, t.Buffer.Size)
-			}
-		}
-		if !slices.Equal(toSelf, fromSelf) {
-			return fmt.Errorf("rank %d sends itself %v bytes but receives %v", rank, toSelf, fromSelf)
-		}
+	}
+	if !slices.Equal(toSelf, fromSelf) {
+		return fmt.Errorf("rank %d sends itself %v bytes but receives %v", rank, slices.Clone(toSelf), slices.Clone(fromSelf))
 	}
 	return nil
 }

@@ -47,12 +47,6 @@ type Lane struct {
 	Tasks  []Task
 }
 
-// SendLane is the ID of the lane in which an Exchange sends to peer.
-func SendLane(peer int) int { return 2*peer + 1 }
-
-// ReceiveLane is the ID of the lane in which an Exchange receives from peer.
-func ReceiveLane(peer int) int { return 2*peer + 2 }
-
 // Kind says what a task does.
 type Kind uint8
 

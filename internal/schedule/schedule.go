@@ -102,7 +102,7 @@ func (s *Schedule) Ranks() int { return s.ranks }
 // Plan returns one rank's part, without building the others'.
 func (s *Schedule) Plan(rank int) Plan {
 	if s.op.Kind == driver.Exchange {
-		return s.exchange(rank)
+		return *s.exchanger(rank).build(s.op.Transfers[rank])
 	}
 	b := builder{Schedule: s, rank: rank}
 	switch kind, direct := s.op.Kind, s.algorithm == Direct; {

@@ -3,6 +3,7 @@ package schedule_test
 // That the plans are right is proved by the tests of package verify.
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -104,6 +105,29 @@ func TestNewRefuses(t *testing.T) {
 	} {
 		_, err := schedule.New(op, schedule.Uniform(1, 1, 2), schedule.Options{Algorithm: schedule.Tree})
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+// The simulator runs an Exchanger's plans, and accelctl check proves a Schedule's.
+func TestAnExchangerPlansAsAScheduleDoesWithoutAllocating(t *testing.T) {
+	const rank, size = 2, 5
+	rng := rand.New(rand.NewPCG(1, 2))
+	x := schedule.NewExchanger(rank, size)
+	for _, n := range []int{1, 1, 1, 1, 40, 40, 3, 7} {
+		var transfers []driver.Transfer
+		for range n {
+			transfers = append(transfers, driver.Transfer{
+				Peer: (rank + 1 + rng.IntN(size-1)) % size, Receive: rng.IntN(2) == 0, Buffer: driver.Span{Size: rng.Int64N(3) << 30},
+			})
+		}
+		op := schedule.Operation{Kind: driver.Exchange, Transfers: map[int][]driver.Transfer{rank: transfers}}
+		plan, _, err := x.Plan(transfers)
+		require.NoError(t, err)
+		assert.Equal(t, prepare(t, op, schedule.Uniform(1, 1, size), schedule.Options{}).Plan(rank), *plan)
+		assert.Zero(t, testing.AllocsPerRun(10, func() {
+			transfers[0].Buffer.Size++
+			_, _, _ = x.Plan(transfers)
+		}))
 	}
 }
 
