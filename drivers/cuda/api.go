@@ -7,57 +7,35 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
 // oldest is the first release with every required symbol.
-const oldest version = 11040
+var oldest = engine.Version{11, 4}
 
 // From cuda.h.
 const (
 	errorInvalidValue = 1
-	errorNotFound     = 500
-	errorNotReady     = 600
 
-	streamNonBlocking  = 1
-	eventBlockingSync  = 1
-	eventDisableTiming = 2
-	hostPortable       = 1 // these two are the same for allocating and for registering
-	hostDeviceMap      = 2
+	attributeMajor = 75
+	attributeMinor = 76
 
-	attributeThreadsPerBlock = 1
-	attributeBlockX          = 2 // then Y and Z
-	attributeGridX           = 5 // then Y and Z
-	attributeWarpSize        = 10
-	attributeCanMapHost      = 19
-	attributeMajor           = 75
-	attributeMinor           = 76
-	attributeSharedOptIn     = 97
-
-	functionMaxThreads       = 0
-	functionSharedBytes      = 1
 	functionMaxDynamicShared = 8
 
 	jitErrorLog     = 5
 	jitErrorLogSize = 6
 )
 
-// version is a release of CUDA as cuDriverGetVersion gives it.
-type version int32
-
-func (v version) major() int     { return int(v / 1000) }
-func (v version) String() string { return fmt.Sprintf("%d.%d", v.major(), v%1000/10) }
+// The shared memory is what a kernel can opt in to.
+var attributes = gpu.Attributes{GroupThreads: 1, GroupSizeX: 2, GroupsX: 5, WarpSize: 10, CanMapHost: 19, SharedBytes: 97}
 
 // api is libcuda, loaded. It implements engine.Runtime.
 type api struct {
-	engine.Calls
-	lib *native.Library
-	// version is 0 if the library would not tell, as the stub does not.
-	version version
-
-	getVersion, loadModule, getFunction, launch native.Func
-	getAttribute, setAttribute                  native.Func
+	gpu.Runtime
+	loadModule, setAttribute native.Func
 	// These four came with 12.4 or just before.
 	paramInfo, functionCount, functions, functionName native.Func
 }
@@ -66,7 +44,7 @@ type api struct {
 func (a *api) symbols() []native.Symbol {
 	return []native.Symbol{
 		native.Required(&a.Init, "cuInit"),
-		native.Required(&a.getVersion, "cuDriverGetVersion"),
+		native.Required(&a.GetVersion, "cuDriverGetVersion"),
 		native.Required(&a.DeviceCount, "cuDeviceGetCount"),
 		native.Required(&a.DeviceGet, "cuDeviceGet"),
 		native.Required(&a.DeviceName, "cuDeviceGetName"),
@@ -108,10 +86,10 @@ func (a *api) symbols() []native.Symbol {
 
 		native.Required(&a.loadModule, "cuModuleLoadDataEx"),
 		native.Required(&a.ModuleUnload, "cuModuleUnload"),
-		native.Required(&a.getFunction, "cuModuleGetFunction"),
-		native.Required(&a.getAttribute, "cuFuncGetAttribute"),
+		native.Required(&a.GetFunction, "cuModuleGetFunction"),
+		native.Required(&a.FunctionAttribute, "cuFuncGetAttribute"),
 		native.Required(&a.setAttribute, "cuFuncSetAttribute"),
-		native.Required(&a.launch, "cuLaunchKernel"),
+		native.Required(&a.LaunchKernel, "cuLaunchKernel"),
 		native.Optional(&a.paramInfo, "cuFuncGetParamInfo"),
 		native.Optional(&a.functionCount, "cuModuleGetFunctionCount"),
 		native.Optional(&a.functions, "cuModuleEnumerateFunctions"),
@@ -120,56 +98,21 @@ func (a *api) symbols() []native.Symbol {
 }
 
 func loadRuntime(o driver.Options) (*api, error) {
-	lib, err := native.Open(driverSearch(o))
-	if err != nil {
-		return nil, err
-	}
-	a := &api{lib: lib, Calls: engine.Calls{
-		Statuses: cudaStatus,
-		Pending:  errorNotReady,
-		Flags: engine.Flags{
-			Stream:       streamNonBlocking,
-			Event:        eventBlockingSync | eventDisableTiming,
-			TimedEvent:   eventBlockingSync,
-			HostAlloc:    hostPortable | hostDeviceMap,
-			HostRegister: hostPortable | hostDeviceMap,
-		},
-	}}
-	err = lib.Bind(a.symbols()...)
-	// The version says more than the symbols that an old release lacks.
-	if a.getVersion.Call(uintptr(unsafe.Pointer(&a.version))) == 0 && a.version != 0 && a.version < oldest {
-		return nil, engine.TooOld(lib, "for CUDA "+a.version.String(), oldest)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a, nil
-}
-
-func (a *api) About() engine.About {
-	if a.version == 0 {
-		return engine.About{Library: a.lib}
-	}
-	return engine.About{Library: a.lib, Version: a.version.String()}
+	a := &api{Runtime: gpu.NewRuntime(cudaStatus, attributes)}
+	decode := func(n [3]int) engine.Version { return engine.Version{n[0] / 1000, n[0] % 1000 / 10} }
+	return a, a.Load(driverSearch(o), a.symbols(), decode, oldest)
 }
 
 // UUID is as nvidia-smi prints it and CUDA_VISIBLE_DEVICES takes it.
 func (a *api) UUID(raw [16]byte) string { return "GPU-" + engine.HexUUID(raw) }
 
 func (a *api) Inspect(device uintptr, info *driver.Info) error {
-	var major, minor, canMapHost int
-	l := &info.Limits
-	err := a.Attributes(device, map[uintptr]*int{
-		attributeMajor: &major, attributeMinor: &minor, attributeCanMapHost: &canMapHost,
-		attributeThreadsPerBlock: &l.GroupThreads, attributeWarpSize: &l.WarpSize, attributeSharedOptIn: &l.SharedBytes,
-		attributeBlockX: &l.GroupSize.X, attributeBlockX + 1: &l.GroupSize.Y, attributeBlockX + 2: &l.GroupSize.Z,
-		attributeGridX: &l.Groups.X, attributeGridX + 1: &l.Groups.Y, attributeGridX + 2: &l.Groups.Z,
-	})
-	info.Arch = fmt.Sprintf("sm_%d%d", major, minor)
-	if canMapHost != 0 {
-		info.Features = append(info.Features, driver.FeatureHostAccess)
+	var major, minor int
+	if err := a.Attributes(device, map[uintptr]*int{attributeMajor: &major, attributeMinor: &minor}); err != nil {
+		return err
 	}
-	return err
+	info.Arch = fmt.Sprintf("sm_%d%d", major, minor)
+	return a.Runtime.Inspect(device, info)
 }
 
 func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
@@ -185,36 +128,27 @@ func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
 	if log := strings.TrimSpace(native.Text(load.log[:])); number != 0 && log != "" {
 		return 0, a.Statuses.Errorf(number, "%s", log)
 	}
-	return module, engine.Check(a.Statuses, a.loadModule, number)
+	return module, a.Check(a.loadModule, number)
 }
 
 func (a *api) Function(device, module uintptr, name string) (function uintptr, k driver.Kernel, err error) {
-	// Where modules load lazily, this is what loads the kernel, so its first launch does not.
-	number := a.getFunction.Call(uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(native.CString(name))))
-	if number == errorNotFound {
-		return 0, k, a.Statuses.Errorf(number, `%sa kernel keeps its name only if it is extern "C"`, a.listKernels(module))
-	}
-	if err := engine.Check(a.Statuses, a.getFunction, number); err != nil {
-		return 0, k, err
-	}
-
-	var threads, shared int32
-	var most int
-	if err := a.Try(a.getAttribute, uintptr(unsafe.Pointer(&threads)), functionMaxThreads, function); err != nil {
-		return 0, k, err
-	}
-	if err := a.Try(a.getAttribute, uintptr(unsafe.Pointer(&shared)), functionSharedBytes, function); err != nil {
-		return 0, k, err
-	}
-	if err := a.Attributes(device, map[uintptr]*int{attributeSharedOptIn: &most}); err != nil {
+	if function, k, err = a.Runtime.Function(device, module, name); err != nil {
+		if e := status.From(err); e.Number == gpu.ErrorNotFound {
+			e.Text = a.listKernels(module) + e.Text
+			err = e
+		}
 		return 0, k, err
 	}
 	// Unless asked, a kernel gets 48 KiB of shared memory whatever the device has.
-	if err := a.Try(a.setAttribute, function, functionMaxDynamicShared, uintptr(most-int(shared))); err != nil {
+	var most int
+	if err := a.Attributes(device, map[uintptr]*int{attributes.SharedBytes: &most}); err != nil {
 		return 0, k, err
 	}
-	k.GroupThreads, k.SharedBytes, k.Unchecked = int(threads), int(shared), !a.paramInfo.Found()
-	if !k.Unchecked {
+	if err := a.Try(a.setAttribute, function, functionMaxDynamicShared, uintptr(most-k.SharedBytes)); err != nil {
+		return 0, k, err
+	}
+	if a.paramInfo.Found() {
+		k.Unchecked = false
 		k.Params, err = a.params(function)
 	}
 	return function, k, err
@@ -227,7 +161,7 @@ func (a *api) params(function uintptr) (params []driver.Param, err error) {
 		if number == errorInvalidValue { // past the last
 			return params, nil
 		}
-		if err := engine.Check(a.Statuses, a.paramInfo, number); err != nil {
+		if err := a.Check(a.paramInfo, number); err != nil {
 			return nil, err
 		}
 		params = append(params, driver.Param{Kind: driver.NativeParam, Size: int(size)})
@@ -258,5 +192,3 @@ func (a *api) listKernels(module uintptr) string {
 	}
 	return "the module has " + strings.Join(names, ", ") + "; "
 }
-
-func (a *api) Launch(l *engine.Launch) error { return l.Grid(&a.Calls, a.launch) }

@@ -9,6 +9,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
@@ -22,40 +23,22 @@ type compiler struct {
 }
 
 func (c *compiler) symbols() []native.Symbol {
-	return []native.Symbol{
-		native.Required(&c.Version, "nvrtcVersion"),
-		native.Required(&c.archCount, "nvrtcGetNumSupportedArchs"),
-		native.Required(&c.listArchs, "nvrtcGetSupportedArchs"),
-		native.Required(&c.Create, "nvrtcCreateProgram"),
-		native.Required(&c.Destroy, "nvrtcDestroyProgram"),
-		native.Required(&c.Build, "nvrtcCompileProgram"),
-		native.Required(&c.Log.Size, "nvrtcGetProgramLogSize"),
-		native.Required(&c.Log.Get, "nvrtcGetProgramLog"),
-		native.Required(&c.cubin.Size, "nvrtcGetCUBINSize"),
-		native.Required(&c.cubin.Get, "nvrtcGetCUBIN"),
-		native.Required(&c.ptx.Size, "nvrtcGetPTXSize"),
-		native.Required(&c.ptx.Get, "nvrtcGetPTX"),
-	}
+	return slices.Concat(gpu.CompilerSymbols(&c.CompilerCalls, "nvrtc"), c.cubin.Symbols("nvrtcGetCUBIN"), c.ptx.Symbols("nvrtcGetPTX"),
+		[]native.Symbol{native.Required(&c.archCount, "nvrtcGetNumSupportedArchs"), native.Required(&c.listArchs, "nvrtcGetSupportedArchs")})
 }
 
 func loadCompiler(o driver.Options) (*compiler, error) {
-	lib, err := native.Open(compilerSearch(o))
-	if err != nil {
-		return nil, err
-	}
-	c := &compiler{CompilerCalls: engine.CompilerCalls{Statuses: nvrtcStatus, Library: lib}}
-	if err := lib.Bind(c.symbols()...); err != nil {
+	c := new(compiler)
+	c.Statuses = nvrtcStatus
+	if err := c.Load(compilerSearch(o), c.symbols(), engine.MajorMinor, nil); err != nil {
 		return nil, err
 	}
 	var count int32
-	if err := engine.Check(c.Statuses, c.archCount, c.archCount.Call(uintptr(unsafe.Pointer(&count)))); err != nil {
+	if err := c.Try(c.archCount, uintptr(unsafe.Pointer(&count))); err != nil {
 		return nil, err
 	}
 	c.archs = make([]int32, count)
-	if err := engine.Check(c.Statuses, c.listArchs, c.listArchs.Call(uintptr(unsafe.Pointer(unsafe.SliceData(c.archs))))); err != nil {
-		return nil, err
-	}
-	return c, nil
+	return c, c.Try(c.listArchs, uintptr(unsafe.Pointer(unsafe.SliceData(c.archs))))
 }
 
 // plan says how to compile for an architecture. A cubin is best, since the GPU's
@@ -72,7 +55,7 @@ func (c *compiler) plan(arch string) (target string, format driver.Format, err e
 	case older > 0:
 		return fmt.Sprintf("compute_%d", c.archs[older-1]), driver.FormatPTX, nil
 	}
-	e := status.Errorf(status.Unsupported, "NVRTC %s (%s) no longer compiles for %s", c.About().Version, c.Library.Path, arch)
+	e := status.Errorf(status.Unsupported, "NVRTC %s (%s) no longer compiles for %s", c.Version, c.File.Path, arch)
 	e.Advice = "Install the NVRTC of an earlier CUDA, and name it with the address key " + engine.KeyCompiler + "."
 	return "", "", e
 }

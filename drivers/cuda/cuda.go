@@ -50,7 +50,7 @@ var (
 
 func driverSearch(o driver.Options) native.Search {
 	return native.Search{
-		Title: "NVIDIA's driver library",
+		Title: "NVIDIA's driver library for CUDA",
 		Files: []string{"libcuda.so.1"},
 		Path:  engine.Path(o, engine.KeyRuntime),
 		// Where Kubernetes engines and WSL put it.
@@ -59,11 +59,17 @@ func driverSearch(o driver.Options) native.Search {
 	}
 }
 
+// driverVersion returns the latest CUDA that the GPU's driver serves, or nil if there is no telling.
+func driverVersion(o driver.Options) engine.Version {
+	a, _ := loadRuntime(o) // the engine reports a failure
+	return a.Version
+}
+
 // compilerSearch prefers the NVRTC of the installed driver's generation: a driver cannot load what a later one compiles.
 func compilerSearch(o driver.Options) native.Search {
 	files := []string{"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"}
-	if a, err := loadRuntime(o); err == nil && a.version != 0 && a.version.major() < 13 {
-		files = files[min(13-a.version.major(), len(files)-1):]
+	if major := driverVersion(o).Major(); major != 0 && major < 13 {
+		files = files[min(13-major, len(files)-1):]
 	}
 	return native.Search{
 		Title:      "NVRTC",

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/accelkit/accelkit/internal/cheader"
+	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/testenv"
 )
 
@@ -37,32 +38,32 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 	h.CheckSymbols(t, new(api).symbols())
 	h.CheckValues(t, map[string]int{
 		"CUDA_ERROR_INVALID_VALUE": errorInvalidValue,
-		"CUDA_ERROR_NOT_FOUND":     errorNotFound,
-		"CUDA_ERROR_NOT_READY":     errorNotReady,
+		"CUDA_ERROR_NOT_FOUND":     gpu.ErrorNotFound,
+		"CUDA_ERROR_NOT_READY":     gpu.ErrorNotReady,
 
-		"CU_STREAM_NON_BLOCKING":       streamNonBlocking,
-		"CU_EVENT_BLOCKING_SYNC":       eventBlockingSync,
-		"CU_EVENT_DISABLE_TIMING":      eventDisableTiming,
-		"CU_MEMHOSTALLOC_PORTABLE":     hostPortable,
-		"CU_MEMHOSTREGISTER_PORTABLE":  hostPortable,
-		"CU_MEMHOSTALLOC_DEVICEMAP":    hostDeviceMap,
-		"CU_MEMHOSTREGISTER_DEVICEMAP": hostDeviceMap,
+		"CU_STREAM_NON_BLOCKING":       gpu.StreamNonBlocking,
+		"CU_EVENT_BLOCKING_SYNC":       gpu.EventBlockingSync,
+		"CU_EVENT_DISABLE_TIMING":      gpu.EventDisableTiming,
+		"CU_MEMHOSTALLOC_PORTABLE":     gpu.HostPortable,
+		"CU_MEMHOSTREGISTER_PORTABLE":  gpu.HostPortable,
+		"CU_MEMHOSTALLOC_DEVICEMAP":    gpu.HostMapped,
+		"CU_MEMHOSTREGISTER_DEVICEMAP": gpu.HostMapped,
 
-		"CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK":             attributeThreadsPerBlock,
-		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X":                   attributeBlockX,
-		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y":                   attributeBlockX + 1,
-		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z":                   attributeBlockX + 2,
-		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X":                    attributeGridX,
-		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y":                    attributeGridX + 1,
-		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z":                    attributeGridX + 2,
-		"CU_DEVICE_ATTRIBUTE_WARP_SIZE":                         attributeWarpSize,
-		"CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY":               attributeCanMapHost,
+		"CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK":             int(attributes.GroupThreads),
+		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X":                   int(attributes.GroupSizeX),
+		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y":                   int(attributes.GroupSizeX) + 1,
+		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z":                   int(attributes.GroupSizeX) + 2,
+		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X":                    int(attributes.GroupsX),
+		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y":                    int(attributes.GroupsX) + 1,
+		"CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z":                    int(attributes.GroupsX) + 2,
+		"CU_DEVICE_ATTRIBUTE_WARP_SIZE":                         int(attributes.WarpSize),
+		"CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY":               int(attributes.CanMapHost),
 		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR":          attributeMajor,
 		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR":          attributeMinor,
-		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": attributeSharedOptIn,
+		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": int(attributes.SharedBytes),
 
-		"CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK":         functionMaxThreads,
-		"CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":             functionSharedBytes,
+		"CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK":         gpu.FunctionMaxThreads,
+		"CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":             gpu.FunctionSharedBytes,
 		"CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES": functionMaxDynamicShared,
 		"CU_JIT_ERROR_LOG_BUFFER":                         jitErrorLog,
 		"CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES":              jitErrorLogSize,

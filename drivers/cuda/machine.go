@@ -30,7 +30,7 @@ var nvidia = machine.Vendor{
 // mismatches compares libcuda with the kernel module, and with NVRTC.
 func mismatches(in engine.Installed) (checks []driver.Check) {
 	// The file behind libcuda.so.1 is named for its release. One for forward compatibility is meant to differ.
-	file, _ := filepath.EvalSymlinks(in.Runtime.Library.Path)
+	file, _ := filepath.EvalSymlinks(in.Runtime.File.Path)
 	release, named := strings.CutPrefix(filepath.Base(file), "libcuda.so.")
 	known := named && strings.Contains(release, ".") && in.KernelModule != ""
 	if known && release != in.KernelModule && !strings.Contains(file, "/compat/") {
@@ -40,7 +40,7 @@ func mismatches(in engine.Installed) (checks []driver.Check) {
 			Advice: "After an upgrade, reboot. In a container, remove the image's own libcuda, so that the host's is used.",
 		})
 	}
-	if supported := in.Runtime.Major(); supported != 0 && in.Compiler.Major() > supported {
+	if supported := in.Runtime.Version.Major(); supported != 0 && in.Compiler.Version.Major() > supported {
 		checks = append(checks, driver.Check{
 			Name:   "versions",
 			Detail: fmt.Sprintf("the driver is for CUDA %s, and cannot load what NVRTC %s compiles", in.Runtime.Version, in.Compiler.Version),

@@ -13,13 +13,17 @@ import (
 )
 
 func TestMismatches(t *testing.T) {
-	for _, tc := range []struct{ file, module, nvrtc, want string }{
-		{"lib/libcuda.so.570.86.10", "570.86.10", "12.9", ""},
-		{"lib/libcuda.so.570.86.10", "", "11.8", ""},
-		{"compat/libcuda.so.570.86.10", "535.54.03", "", ""},
-		{"lib/libcuda.so", "535.54.03", "", ""},
-		{"lib/libcuda.so.570.86.10", "535.54.03", "", "libcuda is of release 570.86.10, and the kernel module of 535.54.03"},
-		{"lib/libcuda.so.570.86.10", "570.86.10", "13.0", "the driver is for CUDA 12.8, and cannot load what NVRTC 13.0 compiles"},
+	for _, tc := range []struct {
+		file, module string
+		nvrtc        engine.Version
+		want         string
+	}{
+		{"lib/libcuda.so.570.86.10", "570.86.10", engine.Version{12, 9}, ""},
+		{"lib/libcuda.so.570.86.10", "", engine.Version{11, 8}, ""},
+		{"compat/libcuda.so.570.86.10", "535.54.03", nil, ""},
+		{"lib/libcuda.so", "535.54.03", nil, ""},
+		{"lib/libcuda.so.570.86.10", "535.54.03", nil, "libcuda is of release 570.86.10, and the kernel module of 535.54.03"},
+		{"lib/libcuda.so.570.86.10", "570.86.10", engine.Version{13, 0}, "the driver is for CUDA 12.8, and cannot load what NVRTC 13.0 compiles"},
 	} {
 		file, link := filepath.Join(t.TempDir(), tc.file), filepath.Join(t.TempDir(), "libcuda.so.1")
 		require.NoError(t, os.Mkdir(filepath.Dir(file), 0o700))
@@ -28,8 +32,8 @@ func TestMismatches(t *testing.T) {
 		var found string
 		for _, check := range mismatches(engine.Installed{
 			KernelModule: tc.module,
-			Runtime:      engine.About{Library: &native.Library{Path: link}, Version: "12.8"},
-			Compiler:     engine.About{Version: tc.nvrtc},
+			Runtime:      engine.Library{File: &native.Library{Path: link}, Version: engine.Version{12, 8}},
+			Compiler:     engine.Library{Version: tc.nvrtc},
 		}) {
 			found += check.Detail
 		}

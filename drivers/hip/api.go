@@ -1,41 +1,23 @@
 package hip
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
 // oldest is the first release whose numbers for attributes are known to be today's.
-const oldest version = 50200000
+var oldest = engine.Version{5, 2}
 
-// From hip_runtime_api.h. The numbers are not CUDA's.
-const (
-	errorNotFound = 500
-	errorNotReady = 600
+// From hip_runtime_api.h.
+const hostCoherent = 0x40000000
 
-	streamNonBlocking  = 1
-	eventBlockingSync  = 1
-	eventDisableTiming = 2
-	hostPortable       = 1 // these two are the same for allocating and for registering
-	hostMapped         = 2
-	hostCoherent       = 0x40000000
-
-	attributeCanMapHost      = 3
-	attributeBlockX          = 26 // then Y and Z
-	attributeGridX           = 29 // then Y and Z
-	attributeThreadsPerBlock = 56
-	attributeSharedPerBlock  = 74
-	attributeWarpSize        = 87
-
-	functionMaxThreads  = 0
-	functionSharedBytes = 1
-)
+var attributes = gpu.Attributes{CanMapHost: 3, GroupSizeX: 26, GroupsX: 29, GroupThreads: 56, SharedBytes: 74, WarpSize: 87}
 
 // layout is where hipDeviceProp_t has what no attribute gives.
 type layout struct{ size, archName int }
@@ -46,24 +28,16 @@ var layouts = map[string]layout{
 	"hipGetDeviceProperties":      {size: 792, archName: 396},
 }
 
-// version is a release as hipRuntimeGetVersion gives it.
-type version int32
-
-func (v version) String() string { return fmt.Sprintf("%d.%d", v/10_000_000, v/100_000%100) }
-
 // api is the HIP runtime, loaded. It implements engine.Runtime.
 type api struct {
-	engine.Calls
-	lib     *native.Library
-	version version
-
-	getVersion, properties, loadModule, getFunction, getAttribute, launch native.Func
+	gpu.Runtime
+	properties, loadModule native.Func
 }
 
 // Not hipInit: any call starts the runtime, and with no device HIP 5's gives a misleading status.
 func (a *api) symbols() []native.Symbol {
 	return []native.Symbol{
-		native.Required(&a.getVersion, "hipRuntimeGetVersion"),
+		native.Required(&a.GetVersion, "hipRuntimeGetVersion"),
 		native.Required(&a.DeviceCount, "hipGetDeviceCount"),
 		native.Required(&a.DeviceGet, "hipDeviceGet"),
 		native.Required(&a.DeviceName, "hipDeviceGetName"),
@@ -103,40 +77,18 @@ func (a *api) symbols() []native.Symbol {
 
 		native.Required(&a.loadModule, "hipModuleLoadData"),
 		native.Required(&a.ModuleUnload, "hipModuleUnload"),
-		native.Required(&a.getFunction, "hipModuleGetFunction"),
-		native.Required(&a.getAttribute, "hipFuncGetAttribute"),
-		native.Required(&a.launch, "hipModuleLaunchKernel"),
+		native.Required(&a.GetFunction, "hipModuleGetFunction"),
+		native.Required(&a.FunctionAttribute, "hipFuncGetAttribute"),
+		native.Required(&a.LaunchKernel, "hipModuleLaunchKernel"),
 	}
 }
 
 func loadRuntime(o driver.Options) (*api, error) {
-	lib, err := native.Open(driverSearch(o))
-	if err != nil {
-		return nil, err
-	}
-	a := &api{lib: lib, Calls: engine.Calls{
-		Statuses: hipStatus,
-		Pending:  errorNotReady,
-		Flags: engine.Flags{
-			Stream:       streamNonBlocking,
-			Event:        eventBlockingSync | eventDisableTiming,
-			TimedEvent:   eventBlockingSync,
-			HostAlloc:    hostPortable | hostMapped | hostCoherent,
-			HostRegister: hostPortable | hostMapped,
-		},
-	}}
-	err = lib.Bind(a.symbols()...)
-	// The version says more than the symbols that an old release lacks.
-	if a.getVersion.Call(uintptr(unsafe.Pointer(&a.version))) == 0 && a.version < oldest {
-		return nil, engine.TooOld(lib, a.version, oldest)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a, nil
+	a := &api{Runtime: gpu.NewRuntime(hipStatus, attributes)}
+	a.Flags.HostAlloc |= hostCoherent
+	decode := func(n [3]int) engine.Version { return engine.Version{n[0] / 10_000_000, n[0] / 100_000 % 100} }
+	return a, a.Load(driverSearch(o), a.symbols(), decode, oldest)
 }
-
-func (a *api) About() engine.About { return engine.About{Library: a.lib, Version: a.version.String()} }
 
 // UUID is as rocminfo prints it and ROCR_VISIBLE_DEVICES takes it. HIP gives its hexadecimal digits as text.
 func (a *api) UUID(raw [16]byte) string {
@@ -153,42 +105,11 @@ func (a *api) Inspect(device uintptr, info *driver.Info) error {
 		return err
 	}
 	info.Arch = native.Text(properties[layout.archName:])
-
-	var canMapHost int
-	l := &info.Limits
-	l.AxisThreads = math.MaxUint32
-	err := a.Attributes(device, map[uintptr]*int{
-		attributeCanMapHost:      &canMapHost,
-		attributeThreadsPerBlock: &l.GroupThreads, attributeWarpSize: &l.WarpSize, attributeSharedPerBlock: &l.SharedBytes,
-		attributeBlockX: &l.GroupSize.X, attributeBlockX + 1: &l.GroupSize.Y, attributeBlockX + 2: &l.GroupSize.Z,
-		attributeGridX: &l.Groups.X, attributeGridX + 1: &l.Groups.Y, attributeGridX + 2: &l.Groups.Z,
-	})
-	if canMapHost != 0 {
-		info.Features = append(info.Features, driver.FeatureHostAccess)
-	}
-	return err
+	info.Limits.AxisThreads = math.MaxUint32
+	return a.Runtime.Inspect(device, info)
 }
 
 func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
 	err = a.Try(a.loadModule, uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(&image.Data[0])))
 	return module, err
 }
-
-func (a *api) Function(_, module uintptr, name string) (function uintptr, k driver.Kernel, err error) {
-	number := a.getFunction.Call(uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(native.CString(name))))
-	if number == errorNotFound {
-		return 0, k, a.Statuses.Errorf(number, `a kernel keeps its name only if it is extern "C"`)
-	}
-	if err := engine.Check(a.Statuses, a.getFunction, number); err != nil {
-		return 0, k, err
-	}
-	var threads, shared int32
-	if err := a.Try(a.getAttribute, uintptr(unsafe.Pointer(&threads)), functionMaxThreads, function); err != nil {
-		return 0, k, err
-	}
-	err = a.Try(a.getAttribute, uintptr(unsafe.Pointer(&shared)), functionSharedBytes, function)
-	// No release tells a kernel's parameters.
-	return function, driver.Kernel{Unchecked: true, GroupThreads: int(threads), SharedBytes: int(shared)}, err
-}
-
-func (a *api) Launch(l *engine.Launch) error { return l.Grid(&a.Calls, a.launch) }

@@ -8,6 +8,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
@@ -20,32 +21,16 @@ type compiler struct {
 }
 
 func (c *compiler) symbols() []native.Symbol {
-	return []native.Symbol{
-		native.Required(&c.Version, "hiprtcVersion"),
-		native.Required(&c.Create, "hiprtcCreateProgram"),
-		native.Required(&c.Destroy, "hiprtcDestroyProgram"),
-		native.Required(&c.Build, "hiprtcCompileProgram"),
-		native.Required(&c.Log.Size, "hiprtcGetProgramLogSize"),
-		native.Required(&c.Log.Get, "hiprtcGetProgramLog"),
-		native.Required(&c.code.Size, "hiprtcGetCodeSize"),
-		native.Required(&c.code.Get, "hiprtcGetCode"),
-	}
+	return append(gpu.CompilerSymbols(&c.CompilerCalls, "hiprtc"), c.code.Symbols("hiprtcGetCode")...)
 }
 
 func loadCompiler(o driver.Options) (*compiler, error) {
-	var runtime *native.Library
-	if a, err := loadRuntime(o); err == nil {
-		runtime = a.lib
-	}
-	lib, err := openBeside(compilerSearch(o), runtime)
-	if err != nil {
+	c := new(compiler)
+	c.Statuses = hiprtcStatus
+	if err := c.Load(compilerSearch(o), c.symbols(), engine.MajorMinor, nil); err != nil {
 		return nil, err
 	}
-	c := &compiler{CompilerCalls: engine.CompilerCalls{Statuses: hiprtcStatus, Library: lib}}
-	if err := lib.Bind(c.symbols()...); err != nil {
-		return nil, err
-	}
-	c.archs = knownArchs(lib)
+	c.archs = knownArchs(c.File)
 	return c, nil
 }
 
@@ -64,7 +49,9 @@ func knownArchs(hiprtc *native.Library) (archs []string) {
 	var c comgr
 	// A lookup in hipRTC reaches the libraries that it links. Some releases open comgr later instead.
 	if hiprtc.Bind(c.symbols()...) != nil {
-		lib, err := openBeside(rocmSearch("comgr", "", "", "libamd_comgr.so.3", "libamd_comgr.so.2"), hiprtc)
+		search := rocmSearch("comgr", "", "", "libamd_comgr.so.3", "libamd_comgr.so.2")
+		search.Beside = hiprtc
+		lib, err := native.Open(search)
 		if err != nil || lib.Bind(c.symbols()...) != nil {
 			return nil
 		}
@@ -88,7 +75,7 @@ func withoutFeatures(arch string) string {
 
 func (c *compiler) Target(arch string) (driver.Format, error) {
 	if c.archs != nil && !slices.Contains(c.archs, withoutFeatures(arch)) {
-		err := status.Errorf(status.Unsupported, "%s does not know the architecture %s", c.Library.Path, arch)
+		err := status.Errorf(status.Unsupported, "%s does not know the architecture %s", c.File.Path, arch)
 		err.Advice = "Install a release of ROCm that supports this GPU."
 		return "", err
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/accelkit/accelkit/internal/cheader"
+	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/testenv"
 )
 
@@ -35,31 +36,31 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 	h := header(t, "hip/hip_runtime_api.h")
 	h.CheckSymbols(t, new(api).symbols())
 	h.CheckValues(t, map[string]int{
-		"hipErrorNotFound": errorNotFound,
-		"hipErrorNotReady": errorNotReady,
+		"hipErrorNotFound": gpu.ErrorNotFound,
+		"hipErrorNotReady": gpu.ErrorNotReady,
 
-		"hipStreamNonBlocking":    streamNonBlocking,
-		"hipEventBlockingSync":    eventBlockingSync,
-		"hipEventDisableTiming":   eventDisableTiming,
-		"hipHostMallocPortable":   hostPortable,
-		"hipHostRegisterPortable": hostPortable,
-		"hipHostMallocMapped":     hostMapped,
-		"hipHostRegisterMapped":   hostMapped,
+		"hipStreamNonBlocking":    gpu.StreamNonBlocking,
+		"hipEventBlockingSync":    gpu.EventBlockingSync,
+		"hipEventDisableTiming":   gpu.EventDisableTiming,
+		"hipHostMallocPortable":   gpu.HostPortable,
+		"hipHostRegisterPortable": gpu.HostPortable,
+		"hipHostMallocMapped":     gpu.HostMapped,
+		"hipHostRegisterMapped":   gpu.HostMapped,
 		"hipHostMallocCoherent":   hostCoherent,
 
-		"hipDeviceAttributeCanMapHostMemory":        attributeCanMapHost,
-		"hipDeviceAttributeMaxBlockDimX":            attributeBlockX,
-		"hipDeviceAttributeMaxBlockDimY":            attributeBlockX + 1,
-		"hipDeviceAttributeMaxBlockDimZ":            attributeBlockX + 2,
-		"hipDeviceAttributeMaxGridDimX":             attributeGridX,
-		"hipDeviceAttributeMaxGridDimY":             attributeGridX + 1,
-		"hipDeviceAttributeMaxGridDimZ":             attributeGridX + 2,
-		"hipDeviceAttributeMaxThreadsPerBlock":      attributeThreadsPerBlock,
-		"hipDeviceAttributeMaxSharedMemoryPerBlock": attributeSharedPerBlock,
-		"hipDeviceAttributeWarpSize":                attributeWarpSize,
+		"hipDeviceAttributeCanMapHostMemory":        int(attributes.CanMapHost),
+		"hipDeviceAttributeMaxBlockDimX":            int(attributes.GroupSizeX),
+		"hipDeviceAttributeMaxBlockDimY":            int(attributes.GroupSizeX) + 1,
+		"hipDeviceAttributeMaxBlockDimZ":            int(attributes.GroupSizeX) + 2,
+		"hipDeviceAttributeMaxGridDimX":             int(attributes.GroupsX),
+		"hipDeviceAttributeMaxGridDimY":             int(attributes.GroupsX) + 1,
+		"hipDeviceAttributeMaxGridDimZ":             int(attributes.GroupsX) + 2,
+		"hipDeviceAttributeMaxThreadsPerBlock":      int(attributes.GroupThreads),
+		"hipDeviceAttributeMaxSharedMemoryPerBlock": int(attributes.SharedBytes),
+		"hipDeviceAttributeWarpSize":                int(attributes.WarpSize),
 
-		"HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK": functionMaxThreads,
-		"HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":     functionSharedBytes,
+		"HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK": gpu.FunctionMaxThreads,
+		"HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":     gpu.FunctionSharedBytes,
 
 		"sizeof(hipUUID)":                        16,
 		"sizeof(hipDeviceProp_t)":                layouts["hipGetDeviceProperties"].size,

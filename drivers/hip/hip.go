@@ -7,8 +7,6 @@
 package hip
 
 import (
-	"path/filepath"
-
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/internal/engine"
@@ -59,24 +57,15 @@ func driverSearch(o driver.Options) native.Search {
 
 func compilerSearch(o driver.Options) native.Search {
 	// Early releases of HIP 5 have hipRTC inside the runtime.
-	return rocmSearch("hipRTC", engine.Path(o, engine.KeyCompiler),
+	s := rocmSearch("hipRTC", engine.Path(o, engine.KeyCompiler),
 		"Install hipRTC, which comes with hip-runtime-amd and needs ROCm's comgr.",
 		"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5")
+	if runtime, err := loadRuntime(o); err == nil {
+		s.Beside = runtime.File
+	}
+	return s
 }
 
 func collectivesSearch(o driver.Options) native.Search {
 	return rocmSearch("RCCL", engine.Path(o, engine.KeyCollectives), "Install ROCm's package rccl.", "librccl.so.1")
-}
-
-// openBeside prefers the library in the directory of another, so that one release of ROCm is not mixed with another.
-func openBeside(search native.Search, other *native.Library) (*native.Library, error) {
-	if search.Path == "" && other != nil {
-		near := search
-		near.Path = filepath.Dir(other.Path)
-		if lib, err := native.Open(near); err == nil {
-			lib.Origin = other.Origin
-			return lib, nil
-		}
-	}
-	return native.Open(search)
 }

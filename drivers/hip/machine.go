@@ -3,6 +3,7 @@ package hip
 import (
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -28,16 +29,17 @@ var amd = machine.Vendor{
 
 // mismatches compares hipRTC with the runtime. Its own version number never changes, so its file's name must do.
 func mismatches(in engine.Installed) []driver.Check {
-	if in.Compiler.Library == nil {
+	if in.Compiler.File == nil {
 		return nil
 	}
-	_, release, _ := strings.Cut(filepath.Base(in.Compiler.Library.Path), ".so.")
-	if (engine.About{Version: release}).Major() <= in.Runtime.Major() {
+	_, release, _ := strings.Cut(filepath.Base(in.Compiler.File.Path), ".so.")
+	first, _, _ := strings.Cut(release, ".")
+	if major, _ := strconv.Atoi(first); major <= in.Runtime.Version.Major() {
 		return nil
 	}
 	return []driver.Check{{
 		Name:   "versions",
-		Detail: fmt.Sprintf("%s is of a later ROCm than the runtime, HIP %s, which may not load what it compiles", in.Compiler.Library.Path, in.Runtime.Version),
+		Detail: fmt.Sprintf("%s is of a later ROCm than the runtime, HIP %s, which may not load what it compiles", in.Compiler.File.Path, in.Runtime.Version),
 		Advice: "Use both from one installation: set ROCM_PATH, and take the other out of the library path.",
 	}}
 }

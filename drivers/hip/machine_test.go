@@ -10,10 +10,10 @@ import (
 )
 
 func TestACompilerNewerThanTheRuntime(t *testing.T) {
-	in := engine.Installed{Runtime: engine.About{Version: "6.3"}}
+	in := engine.Installed{Runtime: engine.Library{Version: engine.Version{6, 3}}}
 	assert.Empty(t, mismatches(in))
 	for path, faults := range map[string]int{"/a/libhiprtc.so": 0, "/a/libhiprtc.so.6.3.6": 0, "/a/libhiprtc.so.7": 1} {
-		in.Compiler.Library = &native.Library{Path: path}
+		in.Compiler.File = &native.Library{Path: path}
 		assert.Len(t, mismatches(in), faults, path)
 	}
 }

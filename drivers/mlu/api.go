@@ -13,8 +13,8 @@ import (
 	"github.com/accelkit/accelkit/internal/native"
 )
 
-// oldestMajor is the generation of CNDrv whose header these bindings follow.
-const oldestMajor = 2
+// oldest is the generation of CNDrv whose header these bindings follow.
+var oldest = engine.Version{2, 0}
 
 // From cn_api.h.
 const (
@@ -36,31 +36,19 @@ const (
 // groupThreads is the largest group of a Go kernel, whose threads one task runs in turn.
 const groupThreads = 1024
 
-// version is a release of one of Cambricon's libraries.
-type version struct{ major, minor, patch int32 }
-
-func (v version) String() string { return fmt.Sprintf("%d.%d.%d", v.major, v.minor, v.patch) }
-
-// ask fills in the version, and reports whether the library told it.
-func (v *version) ask(f native.Func) bool {
-	return f.Call(uintptr(unsafe.Pointer(&v.major)), uintptr(unsafe.Pointer(&v.minor)), uintptr(unsafe.Pointer(&v.patch))) == 0
-}
-
 // api is CNDrv, loaded. It implements engine.Runtime. Its streams are queues, and its events notifiers.
 type api struct {
 	engine.Calls
-	lib     *native.Library
-	version version
 	// cores is of the device last inspected, which is the open one.
 	cores int
 
-	getVersion, loadModule, getKernel, invoke native.Func
+	loadModule, getKernel, invoke native.Func
 }
 
 func (a *api) symbols() []native.Symbol {
 	return []native.Symbol{
 		native.Required(&a.Init, "cnInit"),
-		native.Required(&a.getVersion, "cnGetLibVersion"),
+		native.Required(&a.GetVersion, "cnGetLibVersion"),
 		native.Required(&a.DeviceCount, "cnDeviceGetCount"),
 		native.Required(&a.DeviceGet, "cnDeviceGet"),
 		native.Required(&a.DeviceName, "cnDeviceGetName"),
@@ -106,27 +94,10 @@ func (a *api) symbols() []native.Symbol {
 }
 
 func loadRuntime(o driver.Options) (*api, error) {
-	lib, err := native.Open(driverSearch(o))
-	if err != nil {
-		return nil, err
-	}
-	a := &api{lib: lib, Calls: engine.Calls{
-		Statuses: cnStatus,
-		Pending:  errorNotReady,
-		Flags:    engine.Flags{Event: notifierUntimed, TimedEvent: notifierTimed},
-	}}
-	err = lib.Bind(a.symbols()...)
-	// The version says more than the symbols that an old release lacks.
-	if a.version.ask(a.getVersion) && a.version.major < oldestMajor {
-		return nil, engine.TooOld(lib, a.version, version{major: oldestMajor})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a, nil
+	a := new(api)
+	a.Statuses, a.Pending, a.Flags = cnStatus, errorNotReady, engine.Flags{Event: notifierUntimed, TimedEvent: notifierTimed}
+	return a, a.Load(driverSearch(o), a.symbols(), engine.MajorMinorPatch, oldest)
 }
-
-func (a *api) About() engine.About { return engine.About{Library: a.lib, Version: a.version.String()} }
 
 // UUID is as CN_VISIBLE_DEVICES takes it.
 func (a *api) UUID(raw [16]byte) string { return engine.HexUUID(raw) }
@@ -158,10 +129,10 @@ func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
 func (a *api) Function(_, module uintptr, name string) (function uintptr, k driver.Kernel, err error) {
 	number := a.getKernel.Call(module, uintptr(unsafe.Pointer(native.CString(name))), uintptr(unsafe.Pointer(&function)))
 	if number == errorNotFound {
-		return 0, k, a.Statuses.Errorf(number, `a kernel keeps its name only if it is extern "C"`)
+		return 0, k, a.NoSuchKernel(number)
 	}
 	// A task has no threads, so each group of a native kernel is one task.
-	return function, driver.Kernel{Unchecked: true, GroupThreads: 1}, engine.Check(a.Statuses, a.getKernel, number)
+	return function, driver.Kernel{Unchecked: true, GroupThreads: 1}, a.Check(a.getKernel, number)
 }
 
 func (a *api) Launch(l *engine.Launch) error {
@@ -171,6 +142,5 @@ func (a *api) Launch(l *engine.Launch) error {
 	} else if l.SharedBytes > 0 {
 		return status.Errorf(status.Unsupported, "an MLU has no shared memory that is sized at launch")
 	}
-	return engine.Check(a.Statuses, a.invoke, a.invoke.Fast(l.Function,
-		uintptr(tasks.X), uintptr(tasks.Y), uintptr(tasks.Z), kernelClassBlock, 0, l.Stream, l.Params, 0))
+	return a.Do(a.invoke, l.Function, uintptr(tasks.X), uintptr(tasks.Y), uintptr(tasks.Z), kernelClassBlock, 0, l.Stream, l.Params, 0)
 }

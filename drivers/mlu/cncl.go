@@ -27,15 +27,12 @@ var (
 // cncl is CNCL, loaded. It implements engine.Collectives.
 type cncl struct {
 	engine.CollectiveCalls
-	lib     *native.Library
-	version version
-
-	getVersion, initComms, asyncError native.Func
+	initComms, asyncError native.Func
 }
 
 func (c *cncl) symbols() []native.Symbol {
 	return []native.Symbol{
-		native.Required(&c.getVersion, "cnclGetLibVersion"),
+		native.Required(&c.GetVersion, "cnclGetLibVersion"),
 		native.Required(&c.NewID, "cnclGetCliqueId"),
 		native.Required(&c.initComms, "cnclInitComms"),
 		native.Required(&c.asyncError, "cnclGetCommAsyncError"),
@@ -54,21 +51,10 @@ func (c *cncl) symbols() []native.Symbol {
 }
 
 func loadCollectives(o driver.Options) (*cncl, error) {
-	lib, err := native.Open(collectivesSearch(o))
-	if err != nil {
-		return nil, err
-	}
-	c := &cncl{lib: lib, CollectiveCalls: engine.CollectiveCalls{
-		Statuses: cnclStatus, Pending: cnclInProgress, IDSize: cliqueIDSize, Types: cnclTypes, Ops: cnclOps,
-	}}
-	if err := lib.Bind(c.symbols()...); err != nil {
-		return nil, err
-	}
-	c.version.ask(c.getVersion)
-	return c, nil
+	c := new(cncl)
+	c.Statuses, c.Pending, c.IDSize, c.Types, c.Ops = cnclStatus, cnclInProgress, cliqueIDSize, cnclTypes, cnclOps
+	return c, c.Load(collectivesSearch(o), c.symbols(), engine.MajorMinorPatch, nil)
 }
-
-func (c *cncl) About() engine.About { return engine.About{Library: c.lib, Version: c.version.String()} }
 
 // Join blocks until every rank has joined: CNCL has no other way.
 func (c *cncl) Join(id []byte, rank, size, ordinal int) (comm uintptr, number int) {

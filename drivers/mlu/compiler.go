@@ -1,6 +1,8 @@
 package mlu
 
 import (
+	"slices"
+
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
@@ -13,28 +15,18 @@ type compiler struct {
 }
 
 func (c *compiler) symbols() []native.Symbol {
-	return []native.Symbol{
-		native.Required(&c.Version, "cnrtcVersion"),
+	return slices.Concat([]native.Symbol{
+		native.Required(&c.GetVersion, "cnrtcVersion"),
 		native.Required(&c.Create, "cnrtcCreateCode"),
 		native.Required(&c.Destroy, "cnrtcDestroyCode"),
 		native.Required(&c.Build, "cnrtcCompileCode"),
-		native.Required(&c.Log.Size, "cnrtcGetCompilationLogSize"),
-		native.Required(&c.Log.Get, "cnrtcGetCompilationLog"),
-		native.Required(&c.fatbin.Size, "cnrtcGetFatBinarySize"),
-		native.Required(&c.fatbin.Get, "cnrtcGetFatBinary"),
-	}
+	}, c.Log.Symbols("cnrtcGetCompilationLog"), c.fatbin.Symbols("cnrtcGetFatBinary"))
 }
 
 func loadCompiler(o driver.Options) (*compiler, error) {
-	lib, err := native.Open(compilerSearch(o))
-	if err != nil {
-		return nil, err
-	}
-	c := &compiler{CompilerCalls: engine.CompilerCalls{Statuses: cnrtcStatus, Library: lib, Unnamed: true}}
-	if err := lib.Bind(c.symbols()...); err != nil {
-		return nil, err
-	}
-	return c, nil
+	c := new(compiler)
+	c.Statuses, c.Unnamed = cnrtcStatus, true
+	return c, c.Load(compilerSearch(o), c.symbols(), engine.MajorMinor, nil)
 }
 
 // Target accepts every architecture, since CNRTC does not list those that it knows.

@@ -143,7 +143,7 @@ func compileForPeer(addr, arch string, file *os.File) (library string, err error
 		return "", err
 	}
 	_, err = file.Write(image)
-	return runtime.About().Library.Path, errors.Join(err, file.Close())
+	return runtime.About().File.Path, errors.Join(err, file.Close())
 }
 
 // measure returns the seconds for one piece of work, from the first batch that takes 0.1 s. The peer does the same.

@@ -77,7 +77,7 @@ func (s *stream) bounceIn(dst uintptr, src []byte) error {
 				return err
 			}
 		}
-		if err := c.do(c.CopyToDevice, dst+uintptr(offset), pointerTo(half), uintptr(len(half)), s.native); err != nil {
+		if err := c.Do(c.CopyToDevice, dst+uintptr(offset), pointerTo(half), uintptr(len(half)), s.native); err != nil {
 			return err
 		}
 	}
@@ -95,7 +95,7 @@ func (s *stream) bounceOut(dst []byte, src uintptr) error {
 	var arrivedPart, arrived []byte
 	for offset := 0; offset < len(dst); offset += bounceHalf {
 		part, half := chunk(dst, offset, buffer)
-		if err := c.do(c.CopyToHost, pointerTo(half), src+uintptr(offset), uintptr(len(half)), s.native); err != nil {
+		if err := c.Do(c.CopyToHost, pointerTo(half), src+uintptr(offset), uintptr(len(half)), s.native); err != nil {
 			return err
 		}
 		copy(arrivedPart, arrived)

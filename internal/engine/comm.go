@@ -341,7 +341,7 @@ func (c *comm) tearDown() {
 	waits := slices.ContainsFunc(c.operations(), func(op operation) bool { return op.signal != 0 })
 	c.dev.spawn(func() {
 		defer close(over)
-		if err := Check(c.calls.Statuses, c.calls.Abort, c.calls.Abort.Fast(c.native)); err != nil {
+		if err := c.calls.Check(c.calls.Abort, c.calls.Abort.Fast(c.native)); err != nil {
 			c.dev.log.Debug("a communicator did not abort cleanly", "error", err)
 		}
 		if waits {

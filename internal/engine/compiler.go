@@ -14,12 +14,10 @@ import (
 
 // CompilerCalls are the functions that NVRTC and its likes have in one shape.
 type CompilerCalls struct {
-	Statuses *status.Table
-	Library  *native.Library
+	Library
 	// Unnamed says that Create's name is reserved, and must be null.
 	Unnamed bool
 
-	Version native.Func // (*int32 major, *int32 minor)
 	Create  native.Func // (*program, source, name, 0, null, null)
 	Destroy native.Func // (*program)
 	Build   native.Func // (program, count, options)
@@ -32,22 +30,18 @@ type Output struct {
 	Get  native.Func // (program, buffer)
 }
 
-// About implements [Compiler].
-func (c *CompilerCalls) About() About {
-	var major, minor int32
-	if c.Version.Call(uintptr(unsafe.Pointer(&major)), uintptr(unsafe.Pointer(&minor))) != 0 {
-		return About{Library: c.Library}
-	}
-	return About{c.Library, fmt.Sprintf("%d.%d", major, minor)}
+// Symbols asks for the pair, which every vendor names alike.
+func (o *Output) Symbols(get string) []native.Symbol {
+	return []native.Symbol{native.Required(&o.Size, get+"Size"), native.Required(&o.Get, get)}
 }
 
 // Identity implements [Compiler]. The version leaves out the patch level, so the file's size stands in for it.
 func (c *CompilerCalls) Identity() string {
 	var size int64
-	if info, err := os.Stat(c.Library.Path); err == nil {
+	if info, err := os.Stat(c.File.Path); err == nil {
 		size = info.Size()
 	}
-	return fmt.Sprintf("%s %s of %d bytes", c.Library.Title, c.About().Version, size)
+	return fmt.Sprintf("%s %s of %d bytes", c.File.Title, c.Version, size)
 }
 
 // Run compiles a source with the given options before its own flags, and returns one of its outputs.
@@ -64,8 +58,7 @@ func (c *CompilerCalls) Run(source driver.Source, output Output, options ...stri
 	}
 	var program uintptr
 	text := native.CString(string(source.Data))
-	number := c.Create.Call(uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(text)), uintptr(unsafe.Pointer(name)), 0, 0, 0)
-	if err := Check(c.Statuses, c.Create, number); err != nil {
+	if err := c.Try(c.Create, uintptr(unsafe.Pointer(&program)), uintptr(unsafe.Pointer(text)), uintptr(unsafe.Pointer(name)), 0, 0, 0); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -86,10 +79,10 @@ func (c *CompilerCalls) Run(source driver.Source, output Output, options ...stri
 
 func (c *CompilerCalls) fetch(program uintptr, output Output) ([]byte, error) {
 	var size uint64
-	if err := Check(c.Statuses, output.Size, output.Size.Call(program, uintptr(unsafe.Pointer(&size)))); err != nil || size == 0 {
+	if err := c.Try(output.Size, program, uintptr(unsafe.Pointer(&size))); err != nil || size == 0 {
 		return nil, err
 	}
 	buffer := make([]byte, size+1) // some leave the closing NUL out of a text's size
-	err := Check(c.Statuses, output.Get, output.Get.Call(program, uintptr(unsafe.Pointer(&buffer[0]))))
+	err := c.Try(output.Get, program, uintptr(unsafe.Pointer(&buffer[0])))
 	return buffer[:size], err
 }

@@ -92,7 +92,7 @@ func openDevice(libs *libraries, ordinal int, log hclog.Logger, lost func(error)
 }
 
 // bind gives the calling thread, which is locked, the device's context.
-func (d *device) bind() error { return d.calls.do(d.calls.SetCurrent, d.context) }
+func (d *device) bind() error { return d.calls.Do(d.calls.SetCurrent, d.context) }
 
 // unbind takes it away again, since the thread goes back to running any goroutine.
 func (d *device) unbind() {
@@ -241,7 +241,7 @@ func (d *device) take(h driver.Handle) object {
 // drain waits for the work that the device has been given. Vendors wait for it
 // anyway before they free or unload, but may keep other threads from queueing
 // meanwhile, perhaps the very work that would let a stream go on. This wait does not.
-func (d *device) drain() error { return d.calls.do(d.calls.Synchronize) }
+func (d *device) drain() error { return d.calls.Do(d.calls.Synchronize) }
 
 // Close implements driver.Device.
 func (d *device) Close() error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -17,7 +16,7 @@ import (
 type Installed struct {
 	// KernelModule is the version of the vendor's kernel module.
 	KernelModule      string
-	Runtime, Compiler About
+	Runtime, Compiler Library
 }
 
 // Diagnose implements driver.Doctor.
@@ -30,11 +29,11 @@ func (v *Vendor) diagnose(host machine.Host, o driver.Options) []driver.Check {
 	if err != nil {
 		return append(host.Examine(v.Machine, false), failedCheck("runtime library", err))
 	}
-	installed := Installed{KernelModule: host.ModuleVersion(v.Machine), Runtime: rt.About()}
+	installed := Installed{KernelModule: host.ModuleVersion(v.Machine), Runtime: *rt.About()}
 	libs := &libraries{vendor: v, runtime: rt, calls: rt.Common()}
-	count, err := libs.calls.Count()
+	count, err := libs.calls.count()
 
-	checks := append(host.Examine(v.Machine, err == nil), loadedCheck("runtime library", installed.Runtime))
+	checks := append(host.Examine(v.Machine, err == nil), loadedCheck("runtime library", rt.About()))
 	if err != nil {
 		checks = append(checks, failedCheck("devices", err))
 	} else {
@@ -45,7 +44,7 @@ func (v *Vendor) diagnose(host machine.Host, o driver.Options) []driver.Check {
 	libs.collectives = examine(&checks, o, KeyCollectives, "collectives library", "collectives", v.Collectives)
 	libs.symmetric = examine(&checks, o, KeySymmetric, "symmetric library", "symmetric memory", v.Symmetric)
 	if libs.compiler.absent == nil {
-		installed.Compiler = libs.compiler.lib.About()
+		installed.Compiler = *libs.compiler.lib.About()
 	}
 	if v.Mismatches != nil {
 		checks = append(checks, v.Mismatches(installed)...)
@@ -55,7 +54,7 @@ func (v *Vendor) diagnose(host machine.Host, o driver.Options) []driver.Check {
 
 // examine loads an optional library and adds its check. Not to have one is no
 // fault. To have one that does not load is, and so is a path that leads to none.
-func examine[L interface{ About() About }](
+func examine[L interface{ About() *Library }](
 	checks *[]driver.Check, o driver.Options, key, name, gives string, load func(driver.Options) (L, error),
 ) optional[L] {
 	if load == nil || Path(o, key) == Off {
@@ -73,10 +72,10 @@ func examine[L interface{ About() About }](
 	return optional[L]{absent: unsupported(err)}
 }
 
-func loadedCheck(name string, about About) driver.Check {
-	lib := about.Library
+func loadedCheck(name string, about *Library) driver.Check {
+	lib := about.File
 	check := driver.Check{Name: name, OK: true, Detail: fmt.Sprintf("%s is %s (from %s)",
-		strings.TrimSpace(lib.Title+" "+about.Version), lib.Path, lib.Origin)}
+		strings.TrimSpace(lib.Title+" "+about.Version.String()), lib.Path, lib.Origin)}
 	for _, a := range lib.Passed {
 		if a.Problem != "" {
 			check.Detail += fmt.Sprintf("; passed over %s: %s", a.Path, a.Problem)
@@ -107,11 +106,4 @@ func (l *libraries) deviceFaults(count int) (checks []driver.Check) {
 		}
 	}
 	return checks
-}
-
-// Major returns the first number of the version, or 0 if there is none.
-func (a About) Major() int {
-	first, _, _ := strings.Cut(a.Version, ".")
-	major, _ := strconv.Atoi(first)
-	return major
 }

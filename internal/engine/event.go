@@ -40,7 +40,7 @@ func (p *eventPool) record(stream uintptr, timed bool) (*event, error) {
 		return nil, err
 	}
 	e.holders.Store(1)
-	if err := p.calls.do(p.calls.EventRecord, e.native, stream); err != nil {
+	if err := p.calls.Do(p.calls.EventRecord, e.native, stream); err != nil {
 		p.release(e)
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (p *eventPool) query(e *event) (bool, error) {
 	if number == p.calls.Pending {
 		return false, nil
 	}
-	return true, Check(p.calls.Statuses, p.calls.EventQuery, number)
+	return true, p.calls.Check(p.calls.EventQuery, number)
 }
 
 // await returns when the event has been reached.
@@ -100,7 +100,7 @@ func (p *eventPool) await(e *event) (err error) {
 	}
 	for {
 		// One vendor's wait gives up after a while, with the work still running.
-		err = p.calls.do(p.calls.EventSynchronize, e.native)
+		err = p.calls.Do(p.calls.EventSynchronize, e.native)
 		if status.Of(err) != status.Timeout || isFatal(err) {
 			return err
 		}
@@ -175,6 +175,6 @@ func (c *clock) read(e *event) (int64, error) {
 
 func (c *clock) between(from, to *event) (int64, error) {
 	calls := c.events.calls
-	err := calls.do(calls.EventElapsed, uintptr(unsafe.Pointer(&c.elapsed)), from.native, to.native)
+	err := calls.Do(calls.EventElapsed, uintptr(unsafe.Pointer(&c.elapsed)), from.native, to.native)
 	return int64(float64(c.elapsed) * float64(time.Millisecond)), err
 }

@@ -24,7 +24,7 @@ func (r *record) fetch(stream uintptr) error {
 	if r.mirror == nil {
 		return nil
 	}
-	return r.mirror.do(r.mirror.CopyToHost, pointerTo(r.host), r.address, cgen.RecordSize, stream)
+	return r.mirror.Do(r.mirror.CopyToHost, pointerTo(r.host), r.address, cgen.RecordSize, stream)
 }
 
 var errFaulted = status.Errorf(status.KernelFault, "a kernel faulted, and its account of it is damaged")
@@ -93,7 +93,7 @@ func (p *recordPool) grow() error {
 		err = c.Try(c.HostAddress, uintptr(unsafe.Pointer(&batch.address)), pointerTo(host), 0)
 	} else if batch.address, err = d.alloc(size); err == nil {
 		batch.mirror = c
-		if err = c.do(c.Set8, batch.address, 0, size, d.service); err == nil {
+		if err = c.Do(c.Set8, batch.address, 0, size, d.service); err == nil {
 			err = d.events.pass(d.service)
 		}
 	}

@@ -60,7 +60,7 @@ func (d *device) Pin(ctx context.Context, host driver.HostMemory) (driver.Handle
 
 func (m *memory) register() error {
 	c := m.dev.calls
-	if err := c.do(c.HostRegister, pointerTo(m.host), uintptr(len(m.host)), c.Flags.HostRegister); err != nil {
+	if err := c.Do(c.HostRegister, pointerTo(m.host), uintptr(len(m.host)), c.Flags.HostRegister); err != nil {
 		return err
 	}
 	err := c.Try(c.HostAddress, uintptr(unsafe.Pointer(&m.address)), pointerTo(m.host), 0)
@@ -83,9 +83,9 @@ func (m *memory) destroy() error {
 	c, drained := m.dev.calls, m.dev.drain()
 	var err error
 	if m.host != nil {
-		err = c.do(c.HostUnregister, pointerTo(m.host))
+		err = c.Do(c.HostUnregister, pointerTo(m.host))
 	} else {
-		err = c.do(c.Free, m.address)
+		err = c.Do(c.Free, m.address)
 	}
 	if drained != nil {
 		return drained
@@ -153,11 +153,11 @@ func (s *stream) copy(dst, src driver.Span) error {
 	target, origin := to.address+uintptr(dst.Offset), from.address+uintptr(src.Offset)
 	switch {
 	case to.host == nil && from.host == nil:
-		return c.do(c.CopyOnDevice, target, origin, size, s.native)
+		return c.Do(c.CopyOnDevice, target, origin, size, s.native)
 	case to.host == nil && from.address != 0:
-		return c.do(c.CopyToDevice, target, pointerTo(from.bytes(src)), size, s.native)
+		return c.Do(c.CopyToDevice, target, pointerTo(from.bytes(src)), size, s.native)
 	case from.host == nil && to.address != 0:
-		return c.do(c.CopyToHost, pointerTo(to.bytes(dst)), origin, size, s.native)
+		return c.Do(c.CopyToHost, pointerTo(to.bytes(dst)), origin, size, s.native)
 	}
 
 	// The rest are done by this thread, so it must first catch up with the stream.
@@ -183,17 +183,17 @@ func (s *stream) fill(dst driver.Span, value driver.Scalar) error {
 	low, high := uintptr(value.Bits&math.MaxUint32), uintptr(value.Bits>>32)
 	switch width := value.Type.Size(); {
 	case width == 1:
-		return c.do(c.Set8, address, low, size, s.native)
+		return c.Do(c.Set8, address, low, size, s.native)
 	case width == 2:
-		return c.do(c.Set16, address, low, size/2, s.native)
+		return c.Do(c.Set16, address, low, size/2, s.native)
 	case width == 4, low == high:
-		return c.do(c.Set32, address, low, size/4, s.native)
+		return c.Do(c.Set32, address, low, size/4, s.native)
 	}
 	// No vendor fills with 8 bytes. Set one element, then double what is set,
 	// which needs no kernel and so works without a compiler.
 	err = s.dev.store(s.native, address, value.Bits)
 	for done := uintptr(8); done < size && err == nil; done *= 2 {
-		err = c.do(c.CopyOnDevice, address+done, address, min(done, size-done), s.native)
+		err = c.Do(c.CopyOnDevice, address+done, address, min(done, size-done), s.native)
 	}
 	return err
 }
@@ -201,8 +201,8 @@ func (s *stream) fill(dst driver.Span, value driver.Scalar) error {
 // store queues the writing of one uint64, in two halves.
 func (d *device) store(stream, address uintptr, value uint64) error {
 	c := d.calls
-	if err := c.do(c.Set32, address, uintptr(value&math.MaxUint32), 1, stream); err != nil {
+	if err := c.Do(c.Set32, address, uintptr(value&math.MaxUint32), 1, stream); err != nil {
 		return err
 	}
-	return c.do(c.Set32, address+4, uintptr(value>>32), 1, stream)
+	return c.Do(c.Set32, address+4, uintptr(value>>32), 1, stream)
 }

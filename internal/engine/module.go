@@ -125,7 +125,7 @@ func (m *module) destroy() error {
 	if err := d.drain(); err != nil {
 		return err
 	}
-	return d.calls.do(d.calls.ModuleUnload, m.native)
+	return d.calls.Do(d.calls.ModuleUnload, m.native)
 }
 
 // Kernel implements driver.Loader.

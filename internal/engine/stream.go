@@ -108,7 +108,7 @@ func (s *stream) destroy() error {
 	s.stop()
 	s.threads.Wait()
 	s.dev.records.release(s.record)
-	return s.dev.calls.do(s.dev.calls.StreamDestroy, s.native)
+	return s.dev.calls.Do(s.dev.calls.StreamDestroy, s.native)
 }
 
 // stop makes the stream's threads end as soon as the vendor lets them.
@@ -312,7 +312,7 @@ func (s *stream) wait(mark driver.Event, cp *checkpoint) error {
 	if e := source.holdEvent(mark.Seq); e != nil {
 		defer s.dev.events.release(e)
 		s.issuer.busy = true
-		if err := s.dev.calls.do(s.dev.calls.StreamWaitEvent, s.native, e.native, 0); err != nil {
+		if err := s.dev.calls.Do(s.dev.calls.StreamWaitEvent, s.native, e.native, 0); err != nil {
 			return err
 		}
 	}

@@ -71,7 +71,7 @@ func (c *comm) gather(mine []byte) ([]byte, error) {
 	pinner.Pin(&everyone[0])
 
 	share := room + uintptr(c.rank*len(mine))
-	if err := calls.do(calls.CopyToDevice, share, pointerTo(mine), uintptr(len(mine)), stream); err != nil {
+	if err := calls.Do(calls.CopyToDevice, share, pointerTo(mine), uintptr(len(mine)), stream); err != nil {
 		return nil, err
 	}
 	c.begin(operation{})
@@ -84,7 +84,7 @@ func (c *comm) gather(mine []byte) ([]byte, error) {
 	} else if passed != nil {
 		return nil, passed
 	}
-	if err := calls.do(calls.CopyToHost, pointerTo(everyone), room, uintptr(len(everyone)), stream); err != nil {
+	if err := calls.Do(calls.CopyToHost, pointerTo(everyone), room, uintptr(len(everyone)), stream); err != nil {
 		return nil, err
 	}
 	return everyone, d.events.pass(stream)

@@ -12,7 +12,6 @@ package engine
 import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
-	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/machine"
 	"github.com/accelkit/accelkit/internal/native"
 )
@@ -39,16 +38,9 @@ type Vendor struct {
 	Mismatches func(Installed) []driver.Check
 }
 
-// About says which library was loaded.
-type About struct {
-	Library *native.Library
-	// Version has dots, as in "13.0". It is "" if the library does not tell.
-	Version string
-}
-
 // Runtime is the library that drives the devices.
 type Runtime interface {
-	About() About
+	About() *Library
 	// Common returns the calls that have one shape for all vendors.
 	Common() *Calls
 	// UUID spells a UUID as the vendor's own tools do.
@@ -73,17 +65,10 @@ type Launch struct {
 	Generated bool
 }
 
-// Grid queues the launch through a function with the shape of cuLaunchKernel.
-func (l *Launch) Grid(c *Calls, f native.Func) error {
-	groups, size := &l.Groups, &l.GroupSize
-	return c.do(f, l.Function, uintptr(groups.X), uintptr(groups.Y), uintptr(groups.Z),
-		uintptr(size.X), uintptr(size.Y), uintptr(size.Z), uintptr(l.SharedBytes), l.Stream, l.Params, 0)
-}
-
 // Calls are the runtime's functions that differ between vendors in name alone.
 // Where one vendor's takes a last argument that another's lacks, all are passed it.
 type Calls struct {
-	Statuses *status.Table
+	Library
 	// Pending is the status with which a query says "not yet".
 	Pending int
 	Flags   Flags
@@ -144,32 +129,9 @@ type Flags struct {
 // Common lets a struct that embeds Calls be a [Runtime].
 func (c *Calls) Common() *Calls { return c }
 
-// Try calls f and translates its status. Pointers are passed as to [native.Func.Call].
-//
-//go:uintptrescapes
-func (c *Calls) Try(f native.Func, args ...uintptr) error {
-	return Check(c.Statuses, f, f.Call(args...))
-}
-
-// do is Try for the path of a command: it allocates nothing, and takes no pointer to a stack.
-func (c *Calls) do(f native.Func, args ...uintptr) error {
-	return Check(c.Statuses, f, f.Fast(args...))
-}
-
-// Check returns the error for the status that f returned, or nil for 0, which is
-// success to every vendor.
-func Check(statuses *status.Table, f native.Func, number int) error {
-	if number == 0 {
-		return nil
-	}
-	return statuses.Errorf(number, "%s failed", f.Name())
-}
-
-// TooOld returns the error for a library that is older than the driver needs.
-func TooOld(lib *native.Library, have, need any) error {
-	err := status.Errorf(status.Unavailable, "%s is %s %v, which is too old: the driver needs %v or later", lib.Path, lib.Title, have, need)
-	err.Advice = "Install a newer release of " + lib.Title + "."
-	return err
+// NoSuchKernel returns the error for the status with which a module says that it lacks a name.
+func (c *Calls) NoSuchKernel(number int) error {
+	return c.Statuses.Errorf(number, `a kernel keeps its name only if it is extern "C"`)
 }
 
 // Image is a module as the runtime loads it.
@@ -180,7 +142,7 @@ type Image struct {
 
 // Compiler is the library that turns the vendor's language into images. It needs no device.
 type Compiler interface {
-	About() About
+	About() *Library
 	// Identity tells this compiler from any other whose output could differ.
 	Identity() string
 	// Target returns the format that Compile gives for an architecture, or
@@ -193,7 +155,7 @@ type Compiler interface {
 
 // Collectives is the library that runs collective operations.
 type Collectives interface {
-	About() About
+	About() *Library
 	// Common returns the calls that have one shape for all vendors.
 	Common() *CollectiveCalls
 	// Join starts to make a communicator on the thread's device and returns the
@@ -208,7 +170,7 @@ type Collectives interface {
 
 // CollectiveCalls are the collective library's functions that differ in name alone.
 type CollectiveCalls struct {
-	Statuses *status.Table
+	Library
 	// Pending is the status of a call that goes on in the background.
 	Pending int
 	IDSize  int
@@ -234,7 +196,7 @@ func (c *CollectiveCalls) Common() *CollectiveCalls { return c }
 // Symmetric is the library that gives ranks memory which the others can address.
 // A process has one place in one set of ranks, for good. Calls do not overlap.
 type Symmetric interface {
-	About() About
+	About() *Library
 	// NewID returns the bytes by which the ranks find each other, of which there are IDSize.
 	NewID() ([]byte, error)
 	IDSize() int

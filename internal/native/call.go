@@ -67,11 +67,6 @@ func (f Func) Fast(args ...uintptr) int {
 	return int(int32(result))
 }
 
-// Typed sets the Go function that fptr points to so that it calls f, which must
-// have been found. It is ten times slower than Call, and is for signatures that
-// Call cannot express: a float, or a struct passed by value.
-func (f Func) Typed(fptr any) { purego.RegisterFunc(fptr, f.address) }
-
 // CString returns a pointer to a copy of s with a NUL after it.
 func CString(s string) *byte { return &append([]byte(s), 0)[0] }
 

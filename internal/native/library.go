@@ -43,19 +43,17 @@ type Attempt struct {
 	Path string
 	// Problem says why the file was refused. It is empty if there was no file.
 	Problem string
-	// Stub means that the file is one of a toolkit's link-time stubs.
-	Stub bool
 }
 
-// LoadError is the cause of the error that [Open] returns.
-type LoadError struct {
+// loadError is the cause of the error that [Open] returns.
+type loadError struct {
 	Title    string
 	Files    []string
 	Attempts []Attempt
 }
 
 // Error names each file that was refused, or else each place that was searched.
-func (e *LoadError) Error() string {
+func (e *loadError) Error() string {
 	var refused, places []string
 	for _, a := range e.Attempts {
 		switch {
@@ -75,7 +73,7 @@ func (e *LoadError) Error() string {
 }
 
 // Open loads the first library that the search finds. Its error is Unavailable,
-// carries the search's advice, and wraps a *[LoadError].
+// carries the search's advice, and has the [Attempts].
 func Open(s Search) (*Library, error) {
 	// The loader keeps its last error per thread.
 	runtime.LockOSThread()
@@ -99,7 +97,7 @@ func Open(s Search) (*Library, error) {
 			passed = append(passed, Attempt{Origin: place.origin, Path: place.path})
 		}
 	}
-	err := status.Errorf(status.Unavailable, "%w", &LoadError{Title: s.Title, Files: s.Files, Attempts: passed})
+	err := status.Errorf(status.Unavailable, "%w", &loadError{Title: s.Title, Files: s.Files, Attempts: passed})
 	err.Advice = s.Advice
 	return nil, err
 }
@@ -109,7 +107,7 @@ func Process() *Library { return &Library{Title: "the C library", handle: purego
 
 // Attempts returns the places that Open tried before it returned err.
 func Attempts(err error) []Attempt {
-	if e, ok := errors.AsType[*LoadError](err); ok {
+	if e, ok := errors.AsType[*loadError](err); ok {
 		return e.Attempts
 	}
 	return nil
@@ -154,15 +152,15 @@ func isAbsence(problem string, aboutFile bool) bool {
 	return aboutFile && strings.HasPrefix(problem, "cannot open shared object file: No such file")
 }
 
-func (s Search) refuses(file string) bool { return s.Path == "" && IsStub(file) }
+func (s Search) refuses(file string) bool { return s.Path == "" && isStub(file) }
 
 func stubAttempt(file string) Attempt {
-	return Attempt{Path: file, Problem: "it is a stub, good only for linking", Stub: true}
+	return Attempt{Path: file, Problem: "it is a stub, good only for linking"}
 }
 
-// IsStub reports whether a file, or the one that it links to, lies in a
+// isStub reports whether a file, or the one that it links to, lies in a
 // directory named stubs, where toolkits keep libraries that do nothing.
-func IsStub(file string) bool {
+func isStub(file string) bool {
 	if !filepath.IsAbs(file) {
 		return false
 	}

@@ -25,8 +25,6 @@ int eleven(long a, long b, long c, long d, long e, long f, long g, long h, long 
 }
 const char *pick(const char **list, int i) { return list[i]; }
 int fill(char *buffer) { strcpy(buffer, "filled"); return 0; }
-typedef struct { char bytes[128]; } id;
-int by_value(int before, id x, int after) { return before + x.bytes[0] + x.bytes[127] + after; }
 `
 
 func open(t testing.TB) *native.Library {
@@ -121,7 +119,7 @@ func TestAStubOnTheLoadersPathIsPassedOver(t *testing.T) {
 		lib, err := native.Open(native.Search{Files: []string{name}})
 		require.NoError(t, err)
 		assert.Equal(t, filepath.Join(root, "real", name), lib.Path)
-		assert.True(t, lib.Passed[0].Stub)
+		assert.Contains(t, lib.Passed[0].Problem, "it is a stub")
 
 		byName, err := native.Open(native.Search{Files: []string{name}})
 		require.NoError(t, err)
@@ -179,11 +177,6 @@ func TestCalls(t *testing.T) {
 	buffer := make([]byte, 32)
 	lib.Func("fill").Call(uintptr(unsafe.Pointer(&buffer[0])))
 	assert.Equal(t, "filled", native.Text(buffer))
-
-	type id struct{ Bytes [128]byte }
-	var byValue func(int32, id, int32) int32
-	lib.Func("by_value").Typed(&byValue)
-	assert.Equal(t, int32(1023), byValue(1000, id{[128]byte{0: 1, 127: 2}}, 20))
 
 	eleven := lib.Func("eleven")
 	assert.Equal(t, 506, eleven.Fast(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11))

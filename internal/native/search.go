@@ -11,7 +11,7 @@ import (
 )
 
 // Search says where a library may be. Unless Path is set, the places are tried
-// in this order: the loader's path, Homes, the active conda prefix, Wheels, Dirs.
+// in this order: Beside, the loader's path, Homes, the active conda prefix, Wheels, Dirs.
 // The working directory is never among them, and a stub is passed over.
 type Search struct {
 	// Title names the library in messages, as in "NVRTC".
@@ -21,6 +21,8 @@ type Search struct {
 	// Path is a file, a directory or an installation's root that the user gave
 	// outright. Nothing else is then tried, and it may be a stub.
 	Path string
+	// Beside is a library, or nil, whose directory comes first, so that two releases of a toolkit are not mixed.
+	Beside *Library
 	// Homes are environment variables that name an installation's root, such as CUDA_HOME.
 	Homes []string
 	// Wheels are directories under Python's site-packages, such as "nvidia/nccl/lib".
@@ -78,6 +80,9 @@ func (s Search) places() places {
 		return ps
 	}
 
+	if s.Beside != nil {
+		ps.add(s.Beside.Origin, filepath.Dir(s.Beside.Path))
+	}
 	ps = append(ps, place{origin: "the loader's path"})
 	// The loader stops at its first match, which may be a stub or a broken file.
 	// These reach what that one hides, and are not worth a mention otherwise.

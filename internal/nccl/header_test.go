@@ -15,13 +15,13 @@ func TestBindingsMatchTheHeader(t *testing.T) {
 	h := cheader.Header{Compiler: "gcc", Includes: []string{"nccl.h"}, Flags: []string{
 		"-I" + testenv.Vendor(t, testenv.NCCLHeaders), "-I" + testenv.Vendor(t, testenv.CUDAHeaders),
 	}}
-	h.CheckSymbols(t, new(Library).Symbols())
+	h.CheckSymbols(t, new(Library).symbols())
 
 	var c config
 	values := map[string]int{
 		"ncclInProgress":         inProgress,
 		"sizeof(ncclUniqueId)":   idSize,
-		"NCCL_VERSION(2, 14, 0)": int(oldest),
+		"NCCL_VERSION(2, 14, 0)": oldest,
 		"NCCL_CONFIG_UNDEF_INT":  unset,
 
 		"((ncclConfig_t)NCCL_CONFIG_INITIALIZER).magic": configMagic,

@@ -3,7 +3,6 @@ package nccl
 
 import (
 	"encoding/binary"
-	"fmt"
 	"math"
 	"runtime"
 	"structs"
@@ -16,7 +15,7 @@ import (
 )
 
 // oldest is the first release whose communicators can be non-blocking, and so be aborted safely.
-const oldest Version = 21400
+const oldest = 21400
 
 // From nccl.h.
 const (
@@ -44,29 +43,24 @@ type config struct {
 	cgaClusterSize int32 // in what was padding
 }
 
-// Version is a release as ncclGetVersion gives it.
-type Version int32
-
-func (v Version) String() string {
+// decode reads a release as ncclGetVersion gives it.
+func decode(n [3]int) engine.Version {
+	v := n[0]
 	if v < 10000 { // before 2.9 the minor number had one digit
-		return fmt.Sprintf("%d.%d.%d", v/1000, v/100%10, v%100)
+		return engine.Version{v / 1000, v / 100 % 10, v % 100}
 	}
-	return fmt.Sprintf("%d.%d.%d", v/10000, v/100%100, v%100)
+	return engine.Version{v / 10000, v / 100 % 100, v % 100}
 }
 
 // Library is NCCL or RCCL, loaded. It implements engine.Collectives.
 type Library struct {
 	engine.CollectiveCalls
-	File    *native.Library
-	Version Version
-
-	getVersion, initRankConfig, asyncError, lastError native.Func
+	initRankConfig, asyncError, lastError native.Func
 }
 
-// Symbols lists the functions that Load binds.
-func (l *Library) Symbols() []native.Symbol {
+func (l *Library) symbols() []native.Symbol {
 	return []native.Symbol{
-		native.Required(&l.getVersion, "ncclGetVersion"),
+		native.Required(&l.GetVersion, "ncclGetVersion"),
 		native.Required(&l.lastError, "ncclGetLastError"),
 		native.Required(&l.NewID, "ncclGetUniqueId"),
 		native.Required(&l.initRankConfig, "ncclCommInitRankConfig"),
@@ -88,32 +82,14 @@ func (l *Library) Symbols() []native.Symbol {
 
 // Load finds the library and binds it. Its statuses are those of the table.
 func Load(search native.Search, statuses *status.Table) (*Library, error) {
-	file, err := native.Open(search)
-	if err != nil {
-		return nil, err
-	}
-	l := &Library{File: file, CollectiveCalls: engine.CollectiveCalls{
-		Statuses: statuses, Pending: inProgress, IDSize: idSize, Types: types, Ops: ops,
-	}}
-	err = file.Bind(l.Symbols()...)
-	// The version says more than the symbols that an old release lacks.
-	if l.getVersion.Call(uintptr(unsafe.Pointer(&l.Version))) == 0 && l.Version < oldest {
-		return nil, engine.TooOld(file, l.Version, oldest)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return l, nil
-}
-
-// About implements engine.Collectives.
-func (l *Library) About() engine.About {
-	return engine.About{Library: l.File, Version: l.Version.String()}
+	l := new(Library)
+	l.Statuses, l.Pending, l.IDSize, l.Types, l.Ops = statuses, inProgress, idSize, types, ops
+	return l, l.Load(search, l.symbols(), decode, decode([3]int{oldest}))
 }
 
 // Join implements engine.Collectives.
 func (l *Library) Join(id []byte, rank, size, _ int) (comm uintptr, number int) {
-	options := config{size: uint64(unsafe.Sizeof(config{})), magic: configMagic, version: uint32(oldest), cgaClusterSize: unset}
+	options := config{size: uint64(unsafe.Sizeof(config{})), magic: configMagic, version: oldest, cgaClusterSize: unset}
 	// The id is a struct passed by value. On arm64 that is a pointer to a copy.
 	// On amd64 it lies on the stack, which is where arguments go after the first six.
 	if runtime.GOARCH != "amd64" {

@@ -15,7 +15,7 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 		Compiler: "g++", Includes: []string{"nvshmem_host.h", "non_abi/nvshmemx_error.h"},
 		Flags: []string{"-I" + testenv.Vendor(t, testenv.NVSHMEMHeaders), "-I" + cuda, "-I" + cuda + "/cccl"},
 	}
-	h.CheckSymbols(t, new(Library).Symbols())
+	h.CheckSymbols(t, new(Library).symbols())
 
 	var a initAttr
 	h.CheckValues(t, map[string]int{

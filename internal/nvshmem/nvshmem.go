@@ -6,7 +6,6 @@ package nvshmem
 
 import (
 	"encoding/binary"
-	"fmt"
 	"structs"
 	"unsafe"
 
@@ -57,20 +56,17 @@ type initAttr struct {
 
 // Library is NVSHMEM, loaded. It implements engine.Symmetric.
 type Library struct {
-	File *native.Library
-
-	statuses *status.Table
+	engine.Library
 	// id stays here because the library keeps a pointer to it.
 	id [idSize]byte
 
-	version, newID, setID, start, state, malloc, free native.Func
-	put, putSignal, signal, get, waitSignal, quiet    native.Func
+	newID, setID, start, state, malloc, free       native.Func
+	put, putSignal, signal, get, waitSignal, quiet native.Func
 }
 
-// Symbols lists the functions that Load binds.
-func (l *Library) Symbols() []native.Symbol {
+func (l *Library) symbols() []native.Symbol {
 	return []native.Symbol{
-		native.Optional(&l.version, "nvshmemx_vendor_get_version_info"),
+		native.Optional(&l.GetVersion, "nvshmemx_vendor_get_version_info"),
 		native.Required(&l.newID, "nvshmemx_get_uniqueid"),
 		native.Required(&l.setID, "nvshmemx_set_attr_uniqueid_args"),
 		native.Required(&l.start, "nvshmemx_hostlib_init_attr"),
@@ -88,24 +84,9 @@ func (l *Library) Symbols() []native.Symbol {
 
 // Load finds the library and binds it. Its statuses are those of the table.
 func Load(search native.Search, statuses *status.Table) (*Library, error) {
-	file, err := native.Open(search)
-	if err != nil {
-		return nil, err
-	}
-	l := &Library{File: file, statuses: statuses}
-	if err := file.Bind(l.Symbols()...); err != nil {
-		return nil, err
-	}
-	return l, nil
-}
-
-// About implements engine.Symmetric.
-func (l *Library) About() engine.About {
-	var major, minor, patch int32
-	if l.version.Call(uintptr(unsafe.Pointer(&major)), uintptr(unsafe.Pointer(&minor)), uintptr(unsafe.Pointer(&patch))); major == 0 {
-		return engine.About{Library: l.File}
-	}
-	return engine.About{Library: l.File, Version: fmt.Sprintf("%d.%d.%d", major, minor, patch)}
+	l := new(Library)
+	l.Statuses = statuses
+	return l, l.Load(search, l.symbols(), engine.MajorMinorPatch, nil)
 }
 
 // IDSize implements engine.Symmetric.
@@ -115,7 +96,7 @@ func (l *Library) IDSize() int { return idSize }
 func (l *Library) NewID() ([]byte, error) {
 	id := make([]byte, idSize)
 	binary.LittleEndian.PutUint32(id, idVersion)
-	return id, engine.Check(l.statuses, l.newID, l.newID.Call(uintptr(unsafe.Pointer(&id[0]))))
+	return id, l.Try(l.newID, uintptr(unsafe.Pointer(&id[0])))
 }
 
 // Init implements engine.Symmetric. The library takes the thread's device.
@@ -123,16 +104,15 @@ func (l *Library) Init(id []byte, rank, size int) error {
 	l.id = [idSize]byte(id)
 	attr := &initAttr{version: attrVersion}
 	attr.args.version, attr.args.id.version, attr.args.device = argsVersion, idArgsVersion, -1
-	number := l.setID.Call(uintptr(rank), uintptr(size), uintptr(unsafe.Pointer(&l.id)), uintptr(unsafe.Pointer(attr)))
-	if err := engine.Check(l.statuses, l.setID, number); err != nil {
+	if err := l.Try(l.setID, uintptr(rank), uintptr(size), uintptr(unsafe.Pointer(&l.id)), uintptr(unsafe.Pointer(attr))); err != nil {
 		return err
 	}
-	if err := engine.Check(l.statuses, l.start, l.start.Call(initWithUniqueID, uintptr(unsafe.Pointer(attr)))); err != nil {
+	if err := l.Try(l.start, initWithUniqueID, uintptr(unsafe.Pointer(attr))); err != nil {
 		return err
 	}
 	// It can succeed having only found the other ranks, and would then exit at the first allocation.
 	if state := l.state.Call(); state < initialized || state > fullMPG {
-		return l.statuses.Errorf(errorInternal, "the library found the other ranks but did not start on the device (state %d)", state)
+		return l.Statuses.Errorf(errorInternal, "the library found the other ranks but did not start on the device (state %d)", state)
 	}
 	return nil
 }
@@ -141,7 +121,7 @@ func (l *Library) Init(id []byte, rank, size int) error {
 func (l *Library) Alloc(size int64) (uintptr, error) {
 	address := l.malloc.Word(uintptr(size))
 	if address == 0 {
-		err := l.statuses.Errorf(errorOutOfMemory, "the symmetric heap has no room for %d bytes", size)
+		err := l.Statuses.Errorf(errorOutOfMemory, "the symmetric heap has no room for %d bytes", size)
 		err.Transient = false // trying again would take every rank
 		return 0, err
 	}

@@ -144,7 +144,7 @@ func TestHIPLoadsAndFindsNoDevice(t *testing.T) {
 
 				runtime, err := vendor(hip.Driver()).Runtime(o)
 				require.NoError(t, err)
-				checkNames(t, runtime.Common().Statuses, runtime.About().Library.Func("hipGetErrorName"), "hipErrorUnknown", newer)
+				checkNames(t, runtime.Common().Statuses, runtime.About().File.Func("hipGetErrorName"), "hipErrorUnknown", newer)
 			})
 		})
 	}
@@ -157,7 +157,7 @@ func TestHipRTCsNames(t *testing.T) {
 		require.NoError(t, err)
 		families := vendor(hip.Driver()).Description.Families
 		table := families[slices.IndexFunc(families, func(f status.Table) bool { return f.Family == "hiprtc" })]
-		checkNames(t, &table, compiler.About().Library.Func("hiprtcGetErrorString"), "", nil)
+		checkNames(t, &table, compiler.About().File.Func("hiprtcGetErrorString"), "", nil)
 	})
 }
 
