@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"unsafe"
@@ -11,6 +12,7 @@ import (
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
+	"github.com/accelkit/accelkit/internal/plugin"
 )
 
 // oldest is the first release with every required symbol.
@@ -97,7 +99,18 @@ func (a *api) symbols() []native.Symbol {
 	}
 }
 
+// loadEagerly makes CUDA load kernels with their module. To load one at its first use
+// may wait for the device, and so for a WaitSignal that this very kernel would end.
+// The variable is the only way to reach NVSHMEM's kernels. A program's own environment is left alone.
+func loadEagerly() {
+	const variable = "CUDA_MODULE_LOADING"
+	if plugin.Wanted() != "" && os.Getenv(variable) == "" {
+		_ = os.Setenv(variable, "EAGER") // fails only on a bad name
+	}
+}
+
 func loadRuntime(o driver.Options) (*api, error) {
+	loadEagerly()
 	a := &api{Runtime: gpu.NewRuntime(cudaStatus, attributes)}
 	decode := func(n [3]int) engine.Version { return engine.Version{n[0] / 1000, n[0] % 1000 / 10} }
 	return a, a.Load(driverSearch(o), a.symbols(), decode, oldest)

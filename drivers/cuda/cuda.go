@@ -8,6 +8,8 @@
 package cuda
 
 import (
+	"fmt"
+
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/internal/engine"
@@ -84,7 +86,9 @@ func compilerSearch(o driver.Options) native.Search {
 	}
 }
 
+// collectivesSearch passes over an NCCL of a later CUDA than the driver's. It would load, and fail every call.
 func collectivesSearch(o driver.Options) native.Search {
+	have := driverVersion(o)
 	return native.Search{
 		Title:  "NCCL",
 		Files:  []string{"libnccl.so.2"},
@@ -92,6 +96,12 @@ func collectivesSearch(o driver.Options) native.Search {
 		Homes:  append([]string{"NCCL_HOME"}, toolkitHomes...),
 		Wheels: []string{"nvidia/nccl/lib"},
 		Dirs:   toolkitDirs,
+		Unfit: func(path string) string {
+			if need := nccl.BuiltFor(path); have != nil && need > have.Major() {
+				return fmt.Sprintf("it is built for CUDA %d, and the GPU's driver is for CUDA %v", need, have)
+			}
+			return ""
+		},
 		Advice: "Install NCCL: the package libnccl2, conda-forge's nccl, or the wheel nvidia-nccl-cu13 (nvidia-nccl-cu12 for CUDA 12).",
 	}
 }

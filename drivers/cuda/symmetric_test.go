@@ -136,6 +136,25 @@ func TestPutsBehindAWaitDoNotHoldUpAnotherStreams(t *testing.T) {
 	assert.Equal(t, []uint64{300}, got)
 }
 
+// Were NVSHMEM's kernels loaded at their first use, this signal would wait for the wait that it ends.
+func TestAFirstSignalEndsAWaitOnItsOwnDevice(t *testing.T) {
+	t.Parallel()
+	devs := openAll(t, double.Config{Devices: 1})
+	comm := newComms(t, devs...)[0]
+	signal, err := accel.AllocSymmetric[uint64](t.Context(), comm, 1)
+	require.NoError(t, err)
+	waiting, signalling := newStream(t, devs[0]), newStream(t, devs[0])
+	require.NoError(t, signal.Fill(waiting, 0))
+	require.NoError(t, waiting.Sync(t.Context()))
+
+	require.NoError(t, accel.WaitSignal(waiting, comm, signal, accel.Equal, 1))
+	for range 50 {
+		require.NoError(t, signal.Read(t.Context(), signalling, make([]uint64, 1)))
+	}
+	require.NoError(t, accel.Signal(signalling, comm, 0, signal, accel.SignalAdd, 1))
+	assert.NoError(t, waiting.Sync(t.Context()))
+}
+
 func TestNVSHMEMThatDoesNotStartIsAnError(t *testing.T) {
 	t.Parallel()
 	devs := openAll(t, double.Config{Devices: 2, Failures: []double.Failure{{Function: "nvshmemx_get_uniqueid", Status: 7, From: 1, To: 1}}})

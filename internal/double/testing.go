@@ -55,6 +55,9 @@ func (d Double) call(t testing.TB, name string, args ...uintptr) int {
 // Objects counts what this process has taken from the double and not given back.
 func (d Double) Objects(t testing.TB) int { return d.call(t, "double_objects") }
 
+// Connecting counts the operations in this process that the collective library has yet to put on a stream.
+func (d Double) Connecting(t testing.TB) int { return d.call(t, "double_connecting") }
+
 // SkipSeconds moves on the clock of the double in this process.
 func (d Double) SkipSeconds(t testing.TB, seconds int) {
 	d.call(t, "double_skip_seconds", uintptr(seconds))

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"sync"
 	"unsafe"
 
 	"github.com/accelkit/accelkit/internal/native"
@@ -10,14 +9,6 @@ import (
 // Host memory that the vendor will not pin is copied through a bounce buffer of
 // the vendor's own. The device moves one half of it while the issuer moves the other.
 const bounceHalf = 1 << 20
-
-// bouncePool lends a bounce buffer to each stream that is in the middle of a copy.
-type bouncePool struct {
-	calls *Calls
-
-	mu             sync.Mutex
-	spare, created [][]byte
-}
 
 // hostAlloc returns pinned memory that is the vendor's own.
 func (c *Calls) hostAlloc(size int) ([]byte, error) {
@@ -28,32 +19,7 @@ func (c *Calls) hostAlloc(size int) ([]byte, error) {
 	return unsafe.Slice((*byte)(native.Pointer(pointer)), size), nil
 }
 
-func (p *bouncePool) take() ([]byte, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if n := len(p.spare); n > 0 {
-		b := p.spare[n-1]
-		p.spare = p.spare[:n-1]
-		return b, nil
-	}
-	b, err := p.calls.hostAlloc(2 * bounceHalf)
-	if err == nil {
-		p.created = append(p.created, b)
-	}
-	return b, err
-}
-
-func (p *bouncePool) release(b []byte) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.spare = append(p.spare, b)
-}
-
-func (p *bouncePool) close() {
-	for _, b := range p.created {
-		p.calls.HostFree.Fast(pointerTo(b))
-	}
-}
+func (d *device) newBounceBuffer() ([]byte, error) { return d.calls.hostAlloc(2 * bounceHalf) }
 
 // chunk returns the part of b that starts at offset, and the half of the buffer that carries it.
 func chunk(b []byte, offset int, buffer []byte) (part, half []byte) {
@@ -63,7 +29,7 @@ func chunk(b []byte, offset int, buffer []byte) (part, half []byte) {
 
 // bounceIn copies src to the device, and returns when it is there.
 func (s *stream) bounceIn(dst uintptr, src []byte) error {
-	buffer, err := s.dev.bounces.take()
+	buffer, err := s.dev.bounces.take(s.dev.newBounceBuffer)
 	if err != nil {
 		return err
 	}
@@ -86,7 +52,7 @@ func (s *stream) bounceIn(dst uintptr, src []byte) error {
 
 // bounceOut copies from the device into dst, and returns when it is there.
 func (s *stream) bounceOut(dst []byte, src uintptr) error {
-	buffer, err := s.dev.bounces.take()
+	buffer, err := s.dev.bounces.take(s.dev.newBounceBuffer)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -123,7 +125,7 @@ func (s *stream) exchange(c *comm, transfers []driver.Transfer) error {
 	}
 	var err error
 	calls, bytes := c.calls, c.calls.Types[driver.Uint8]
-	groupErr := c.inTurn("a group of sends and receives", func() int {
+	groupErr := c.run(context.Background(), "a group of sends and receives", func() int {
 		number := calls.GroupStart.Fast()
 		if number != 0 {
 			return number
@@ -148,10 +150,7 @@ func (s *stream) exchange(c *comm, transfers []driver.Transfer) error {
 		}
 		return number
 	})
-	if err != nil {
-		return err
-	}
-	return groupErr
+	return cmp.Or(err, groupErr)
 }
 
 // copyToSelf pairs up a rank's transfers with itself, which not every library does.

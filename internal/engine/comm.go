@@ -16,17 +16,8 @@ import (
 	"github.com/accelkit/accelkit/internal/spin"
 )
 
-const (
-	// pollEvery is how soon a failure in the background is noticed while operations run.
-	pollEvery = 20 * time.Millisecond
-	// callGrace is how long an abort waits for a call on the communicator to
-	// return. One that takes longer is stuck, and the abort is what ends it.
-	callGrace = time.Second
-	// flushTime bounds the sending of what is left when a communicator is
-	// released, and closingFlushTime the same once its device is closing.
-	flushTime        = 30 * time.Second
-	closingFlushTime = time.Second
-)
+// longestPause is between two polls of a call that is in progress.
+const longestPause = 5 * time.Millisecond
 
 var (
 	errAborted = status.Errorf(status.Canceled, "the communicator was aborted")
@@ -34,7 +25,7 @@ var (
 )
 
 // comm is one rank of a communicator. A thread of its own, the supervisor,
-// polls it while it has operations running, and is the one that ends it.
+// polls it while it has operations running (see supervisor.go).
 type comm struct {
 	dev        *device
 	lib        Collectives
@@ -45,24 +36,14 @@ type comm struct {
 	scratch uintptr
 
 	// turn is held for each call on native, which is freed once failure is set.
-	turn     chan struct{}
-	state    int32
-	failure  atomic.Pointer[status.Error]
+	turn    chan struct{}
+	answer  int32 // where the library writes, kept off the stack
+	failure atomic.Pointer[status.Error]
+	freeing sync.Once
+
 	failed   chan struct{}
 	released chan struct{}
 	busy     chan struct{} // an operation has begun
-
-	mu      sync.Mutex
-	running []operation // oldest first
-}
-
-// operation is a command that has been issued and is not known to have ended.
-type operation struct {
-	stream *stream // nil for one of the engine's own
-	number uint64
-	// For a WaitSignal, where the signal is and a value that ends the wait.
-	signal  uintptr
-	passKey uint64
 }
 
 // NewCommID implements driver.Communicator.
@@ -109,12 +90,11 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 		if c.scratch, err = d.barrierRoom.atLeast(d, 4); err != nil {
 			return nil, err
 		}
-		var number int
-		c.native, number = lib.Join(id, rank, size, d.ordinal)
-		if err := c.finish(ctx, "joining", number); err != nil {
-			if c.native != 0 {
-				c.calls.Abort.Fast(c.native)
-			}
+		defer context.AfterFunc(d.life, func() { c.abort(errClosed) })()
+		if err := c.run(ctx, "joining", func() (number int) {
+			c.native, number = lib.Join(id, rank, size, d.ordinal)
+			return number
+		}); err != nil {
 			return nil, err
 		}
 		d.spawn(c.supervise)
@@ -122,68 +102,76 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 	})
 }
 
-// invoke makes a call on the communicator, unless it has failed. It returns once
-// the library has done what it left to its own threads, so that what the call
-// queues on a stream is there.
+// invoke runs a single function of the library.
 func (c *comm) invoke(f native.Func, args ...uintptr) error {
-	return c.inTurn(f.Name(), func() int { return f.Fast(args...) })
+	return c.run(context.Background(), f.Name(), func() int { return f.Fast(args...) })
 }
 
-func (c *comm) inTurn(what string, work func() int) error {
-	number, err := c.locked(work)
-	if err != nil || number == 0 {
-		return err
-	}
-	return c.finish(context.Background(), what, number)
-}
-
-func (c *comm) locked(work func() int) (int, error) {
+// run makes a call on the communicator, unless it has failed. It returns once the
+// library has done what it left to its own threads, so that what the call queues
+// on a stream is there. Any failure is the end of the communicator.
+func (c *comm) run(ctx context.Context, what string, call func() int) error {
 	c.turn <- struct{}{}
 	defer func() { <-c.turn }()
 	if err := c.failure.Load(); err != nil {
-		return 0, err
-	}
-	return work(), nil
-}
-
-// finish takes the status of a call, and polls for as long as it is "in progress".
-func (c *comm) finish(ctx context.Context, what string, number int) (err error) {
-	over := func() bool {
-		if number == c.calls.Pending {
-			number, err = c.locked(func() int { return c.lib.State(c.native, &c.state) })
-		}
-		return number != c.calls.Pending
-	}
-	for pause := spin.Budget; !spin.UntilLocked(over); pause = min(2*pause, pollEvery/4) {
-		// NCCL may leave every operation to a thread, and Go's own sleep can take a millisecond.
-		limit := unix.NsecToTimeval(int64(pause))
-		_, _ = unix.Select(0, nil, nil, nil, &limit)
-		select {
-		case <-c.dev.life.Done():
-			return errClosed
-		case <-ctx.Done():
-			return status.From(ctx.Err())
-		default:
-		}
-	}
-	if err != nil || number == 0 {
 		return err
 	}
-	return c.explain(what, number)
-}
-
-func (c *comm) explain(what string, number int) (err error) {
-	if _, failure := c.locked(func() int { err = explained(c.lib, c.native, what, number); return 0 }); failure != nil {
-		return failure
+	err := c.conclude(ctx, what, call())
+	if err != nil {
+		// Until the abort returns, the library may still launch on the call's buffers.
+		// And NCCL before 2.19 stops only a call that the aborting thread has made.
+		c.abort(err)
+		c.free(c.calls.Abort)
 	}
 	return err
 }
 
-// abort fails the communicator, unless it has failed already. It does not block.
-func (c *comm) abort(cause error) {
-	if c.failure.CompareAndSwap(nil, status.From(cause)) {
+// conclude takes the status of a call, and polls for as long as it is "in progress".
+func (c *comm) conclude(ctx context.Context, what string, number int) error {
+	over := func() bool {
+		if number != c.calls.Pending || c.failure.Load() != nil {
+			return true
+		}
+		number = c.lib.State(c.native, &c.answer)
+		return number != c.calls.Pending
+	}
+	for pause := spin.Budget; !spin.UntilLocked(over); pause = min(2*pause, longestPause) {
+		// NCCL may leave every operation to a thread, and Go's own sleep can take a millisecond.
+		limit := unix.NsecToTimeval(int64(pause))
+		_, _ = unix.Select(0, nil, nil, nil, &limit)
+		if err := ctx.Err(); err != nil {
+			return status.From(err)
+		}
+	}
+	if err := c.failure.Load(); err != nil {
+		return err
+	}
+	if number == 0 && c.calls.Collect.Found() {
+		number = c.calls.Collect.Fast(c.native, uintptr(unsafe.Pointer(&c.answer)))
+	}
+	return explained(c.lib, c.native, what, number)
+}
+
+// free ends the library's communicator with Abort or Destroy. Only the first call
+// does so, and the others wait for it.
+func (c *comm) free(how native.Func) {
+	c.freeing.Do(func() {
+		if c.native == 0 {
+			return
+		}
+		if err := c.calls.Do(how, c.native); err != nil {
+			c.dev.log.Debug("a communicator did not end cleanly", "error", err)
+		}
+	})
+}
+
+// abort fails the communicator, and reports whether it stood until now. It does not block.
+func (c *comm) abort(cause error) bool {
+	first := c.failure.CompareAndSwap(nil, status.From(cause))
+	if first {
 		close(c.failed)
 	}
+	return first
 }
 
 // Abort implements driver.Communicator.
@@ -210,17 +198,12 @@ func (d *device) Waiting(_ context.Context, h driver.Handle) (driver.Waiting, er
 	return driver.Waiting{}, nil
 }
 
-func (c *comm) operations() []operation {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.running)
-}
+func (c *comm) operations() []operation { return c.dev.traffic.of(c) }
 
 // begin notes an operation that is about to be issued, and returns c for the checkpoint that will call end.
 func (c *comm) begin(op operation) *comm {
-	c.mu.Lock()
-	c.running = append(c.running, op)
-	c.mu.Unlock()
+	op.comm = c
+	c.dev.traffic.begin(op)
 	select {
 	case c.busy <- struct{}{}:
 	default:
@@ -232,10 +215,7 @@ func (c *comm) begin(op operation) *comm {
 // one ends like any other, so it has succeeded only if the communicator still stands.
 func (c *comm) end(s *stream) error {
 	c.check()
-	c.mu.Lock()
-	i := slices.IndexFunc(c.running, func(op operation) bool { return op.stream == s })
-	c.running = slices.Delete(c.running, i, i+1)
-	c.mu.Unlock()
+	c.dev.traffic.end(c, s)
 	if err := c.failure.Load(); err != nil {
 		return err
 	}
@@ -254,7 +234,7 @@ func (c *comm) check() {
 	if c.failure.Load() != nil {
 		return
 	}
-	if number := c.lib.State(c.native, &c.state); number != 0 && number != c.calls.Pending {
+	if number := c.lib.State(c.native, &c.answer); number != 0 && number != c.calls.Pending {
 		c.abort(explained(c.lib, c.native, "the communicator", number))
 	}
 }
@@ -265,94 +245,4 @@ func (c *comm) destroy() error {
 	c.dev.abandonSymmetric(c)
 	close(c.released)
 	return nil
-}
-
-func (c *comm) supervise() {
-	var poll <-chan time.Time
-	for {
-		busy := c.busy
-		if poll != nil {
-			busy = nil // so that operations in quick succession do not each wake this thread
-		}
-		select {
-		case <-busy:
-			poll = time.After(pollEvery)
-		case <-poll:
-			c.check()
-			if poll = nil; len(c.operations()) > 0 {
-				poll = time.After(pollEvery)
-			}
-		case <-c.failed:
-			c.tearDown()
-			return
-		case <-c.released:
-			c.leave()
-			return
-		case <-c.dev.life.Done():
-			c.leave()
-			return
-		}
-	}
-}
-
-// leave ends a communicator in good order if it can. An operation has ended here
-// when its data is in the library's buffers, so an abort could lose what other ranks still need.
-func (c *comm) leave() {
-	if len(c.operations()) == 0 && c.flush() {
-		if _, err := c.locked(func() int {
-			c.abort(errClosed)
-			return c.calls.Destroy.Fast(c.native)
-		}); err == nil {
-			return
-		}
-	}
-	c.abort(errClosed)
-	c.tearDown()
-}
-
-func (c *comm) flush() bool {
-	if !c.calls.Finalize.Found() {
-		return true
-	}
-	number, err := c.locked(func() int { return c.calls.Finalize.Fast(c.native) })
-	limit, closing := time.After(flushTime), c.dev.life.Done()
-	for err == nil && number == c.calls.Pending {
-		select {
-		case <-limit:
-			return false
-		case <-closing:
-			limit, closing = time.After(closingFlushTime), nil
-		case <-time.After(time.Millisecond):
-			number, err = c.locked(func() int { return c.lib.State(c.native, &c.state) })
-		}
-	}
-	return err == nil && number == 0
-}
-
-// tearDown makes the operations of a communicator that has failed leave the device.
-func (c *comm) tearDown() {
-	select {
-	case c.turn <- struct{}{}:
-		<-c.turn // whoever has it next sees the failure
-	case <-time.After(callGrace):
-	}
-	// The abort waits for the device, on which a wait for a signal may stand in its way.
-	over := make(chan struct{})
-	waits := slices.ContainsFunc(c.operations(), func(op operation) bool { return op.signal != 0 })
-	c.dev.spawn(func() {
-		defer close(over)
-		if err := c.calls.Check(c.calls.Abort, c.calls.Abort.Fast(c.native)); err != nil {
-			c.dev.log.Debug("a communicator did not abort cleanly", "error", err)
-		}
-		if waits {
-			_ = c.dev.drain() // its streams will meet any failure
-		}
-	})
-	for c.dev.passSignals(c.operations()) {
-		select {
-		case <-over:
-			return
-		case <-time.After(time.Millisecond):
-		}
-	}
 }

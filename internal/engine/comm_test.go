@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -53,6 +54,79 @@ func TestAbortEndsACallThatIsStuckOnAFullQueue(t *testing.T) {
 	rigs[0].awaitRunning(comms[0])
 	require.NoError(t, rigs[0].communicator().Abort(t.Context(), comms[0]))
 	assert.ErrorIs(t, s.await(end), status.Canceled)
+}
+
+func TestAnAbortIsReportedOnlyOnceTheLibraryHasLetGo(t *testing.T) {
+	t.Parallel()
+	// The first poll is for joining. After it the library stays "in progress", as when a peer does not connect.
+	d := double.New(t, double.CUDA, double.Config{Failures: []double.Failure{{Function: "ncclCommGetAsyncError", Status: 7, From: 2, To: 1 << 30}}})
+	rigs, comms := join(t, d, 1)
+	s := rigs[0].stream()
+	end := s.submit(barrier(comms[0]), mark)
+	require.Eventually(t, func() bool { return d.Connecting(t) == 1 }, patience, time.Millisecond)
+	require.NoError(t, rigs[0].communicator().Abort(t.Context(), comms[0]))
+	assert.ErrorIs(t, s.await(end), status.Canceled)
+	assert.Zero(t, d.Connecting(t), "the library could still launch on the operation's buffers")
+}
+
+func TestAStreamTakesTurnsWithTwoCommunicators(t *testing.T) {
+	t.Parallel()
+	rigs, first := join(t, double.New(t, double.CUDA, double.Config{}), 1)
+	second := rejoin(t, rigs)
+	assert.NoError(t, rigs[0].stream().sync(barrier(first[0]), barrier(second[0]), barrier(first[0])))
+}
+
+// A vendor's free waits for the device and lets nothing be queued meanwhile, which
+// would be for good if it came after an operation whose peer waits for other work.
+func TestNoFreeComesBehindAnOperationThatWaitsForItsPeer(t *testing.T) {
+	for _, what := range []string{"memory", "module", "communicator"} {
+		t.Run(what, func(t *testing.T) {
+			t.Parallel()
+			rigs, comms := join(t, double.New(t, double.CUDA, double.Config{ExclusiveFree: true}), 2)
+			r := rigs[0]
+			module, err := r.load(driver.FormatCUDA, nativeKernels)
+			require.NoError(t, err)
+			spare := map[string]driver.Handle{"memory": r.alloc(4).Memory, "module": module, "communicator": rejoin(t, rigs)[0]}[what]
+			busy, waiting, other, word := r.stream(), r.stream(), r.stream(), r.alloc(4)
+			goesOn := func() {
+				for range 200 {
+					require.NoError(t, other.sync(fill(word, driver.Int32, 1)))
+				}
+			}
+			block, open, started := r.gate()
+			busy.submit(block)
+			require.Eventually(t, started, patience, time.Millisecond)
+
+			freed := make(chan error, 1)
+			go func() { freed <- r.Release(t.Context(), spare) }()
+			goesOn()
+			end := waiting.submit(barrier(comms[0]), mark)
+			r.awaitRunning(comms[0])
+			goesOn()
+			open()
+			goesOn()
+
+			require.NoError(t, rigs[1].stream().sync(barrier(comms[1])))
+			require.NoError(t, waiting.await(end))
+			require.NoError(t, <-freed)
+		})
+	}
+}
+
+func TestAFreeGetsInBetweenOperationsThatNeverPause(t *testing.T) {
+	t.Parallel()
+	rigs, comms := join(t, double.New(t, double.CUDA, double.Config{}), 2)
+	ahead, peer, spare := rigs[0].stream(), rigs[1].stream(), rigs[0].alloc(4)
+	ahead.submit(slices.Repeat([]driver.Command{barrier(comms[0])}, 100)...)
+	rigs[0].awaitRunning(comms[0])
+	freed := make(chan error, 1)
+	go func() { freed <- rigs[0].Release(t.Context(), spare.Memory) }()
+	for deadline := time.Now().Add(patience); len(freed) == 0; {
+		require.True(t, time.Now().Before(deadline), "the free has not been made")
+		ahead.submit(barrier(comms[0]))
+		require.NoError(t, peer.sync(barrier(comms[1])))
+	}
+	assert.NoError(t, <-freed)
 }
 
 func TestAStreamThatSkipsAnOperationAbortsItsCommunicator(t *testing.T) {
@@ -113,4 +187,13 @@ func TestRanksInOneProcessHaveNoSymmetricMemory(t *testing.T) {
 		assert.ErrorIs(t, err, status.Unsupported)
 		assert.ErrorContains(t, err, "inprocess=1")
 	}
+}
+
+func TestASymmetricBarrierBeforeAnyAllocationIsNamedWhileItWaits(t *testing.T) {
+	t.Parallel()
+	rigs, comms := join(t, double.New(t, double.CUDA, double.Config{}), 2)
+	rigs[0].stream().submit(driver.Command{
+		Kind: driver.SymmetricBarrier, Remote: driver.Remote{Comm: comms[0]}, Collective: driver.Collective{Number: 5},
+	})
+	rigs[0].awaitRunning(comms[0])
 }

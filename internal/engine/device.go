@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/native"
 )
 
 // object is what a handle names.
@@ -36,7 +38,8 @@ type device struct {
 	events  eventPool
 	clock   clock
 	records recordPool
-	bounces bouncePool
+	bounces pool[[]byte]
+	traffic traffic
 
 	barrierRoom, gatherRoom scratch
 	gathering               sync.Mutex // guards what is in gatherRoom
@@ -70,7 +73,7 @@ func openDevice(libs *libraries, ordinal int, log hclog.Logger, lost func(error)
 	}
 	d.life, d.endLife = context.WithCancel(context.Background())
 	c := d.calls
-	d.events.calls, d.bounces.calls, d.records.dev = c, c, d
+	d.events.calls, d.records.dev, d.traffic.changed.L = c, d, &d.traffic.mu
 	if c.RetainContext.Found() {
 		// The shared context and not a new one, since the collective library works in it.
 		if err := c.Try(c.RetainContext, uintptr(unsafe.Pointer(&d.context)), d.native); err != nil {
@@ -243,6 +246,13 @@ func (d *device) take(h driver.Handle) object {
 // meanwhile, perhaps the very work that would let a stream go on. This wait does not.
 func (d *device) drain() error { return d.calls.Do(d.calls.Synchronize) }
 
+// giveBack frees, unpins or unloads. It does so even after a fault, if the vendor will take it.
+func (d *device) giveBack(f native.Func, handle uintptr) (err error) {
+	drained := d.drain()
+	d.traffic.whenIdle(func() { err = d.calls.Do(f, handle) })
+	return cmp.Or(drained, err)
+}
+
 // Close implements driver.Device.
 func (d *device) Close() error {
 	d.mu.Lock()
@@ -253,6 +263,7 @@ func (d *device) Close() error {
 		return nil
 	}
 	d.endLife()
+	d.traffic.stop()
 	d.threads.Wait()
 
 	runtime.LockOSThread()
@@ -274,8 +285,10 @@ func (d *device) dismantle() {
 	d.mu.Unlock()
 	d.events.close()
 	d.records.close()
-	d.bounces.close()
 	c := d.calls
+	for _, b := range d.bounces.made {
+		c.HostFree.Fast(pointerTo(b))
+	}
 	d.barrierRoom.close(c)
 	d.gatherRoom.close(c)
 	if d.service != 0 {
@@ -314,6 +327,7 @@ func (d *device) fail(noticed *stream, cause error) {
 		for _, s := range streams {
 			s.stop()
 		}
+		d.traffic.stop()
 		for _, c := range all[*comm](d) {
 			c.abort(err)
 		}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,72 +14,42 @@ import (
 // event is one of the vendor's. It is recorded again only once nobody holds it.
 type event struct {
 	native  uintptr
-	timed   bool
+	home    *pool[*event]
 	holders atomic.Int32
 }
 
-// eventPool recycles a device's events, which are slow to create.
+// eventPool has a device's events.
 type eventPool struct {
-	calls *Calls
-
-	mu           sync.Mutex
-	plain, timed []*event
-	created      []*event
-}
-
-func (p *eventPool) spare(timed bool) *[]*event {
-	if timed {
-		return &p.timed
-	}
-	return &p.plain
+	calls        *Calls
+	plain, timed pool[*event]
 }
 
 // record places an event at the end of a stream. The caller holds it.
 func (p *eventPool) record(stream uintptr, timed bool) (*event, error) {
-	e, err := p.take(timed)
+	home, flags := &p.plain, p.calls.Flags.Event
+	if timed {
+		home, flags = &p.timed, p.calls.Flags.TimedEvent
+	}
+	e, err := home.take(func() (*event, error) {
+		e := &event{home: home}
+		return e, p.calls.Try(p.calls.EventCreate, uintptr(unsafe.Pointer(&e.native)), flags)
+	})
 	if err != nil {
 		return nil, err
 	}
 	e.holders.Store(1)
 	if err := p.calls.Do(p.calls.EventRecord, e.native, stream); err != nil {
-		p.release(e)
+		e.release()
 		return nil, err
 	}
-	return e, nil
-}
-
-func (p *eventPool) take(timed bool) (*event, error) {
-	p.mu.Lock()
-	if spare := p.spare(timed); len(*spare) > 0 {
-		e := (*spare)[len(*spare)-1]
-		*spare = (*spare)[:len(*spare)-1]
-		p.mu.Unlock()
-		return e, nil
-	}
-	p.mu.Unlock()
-
-	e, flags := &event{timed: timed}, p.calls.Flags.Event
-	if timed {
-		flags = p.calls.Flags.TimedEvent
-	}
-	if err := p.calls.Try(p.calls.EventCreate, uintptr(unsafe.Pointer(&e.native)), flags); err != nil {
-		return nil, err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.created = append(p.created, e)
 	return e, nil
 }
 
 // release ends one hold on an event, which may be nil.
-func (p *eventPool) release(e *event) {
-	if e == nil || e.holders.Add(-1) > 0 {
-		return
+func (e *event) release() {
+	if e != nil && e.holders.Add(-1) == 0 {
+		e.home.release(e)
 	}
-	p.mu.Lock()
-	spare := p.spare(e.timed)
-	*spare = append(*spare, e)
-	p.mu.Unlock()
 }
 
 // query reports whether the event has been reached.
@@ -113,12 +84,12 @@ func (p *eventPool) pass(stream uintptr) error {
 	if err != nil {
 		return err
 	}
-	defer p.release(e)
+	defer e.release()
 	return p.await(e)
 }
 
 func (p *eventPool) close() {
-	for _, e := range p.created {
+	for _, e := range slices.Concat(p.plain.made, p.timed.made) {
 		p.calls.EventDestroy.Fast(e.native)
 	}
 }
@@ -167,7 +138,7 @@ func (c *clock) read(e *event) (int64, error) {
 	at := c.at + since
 	if since > anchorReach {
 		e.holders.Add(1)
-		c.events.release(c.anchor)
+		c.anchor.release()
 		c.anchor, c.at = e, at
 	}
 	return at, nil

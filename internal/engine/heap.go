@@ -49,6 +49,13 @@ type standing struct {
 	Misplaced bool
 }
 
+// call runs work while no other thread is in the library.
+func (h *heap) call(work func()) {
+	h.calling.Lock()
+	defer h.calling.Unlock()
+	work()
+}
+
 // livesIn reports whether the heap is in a context.
 func (h *heap) livesIn(context uintptr) bool {
 	h.mu.Lock()
@@ -147,9 +154,7 @@ func (h *heap) alloc(lib Symmetric, size int64) (block, error) {
 }
 
 func (h *heap) free(lib Symmetric, b block) {
-	h.calling.Lock()
-	lib.Free(b.address)
-	h.calling.Unlock()
+	h.call(func() { lib.Free(b.address) })
 
 	h.mu.Lock()
 	defer h.mu.Unlock()

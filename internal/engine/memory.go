@@ -78,19 +78,10 @@ func (m *memory) destroy() error {
 		return nil
 	case m.address == 0:
 		return nil
+	case m.host != nil:
+		return m.dev.giveBack(m.dev.calls.HostUnregister, pointerTo(m.host))
 	}
-	// Even after a fault the memory is given back, if the vendor will take it.
-	c, drained := m.dev.calls, m.dev.drain()
-	var err error
-	if m.host != nil {
-		err = c.Do(c.HostUnregister, pointerTo(m.host))
-	} else {
-		err = c.Do(c.Free, m.address)
-	}
-	if drained != nil {
-		return drained
-	}
-	return err
+	return m.dev.giveBack(m.dev.calls.Free, m.address)
 }
 
 // scratch is device memory for the engine's own use. It is freed only with the

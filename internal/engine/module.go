@@ -122,10 +122,7 @@ func (m *module) destroy() error {
 	}
 	d.mu.Unlock()
 	m.mu.Unlock()
-	if err := d.drain(); err != nil {
-		return err
-	}
-	return d.calls.Do(d.calls.ModuleUnload, m.native)
+	return d.giveBack(d.calls.ModuleUnload, m.native)
 }
 
 // Kernel implements driver.Loader.

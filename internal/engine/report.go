@@ -153,8 +153,8 @@ func (s *stream) report(cp checkpoint) (more bool) {
 	if endOfTurn && s.settling.Load() {
 		s.forIssuer.Signal()
 	}
-	s.dev.events.release(cp.start)
-	s.dev.events.release(cp.end)
+	cp.start.release()
+	cp.end.release()
 	return more
 }
 

@@ -259,10 +259,17 @@ func read[T any](l *line, src driver.Span) []T {
 
 // join makes a communicator of the first devices of a double.
 func join(t testing.TB, d double.Double, size int) ([]*rig, []driver.Handle) {
-	rigs, comms, errs := make([]*rig, size), make([]driver.Handle, size), make([]error, size)
+	rigs := make([]*rig, size)
 	for rank := range rigs {
 		rigs[rank] = openRig(t, d, rank)
 	}
+	return rigs, rejoin(t, rigs)
+}
+
+// rejoin makes another communicator of open devices.
+func rejoin(t testing.TB, rigs []*rig) []driver.Handle {
+	size := len(rigs)
+	comms, errs := make([]driver.Handle, size), make([]error, size)
 	id, err := rigs[0].communicator().NewCommID(t.Context())
 	require.NoError(t, err)
 	var all sync.WaitGroup
@@ -271,7 +278,7 @@ func join(t testing.TB, d double.Double, size int) ([]*rig, []driver.Handle) {
 	}
 	all.Wait()
 	require.Equal(t, make([]error, size), errs)
-	return rigs, comms
+	return comms
 }
 
 func (r *rig) communicator() driver.Communicator { return r.Device.(driver.Communicator) }

@@ -310,7 +310,7 @@ func (s *stream) wait(mark driver.Event, cp *checkpoint) error {
 		cp.source, cp.sourceSeq = source, mark.Seq
 	}
 	if e := source.holdEvent(mark.Seq); e != nil {
-		defer s.dev.events.release(e)
+		defer e.release()
 		s.issuer.busy = true
 		if err := s.dev.calls.Do(s.dev.calls.StreamWaitEvent, s.native, e.native, 0); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -75,14 +76,10 @@ func (c *comm) gather(mine []byte) ([]byte, error) {
 		return nil, err
 	}
 	c.begin(operation{})
-	if err := c.invoke(c.calls.AllGather, share, room, uintptr(len(mine)), c.calls.Types[driver.Uint8], c.native, stream); err != nil {
-		c.abort(err)
-	}
+	issued := c.invoke(c.calls.AllGather, share, room, uintptr(len(mine)), c.calls.Types[driver.Uint8], c.native, stream)
 	passed := d.events.pass(stream)
-	if err := c.end(nil); err != nil {
+	if err := cmp.Or(issued, c.end(nil), passed); err != nil {
 		return nil, err
-	} else if passed != nil {
-		return nil, passed
 	}
 	if err := calls.Do(calls.CopyToHost, pointerTo(everyone), room, uintptr(len(everyone)), stream); err != nil {
 		return nil, err
@@ -101,7 +98,7 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 		return unknownHandle("a communicator", r.Comm)
 	case !processHeap.livesIn(d.context) && command.Kind == driver.SymmetricBarrier:
 		// With no heap there are no puts, and the library would end the process if called.
-		return s.collective(&driver.Command{Collective: driver.Collective{Comm: r.Comm, Kind: driver.Barrier}}, cp)
+		return s.collective(&driver.Command{Collective: driver.Collective{Comm: r.Comm, Kind: driver.Barrier, Number: command.Collective.Number}}, cp)
 	case !processHeap.livesIn(d.context):
 		return status.Errorf(status.InvalidUsage, "the communicator has no symmetric memory")
 	}
@@ -127,16 +124,16 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 	if command.Kind == driver.WaitSignal || command.Kind == driver.SymmetricBarrier {
 		cp.comm = c.begin(op)
 	}
-	processHeap.calling.Lock()
-	_, err := c.locked(func() int {
-		if command.Kind == driver.SymmetricBarrier {
+	var err error
+	processHeap.call(func() {
+		if failure := c.failure.Load(); failure != nil {
+			err = failure
+		} else if command.Kind == driver.SymmetricBarrier {
 			d.symmetric.lib.Flush(s.native)
 		} else {
 			d.symmetric.lib.Issue(s.native, command, dst, src, signal)
 		}
-		return 0
 	})
-	processHeap.calling.Unlock()
 	if err == nil && command.Kind == driver.SymmetricBarrier {
 		// The communicator's barrier and not the library's, since this one can be aborted.
 		return c.barrier(s.native)
@@ -162,7 +159,7 @@ func passKey(compare driver.Comparison, value uint64) (key uint64, possible bool
 // which is the only way to abort one. It reports whether there were any.
 func (d *device) passSignals(running []operation) (waiting bool) {
 	for _, op := range running {
-		if op.signal == 0 {
+		if !op.waitsForSignal() {
 			continue
 		}
 		if d.store(d.service, op.signal, op.passKey) != nil || d.events.pass(d.service) != nil {

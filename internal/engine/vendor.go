@@ -179,6 +179,8 @@ type CollectiveCalls struct {
 	Ops   map[driver.Op]uintptr
 
 	NewID native.Func // (*id)
+	// Collect, which a library may lack, follows every call that succeeds, on its thread.
+	Collect native.Func // (comm, *int32)
 	// Finalize, which a library may lack, starts to flush what is left to send.
 	Finalize, Destroy, Abort native.Func // (comm)
 

@@ -116,11 +116,8 @@ func Attempts(err error) []Attempt {
 // load opens a file, or a bare name through the loader's own search. With
 // neither a library nor a problem to return, there is no such file.
 func (s Search) load(file string) (*Library, Attempt) {
-	if s.refuses(file) {
-		return nil, stubAttempt(file)
-	}
-	if isTruncated(file) {
-		return nil, Attempt{Path: file, Problem: "it is cut short, as by a download that stopped or a full disk"}
+	if problem := s.refusal(file); problem != "" {
+		return nil, Attempt{Path: file, Problem: problem}
 	}
 	s.loadCompanions(file)
 	handle, err := dlopen(file)
@@ -132,12 +129,12 @@ func (s Search) load(file string) (*Library, Attempt) {
 		return nil, Attempt{Path: file, Problem: problem}
 	}
 	path := loadedPath(handle, file)
-	if s.refuses(path) {
-		// Left in place, it would answer for the real library whenever another one asks by name.
-		_ = purego.Dlclose(handle)
-		return nil, stubAttempt(path)
-	}
 	if path != file {
+		if problem := s.refusal(path); problem != "" {
+			// Left in place, it would answer for the right library whenever another one asks by name.
+			_ = purego.Dlclose(handle)
+			return nil, Attempt{Path: path, Problem: problem}
+		}
 		s.loadCompanions(path)
 	}
 	return &Library{Title: s.Title, Path: path, handle: handle}, Attempt{}
@@ -152,18 +149,23 @@ func isAbsence(problem string, aboutFile bool) bool {
 	return aboutFile && strings.HasPrefix(problem, "cannot open shared object file: No such file")
 }
 
-func (s Search) refuses(file string) bool { return s.Path == "" && isStub(file) }
-
-func stubAttempt(file string) Attempt {
-	return Attempt{Path: file, Problem: "it is a stub, good only for linking"}
+// refusal says why a file is not to be used, or returns "". A bare name is judged once the loader has found it.
+func (s Search) refusal(file string) string {
+	switch {
+	case !filepath.IsAbs(file):
+	case s.Path == "" && isStub(file):
+		return "it is a stub, good only for linking"
+	case isTruncated(file):
+		return "it is cut short, as by a download that stopped or a full disk"
+	case s.Unfit != nil:
+		return s.Unfit(file)
+	}
+	return ""
 }
 
 // isStub reports whether a file, or the one that it links to, lies in a
 // directory named stubs, where toolkits keep libraries that do nothing.
 func isStub(file string) bool {
-	if !filepath.IsAbs(file) {
-		return false
-	}
 	if target, err := filepath.EvalSymlinks(file); err == nil {
 		file = target
 	}
@@ -172,9 +174,6 @@ func isStub(file string) bool {
 
 // isTruncated finds the one common damage that the loader crashes on, where it reports any other.
 func isTruncated(file string) bool {
-	if !filepath.IsAbs(file) {
-		return false
-	}
 	library, err := elf.Open(file)
 	if err == nil {
 		_ = library.Close()

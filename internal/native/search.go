@@ -32,6 +32,8 @@ type Search struct {
 	// Companions are patterns for files in the library's own directory that it
 	// needs and would not find there, such as "libnvrtc-builtins.so.*".
 	Companions []string
+	// Unfit, which may be nil, says why a file cannot serve, or returns "".
+	Unfit func(path string) string
 	// Advice says how to install it.
 	Advice string
 }

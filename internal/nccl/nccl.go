@@ -2,9 +2,12 @@
 package nccl
 
 import (
+	"debug/elf"
 	"encoding/binary"
 	"math"
+	"regexp"
 	"runtime"
+	"strconv"
 	"structs"
 	"unsafe"
 
@@ -65,6 +68,9 @@ func (l *Library) symbols() []native.Symbol {
 		native.Required(&l.NewID, "ncclGetUniqueId"),
 		native.Required(&l.initRankConfig, "ncclCommInitRankConfig"),
 		native.Required(&l.asyncError, "ncclCommGetAsyncError"),
+		// From 2.19 to 2.25 a call leaves a job in its thread's storage, which only the communicator's
+		// next call collects. A call on another communicator would meanwhile use the same storage.
+		native.Required(&l.Collect, "ncclCommCount"),
 		native.Required(&l.Finalize, "ncclCommFinalize"),
 		native.Required(&l.Destroy, "ncclCommDestroy"),
 		native.Required(&l.Abort, "ncclCommAbort"),
@@ -85,6 +91,29 @@ func Load(search native.Search, statuses *status.Table) (*Library, error) {
 	l := new(Library)
 	l.Statuses, l.Pending, l.IDSize, l.Types, l.Ops = statuses, inProgress, idSize, types, ops
 	return l, l.Load(search, l.symbols(), decode, decode([3]int{oldest}))
+}
+
+var banner = regexp.MustCompile(`NCCL version [^\x00+]*\+cuda(\d+)\.`)
+
+// BuiltFor returns the major release of CUDA that an NCCL file needs, or 0 if it does
+// not say. No function tells, but every release has it in the line that it logs first.
+func BuiltFor(path string) int {
+	file, err := elf.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = file.Close() }()
+	section := file.Section(".rodata")
+	if section == nil {
+		return 0
+	}
+	constants, _ := section.Data() // with none there is no match
+	match := banner.FindSubmatch(constants)
+	if match == nil {
+		return 0
+	}
+	major, _ := strconv.Atoi(string(match[1]))
+	return major
 }
 
 // Join implements engine.Collectives.

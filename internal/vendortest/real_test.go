@@ -18,6 +18,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/drivers/hip"
+	"github.com/accelkit/accelkit/internal/double"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/testenv"
@@ -115,6 +116,20 @@ func TestNCCLGivesAnIDAndFindsNoGPU(t *testing.T) {
 		_, number := nccl.Join(id, 0, 1, 0)
 		requireStatus(t, calls.Statuses.Err(number), status.Internal, "nccl", 1)
 		assert.Contains(t, nccl.Explain(0), "Cuda failure")
+	})
+}
+
+// The real NCCL here is built for CUDA 13.
+func TestAnNCCLOfALaterCUDAThanTheDriverIsPassedOver(t *testing.T) {
+	nccl, older := testenv.Vendor(t, testenv.NCCL), double.New(t, double.CUDA, double.Config{Version: 12080})
+	alone(t, []string{"LD_LIBRARY_PATH=" + filepath.Dir(nccl), "CUDA_VISIBLE_DEVICES=0"}, func() {
+		for _, given := range []string{"", nccl} {
+			o := options(engine.KeyRuntime, older.Dir, engine.KeyCollectives, given)
+			infos, err := cuda.Driver().Devices(t.Context(), o)
+			require.NoError(t, err)
+			assert.Contains(t, infos[0].Missing[driver.FeatureCollectives], "it is built for CUDA 13, and the GPU's driver is for CUDA 12.8")
+			assert.False(t, diagnose(t, cuda.Driver(), o)["collectives library"].OK)
+		}
 	})
 }
 

@@ -30,7 +30,7 @@ func TestTheDoubleHasTheRealSignatures(t *testing.T) {
 		atLeast  int
 	}{
 		"cuda.c":    {double.CUDA, "gcc", []string{"cuda.h", "nvrtc.h"}, "", 55},
-		"nccl.c":    {double.CUDA, "gcc", []string{"nccl.h"}, "nccl", 17},
+		"nccl.c":    {double.CUDA, "gcc", []string{"nccl.h"}, "nccl", 18},
 		"nvshmem.c": {double.CUDA, "g++", []string{"nvshmem_host.h"}, "nvshmem", 12},
 		"hip.c":     {double.HIP, "gcc", []string{"hip/hip_runtime_api.h", "hip/hiprtc.h"}, "hip", 45},
 	} {

@@ -24,6 +24,8 @@ typedef enum {
 
 // Returns from an entry point with a status of the vendor's, unless the settings say that this call fails.
 #define ANSWER(status) do { int n_ = injected(__func__); return n_ ? n_ : (status); } while (0)
+// Defines an entry point, given the face's table named statuses.
+#define API(name, call, ...) EXPORT int name(__VA_ARGS__) { ANSWER(statuses[call]); }
 
 // What double.conf, beside the library, says.
 extern struct settings {
@@ -31,6 +33,9 @@ extern struct settings {
 	unsigned long long memory;
 	char arch[64], directory[4096];
 } settings;
+
+// Whether CUDA_MODULE_LOADING was EAGER when the runtime started.
+extern bool eager_modules;
 
 int injected(const char *function);
 // Ends the process, for what a vendor leaves undefined.

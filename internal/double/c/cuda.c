@@ -1,15 +1,7 @@
 // libcuda and NVRTC.
-#include "core.h"
-#include "rtc.h"
+#include "gpu.h"
 
 const struct vendor vendor = {"CUDA_VISIBLE_DEVICES", "sm_90"};
-
-static const int statuses[RESULTS] = {
-	[BAD_VALUE] = 1, [NO_MEMORY] = 2, [NOT_INITIALIZED] = 3, [NO_DEVICE] = 100, [BAD_DEVICE] = 101, [BAD_IMAGE] = 200,
-	[NO_CONTEXT] = 201, [WRONG_ARCH] = 209, [BAD_HANDLE] = 400, [NOT_FOUND] = 500, [NOT_READY] = 600,
-	[ILLEGAL_ADDRESS] = 700, [ALREADY_PINNED] = 712, [NOT_PINNED] = 713, [TRAPPED] = 719,
-};
-#define API(name, call, ...) EXPORT int name(__VA_ARGS__) { ANSWER(statuses[call]); }
 
 enum { INVALID_PTX = 218, SHARED_OPT_IN = 227 << 10 };
 

@@ -9,6 +9,8 @@ enum { MAX_DEVICES = 16 };
 
 struct settings settings = {.devices = 4, .queue_depth = 1024, .memory = 16ull << 30};
 
+bool eager_modules;
+
 static struct {
 	char function[64];
 	int status, from, to;
@@ -87,7 +89,7 @@ void misuse(const char *what) {
 result initialize(unsigned flags) {
 	if (flags) return BAD_VALUE;
 	if (!visible) return NO_DEVICE;
-	initialized = true;
+	if (!atomic_exchange(&initialized, true)) eager_modules = !strcmp(getenv("CUDA_MODULE_LOADING") ?: "", "EAGER");
 	return OK;
 }
 

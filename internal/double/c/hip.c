@@ -1,17 +1,9 @@
 // The HIP runtime, hipRTC and comgr.
-#include "core.h"
-#include "rtc.h"
+#include "gpu.h"
 
 #include <signal.h>
 
 const struct vendor vendor = {"HIP_VISIBLE_DEVICES", "gfx90a:sramecc+:xnack-", .implicit_context = true};
-
-static const int statuses[RESULTS] = {
-	[BAD_VALUE] = 1, [NO_MEMORY] = 2, [NOT_INITIALIZED] = 3, [NO_DEVICE] = 100, [BAD_DEVICE] = 101, [BAD_IMAGE] = 200,
-	[NO_CONTEXT] = 201, [WRONG_ARCH] = 209, [BAD_HANDLE] = 400, [NOT_FOUND] = 500, [NOT_READY] = 600,
-	[ILLEGAL_ADDRESS] = 700, [ALREADY_PINNED] = 712, [NOT_PINNED] = 713, [TRAPPED] = 719,
-};
-#define API(name, call, ...) EXPORT int name(__VA_ARGS__) { ANSWER(statuses[call]); }
 
 enum { SHARED_BYTES = 64 << 10 };
 

@@ -45,6 +45,7 @@ struct comm {
 	atomic_int running;
 	int polls; // until what is put off is done
 	batch *put_off;
+	comm **job; // of the thread whose call was last put off, until it is collected
 };
 
 // The rest of an id is a pattern, so that one passed wrongly is noticed.
@@ -53,6 +54,29 @@ typedef struct { int magic, pid, file; } id_head;
 const char *_Atomic link_complaint = "";
 
 static link_result complain(link_result r, const char *why) { return link_complaint = why, r; }
+
+// Before 2.27, NCCL keeps the job of a call that is put off in the calling thread's
+// storage. The communicator's next call collects it, and a poll does not.
+static _Thread_local comm *job;
+
+static void collect_job(comm *c) {
+	if (c->job) *c->job = NULL, c->job = NULL;
+}
+
+static void check_no_job(void) {
+	if (job) misuse("a thread made a call while it had the job of another communicator");
+}
+
+static link_result put_off(comm *c, int polls) {
+	check_no_job();
+	job = c, c->job = &job, c->polls = polls;
+	return LINK_PENDING;
+}
+
+static atomic_int connecting;
+
+// For tests: how many operations have been put off and are not yet on a stream.
+EXPORT int double_connecting(void) { return connecting; }
 
 link_result link_new_id(void *id, size_t size) {
 	const id_head head = {ID_MAGIC, getpid(), memfd_create("link", MFD_CLOEXEC)};
@@ -119,7 +143,7 @@ link_result link_join(comm **joined, const void *id, size_t id_size, int rank, i
 	count_object(d, 1);
 	b->seats[rank].device = d->number, b->seats[rank].size = size, b->joined++;
 	link_ring(c);
-	if (!blocking) return LINK_PENDING;
+	if (!blocking) return put_off(c, 0);
 	for (unsigned bell; bell = link_bell(c), check_joined(c), !c->joined && !c->failure;) link_sleep(c, bell);
 	return c->failure;
 }
@@ -218,11 +242,20 @@ link_result link_state(comm *c) {
 	if (!c->joined && !c->failure) check_joined(c);
 	if (c->polls && !--c->polls && c->put_off) {
 		const link_result r = queue(c->put_off);
-		c->put_off = NULL;
+		c->put_off = NULL, connecting--;
 		if (r != LINK_OK) c->failure = r;
 	}
 	return leave(c, c->failure ? c->failure : c->polls || !c->joined ? LINK_PENDING : LINK_OK);
 }
+
+static link_result ready(comm *c) {
+	if (c->failure) return c->failure;
+	if (c->polls || !c->joined) return complain(LINK_BAD_ARGUMENT, "the call before this one is still in progress");
+	collect_job(c);
+	return LINK_OK;
+}
+
+link_result link_count(comm *c, int *count) { return enter(c), *count = c->size, leave(c, ready(c)); }
 
 bool link_busy(comm *c) { return c->running > 0; }
 
@@ -242,15 +275,16 @@ link_result link_group_end(void) {
 	enter(c);
 	// The first operation has to connect, and so may any send or receive.
 	if (c->blocking || (c->warm && b->calls[0].kind < SEND)) return leave(c, queue(b));
-	c->warm = true, c->put_off = b, c->polls = 2;
-	return leave(c, LINK_PENDING);
+	c->warm = true, c->put_off = b, connecting++;
+	return leave(c, put_off(c, 2));
 }
 
 static link_result check_call(const call *k) {
 	comm *c = k->comm;
 	device *d;
-	if (c->failure) return c->failure;
-	if (c->polls || !c->joined) return complain(LINK_BAD_ARGUMENT, "the call before this one is still in progress");
+	const link_result r = ready(c);
+	if (r != LINK_OK) return r;
+	check_no_job();
 	if (stream_check(k->stream, &d) != OK || d != c->device) return complain(LINK_DEVICE_ERROR, "the stream or its device is not valid");
 	if (k->type == NO_TYPE || k->op == NO_OP || k->peer < 0 || k->peer >= c->size) return complain(LINK_BAD_ARGUMENT, "a bad type, operator or rank");
 	const size_t share = k->count * element_size(k->type);
@@ -277,20 +311,27 @@ link_result link_call(call request) {
 
 link_result link_finalize(comm *c) {
 	enter(c);
-	if (!c->blocking) c->polls = 2;
-	return leave(c, c->blocking ? LINK_OK : LINK_PENDING);
+	return leave(c, ready(c) ?: c->blocking ? LINK_OK : put_off(c, 2));
 }
 
 // An abort may come while another thread is stuck in a call.
 link_result link_leave(comm *c, bool abort) {
 	if (!abort && (c->polls || !c->joined)) return complain(LINK_BAD_ARGUMENT, "the call before this one is still in progress");
 	if (atomic_exchange(&c->freed, true)) misuse("a communicator was destroyed twice");
+	if (c->job && c->job != &job) misuse("a communicator was ended by another thread than has its job, which NCCL before 2.19 does not stop");
+	collect_job(c);
 	c->aborted = abort;
+	if (c->put_off) {
+		// The library's thread may be past its last look at the abort, and launch all the same.
+		usleep(20000);
+		queue(c->put_off), connecting--;
+	}
 	link_ring(c);
 	while (c->running) usleep(200);
 	c->board->seats[c->rank].gone = true;
 	link_ring(c);
 	munmap(c->board, BOARD_SIZE);
+	if (!abort) device_synchronize(settings.exclusive_free); // as it frees its buffers
 	count_object(c->device, -1);
 	return LINK_OK;
 }

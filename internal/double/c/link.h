@@ -31,6 +31,7 @@ link_result link_new_id(void *id, size_t size);
 // A communicator that does not block leaves its calls unfinished, until link_state has been asked twice.
 link_result link_join(comm **c, const void *id, size_t id_size, int rank, int size, bool blocking);
 link_result link_state(comm *c);
+link_result link_count(comm *c, int *count);
 bool link_busy(comm *c);
 link_result link_call(call request);
 link_result link_group_start(void);

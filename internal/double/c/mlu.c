@@ -9,7 +9,6 @@ static const int statuses[RESULTS] = {
 	[ALREADY_PINNED] = 100006, [NOT_PINNED] = 100006, [BAD_HANDLE] = 100014, [NO_MEMORY] = 100100, [ILLEGAL_ADDRESS] = 100131,
 	[TRAPPED] = 100133, [NO_CONTEXT] = 100201, [NOT_FOUND] = 100301, [BAD_IMAGE] = 101313, [WRONG_ARCH] = 101315,
 };
-#define API(name, call, ...) EXPORT int name(__VA_ARGS__) { ANSWER(statuses[call]); }
 
 // A device is a handle of 64 bits. This one's is neither its ordinal nor as short as an int.
 typedef uint64_t CNdev;

@@ -7,7 +7,6 @@ typedef struct { size_t size; unsigned magic, version; int blocking; } ncclConfi
 static const int statuses[LINK_RESULTS] = {
 	[LINK_DEVICE_ERROR] = 1, [LINK_SYSTEM] = 2, [LINK_BAD_ARGUMENT] = 4, [LINK_BAD_USAGE] = 5, [LINK_PEER_GONE] = 6, [LINK_PENDING] = 7,
 };
-#define API(name, call, ...) EXPORT int name(__VA_ARGS__) { ANSWER(statuses[call]); }
 
 static element type_of(unsigned type) { return type < 10 ? (element[]){I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16}[type] : NO_TYPE; }
 static operator op_of(unsigned op) { return op < 5 ? (operator[]){SUM, PROD, MAX, MIN, AVG}[op] : NO_OP; }
@@ -17,12 +16,16 @@ static link_result join(comm **c, int size, const ncclUniqueId *id, int rank, co
 	return link_join(c, id, sizeof *id, rank, size, !config || config->version < 21400 || config->blocking != 0);
 }
 
+// The one place where NCCL tells which CUDA it was built for.
+__attribute__((used)) static const char banner[] = "NCCL version 2.29.3+cuda13.0";
+
 EXPORT const char *ncclGetLastError(comm *c) { return link_complaint; }
 EXPORT int ncclCommGetAsyncError(comm *c, int *state) { return *state = injected(__func__) ?: statuses[link_state(c)], 0; }
 
 API(ncclGetVersion, (*version = 22903, LINK_OK), int *version)
 API(ncclGetUniqueId, link_new_id(id, sizeof *id), ncclUniqueId *id)
 API(ncclCommInitRankConfig, join(c, size, &id, rank, config), comm **c, int size, ncclUniqueId id, int rank, ncclConfig_t *config)
+API(ncclCommCount, link_count(c, count), comm *c, int *count)
 API(ncclCommFinalize, link_finalize(c), comm *c)
 API(ncclCommDestroy, link_leave(c, false), comm *c)
 API(ncclCommAbort, link_leave(c, true), comm *c)

@@ -128,6 +128,9 @@ EXPORT void nvshmemx_getmem_on_stream(void *dst, const void *src, size_t size, i
 
 EXPORT void nvshmemx_signal_op_on_stream(uint64_t *signal, uint64_t value, int update, int rank, stream *s) {
 	if (update != SIGNAL_SET && update != SIGNAL_ADD) misuse("NVSHMEM has no such update of a signal");
+	// An addition takes a kernel, and loading one at its first use may wait for the device.
+	static atomic_bool loaded;
+	if (update == SIGNAL_ADD && !eager_modules && !atomic_exchange(&loaded, true)) device_synchronize(false);
 	queue(s, (op){run_signal, .dst = on_rank(signal, 8, rank), .size = update, .value = value});
 }
 

@@ -1,3 +1,12 @@
+// What the faces of CUDA and HIP share.
+#include "core.h"
+
+static const int statuses[RESULTS] = {
+	[BAD_VALUE] = 1, [NO_MEMORY] = 2, [NOT_INITIALIZED] = 3, [NO_DEVICE] = 100, [BAD_DEVICE] = 101, [BAD_IMAGE] = 200,
+	[NO_CONTEXT] = 201, [WRONG_ARCH] = 209, [BAD_HANDLE] = 400, [NOT_FOUND] = 500, [NOT_READY] = 600,
+	[ILLEGAL_ADDRESS] = 700, [ALREADY_PINNED] = 712, [NOT_PINNED] = 713, [TRAPPED] = 719,
+};
+
 // The functions that NVRTC and hipRTC have in common, given their prefix.
 enum { RTC_INVALID_PROGRAM = 4, RTC_INVALID_OPTION = 5, RTC_COMPILATION = 6 };
 
