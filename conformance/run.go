@@ -32,17 +32,19 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 			c.run(t)
 		}
 	}()
+	stuck := false
 	select {
 	case <-ended:
 	case <-ctx.Done():
 		select {
 		case <-ended:
 		case <-time.After(unwindTime):
+			stuck = true
 			t.fail("it did not return")
 		}
 	}
 	hung := ctx.Err() != nil
-	t.cleanUp()
+	t.cleanUp(stuck)
 
 	result := Result{Name: c.name, Device: info.ID, Seconds: time.Since(began).Seconds()}
 	t.mu.Lock()

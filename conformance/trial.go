@@ -156,10 +156,10 @@ func (t *trial) keep(buffer interface{ Free() error }) {
 	t.buffers = append(t.buffers, buffer)
 }
 
-func (t *trial) cleanUp() {
+func (t *trial) cleanUp(stillRunning bool) {
 	t.mu.Lock()
 	t.over = true
-	devices, buffers, failed := t.devices, t.buffers, t.failure != ""
+	devices, buffers := t.devices, t.buffers
 	t.mu.Unlock()
 	var closing sync.WaitGroup
 	for _, dev := range devices {
@@ -170,9 +170,8 @@ func (t *trial) cleanUp() {
 		})
 	}
 	closing.Wait()
-	// A failed case may still be running, and would crash on host memory that is gone.
-	if failed {
-		return
+	if stillRunning {
+		return // the case would crash on host memory that is gone
 	}
 	for _, b := range buffers {
 		_ = b.Free() // the case may have freed it
