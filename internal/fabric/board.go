@@ -168,6 +168,9 @@ func (b *board) scratch(rank int) []byte {
 	return b.mapping[scratchStart(len(b.seats))+rank*schedule.DefaultScratch:][:schedule.DefaultScratch]
 }
 
+// joined reports whether a rank has come to the meet that ends Join.
+func (b *board) joined(rank int) bool { return b.desks[rank].met.Load() > 0 }
+
 func (b *board) call(rank int, number uint64) *call {
 	return &b.calls[int(number%recentCalls)*len(b.seats)+rank]
 }

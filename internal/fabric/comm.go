@@ -223,8 +223,10 @@ func (c *Comm) failure() error {
 
 // gone says how a rank went, or "" if it is still there.
 func (c *Comm) gone(rank int) string {
-	switch {
-	case c.seats[rank].left.Load():
+	switch left := c.seats[rank].left.Load(); {
+	case left && !c.joined(rank):
+		return "did not finish joining"
+	case left:
 		return "has closed the communicator or its device"
 	case rank != c.rank && c.peers[rank].dead():
 		return "has died"

@@ -221,3 +221,29 @@ func TestAJoinThatGivesUpNamesTheMissingAndMayTryAgain(t *testing.T) {
 		return err
 	}))
 }
+
+// A rank's context can end, or its descriptors run out, just as the last rank comes.
+func TestARankThatGoesAfterItsWelcomeFailsTheOthers(t *testing.T) {
+	nodes, idBytes := newNodes(t, 2)
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() {
+		_, err := nodes[0].Join(ctx, idBytes, 0, 2, schedule.Auto)
+		ended <- err
+	}()
+
+	id, err := parseID(idBytes)
+	require.NoError(t, err)
+	lifeline, err := nodes[1].openLifeline()
+	require.NoError(t, err)
+	conn, err := dial(ctx, id)
+	require.NoError(t, err)
+	require.NoError(t, send(conn, hello{Serial: id.Serial, Rank: 1, Size: 2, Node: nodes[1].name, Algorithm: "auto"}))
+	require.NoError(t, nodeFiles{nodes[1].file, lifeline}.send(conn))
+	_, err = awaitWelcome(ctx, conn)
+	require.NoError(t, err)
+	require.NoError(t, conn.Close())
+
+	requireAll(t, []error{<-ended}, status.Remote, "rank 1 did not finish joining")
+}

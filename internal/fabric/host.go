@@ -56,8 +56,10 @@ type host struct {
 type meeting struct {
 	guests  []*guest // by rank; nil until the first comes
 	present int
-	board   *os.File
-	err     *status.Error
+	// file holds the board, once the meeting has begun.
+	file  *os.File
+	board board
+	err   *status.Error
 }
 
 // guest is a rank at a meeting.
@@ -144,8 +146,9 @@ func (h *host) admit(g *guest) (*meeting, *status.Error) {
 		return nil, status.Errorf(status.InvalidUsage, "the id has already made a communicator; each needs a new one")
 	case m.err != nil:
 		return nil, m.err
-	case checkRank(g.Rank, g.Size) != nil:
-		return nil, checkRank(g.Rank, g.Size)
+	}
+	if err := checkRank(g.Rank, g.Size); err != nil {
+		return nil, err
 	}
 	if err := m.conflict(g); err != nil {
 		m.fail(err)
@@ -190,20 +193,21 @@ func (m *meeting) conflict(g *guest) *status.Error {
 	return nil
 }
 
-// A failed write to a guest is not handled here or in fail: its next read fails too.
+// begin gives every guest the board. A failed write to a guest is not handled here or in fail: its next read fails too.
 func (m *meeting) begin() bool {
-	var err error
-	if m.board, err = shm.Create("accelkit-board", boardBytes(len(m.guests))); err != nil {
+	mapping, file, err := shm.New("accelkit-board", boardBytes(len(m.guests)))
+	if err != nil {
 		m.fail(status.From(err))
 		return false
 	}
+	m.file, m.board = file, newBoard(mapping, len(m.guests))
 	var w welcome
 	for _, g := range m.guests {
 		w.Nodes = append(w.Nodes, g.Node)
 	}
 	for _, g := range m.guests {
 		if send(g.conn, w) == nil {
-			_ = sendFile(g.conn, m.board)
+			_ = sendFile(g.conn, m.file)
 		}
 	}
 	return true
@@ -222,7 +226,7 @@ func (m *meeting) fail(err *status.Error) {
 func (h *host) introduce(m *meeting, g *guest, rank int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return m.board != nil && rank >= 0 && rank < len(m.guests) && m.guests[rank].files.send(g.conn) == nil
+	return m.file != nil && rank >= 0 && rank < len(m.guests) && m.guests[rank].files.send(g.conn) == nil
 }
 
 // dismiss sees a guest out. One that gave up frees its place for another try;
@@ -231,9 +235,14 @@ func (h *host) dismiss(m *meeting, g *guest, gaveUp bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	m.present--
-	if m.board != nil {
+	if m.file != nil {
+		// The others wait for it on the board, which it may never have mapped.
+		if !m.board.joined(g.Rank) {
+			m.board.seats[g.Rank].left.Store(true)
+		}
 		if m.present == 0 {
-			_ = m.board.Close()
+			shm.Unmap(m.board.mapping)
+			_ = m.file.Close()
 			for _, g := range m.guests {
 				g.files.close()
 			}
