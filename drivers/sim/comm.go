@@ -27,12 +27,10 @@ type comm struct {
 // declareCollectives adds to info that the simulator runs every collective itself.
 func declareCollectives(info *driver.Info) {
 	info.Features = append(info.Features, driver.FeatureCollectives, driver.FeatureSymmetric)
-	for kind := driver.Broadcast; kind <= driver.AllToAllVC; kind++ {
-		info.Collectives = append(info.Collectives, kind)
-	}
+	info.Collectives = driver.CollectiveKinds()
 	info.Reductions = map[driver.Type][]driver.Op{}
 	for _, t := range driver.ElementTypes() {
-		info.Reductions[t] = []driver.Op{driver.Sum, driver.Prod, driver.Min, driver.Max, driver.Avg}
+		info.Reductions[t] = driver.Ops()
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/accelkit/accelkit/internal/verify"
 )
 
-// MaxCases is the most cases in a sweep.
-const MaxCases = 100_000
+// maxCases is the most cases in a sweep.
+const maxCases = 100_000
 
 // Sweep asks for built-in schedules in the terms of the HCCL analyzer's flags.
 // Names may be in any letter case.
@@ -55,7 +55,7 @@ func (s Sizes) list() ([]int64, error) {
 	}
 	var sizes []int64
 	for size := s.Min; size <= s.Max; {
-		if sizes = append(sizes, size); len(sizes) > MaxCases {
+		if sizes = append(sizes, size); len(sizes) > maxCases {
 			return nil, errTooManyCases
 		}
 		scaled := int64(min(float64(size)*s.Factor, 2*schedule.MaxBytes))
@@ -64,7 +64,7 @@ func (s Sizes) list() ([]int64, error) {
 	return sizes, nil
 }
 
-var errTooManyCases = fmt.Errorf("the sweep is %w of %d cases; take larger steps", verify.ErrLimit, MaxCases)
+var errTooManyCases = fmt.Errorf("the sweep is %w of %d cases; take larger steps", verify.ErrLimit, maxCases)
 
 // series is one operation and algorithm, at any size.
 type series struct {
@@ -93,7 +93,7 @@ func (s Sweep) Cases() ([]Case, error) {
 		if one.template.Kind == driver.Barrier {
 			sizes = []int64{0}
 		}
-		if len(cases)+len(sizes) > MaxCases {
+		if len(cases)+len(sizes) > maxCases {
 			return nil, errTooManyCases
 		}
 		// More bytes mean more tasks, but fewer may mean another algorithm.

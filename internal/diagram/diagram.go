@@ -13,8 +13,8 @@ import (
 	"github.com/accelkit/accelkit/internal/verify"
 )
 
-// MaxTasks is the most that a drawing shows.
-const MaxTasks = 10_000
+// maxTasks is the most that a drawing shows.
+const maxTasks = 10_000
 
 // Lengths in pixels.
 const (
@@ -65,7 +65,7 @@ type drawing struct {
 }
 
 // SVG draws the first round of a program, with what was found in it; of a malformed
-// one, which may be nil, only that. It returns a verify.ErrLimit for more than MaxTasks.
+// one, which may be nil, only that. It returns a verify.ErrLimit for more than maxTasks.
 func SVG(title string, p *verify.Program, f verify.Finding) ([]byte, error) {
 	if f.Verdict == verify.Malformed {
 		p = &verify.Program{}
@@ -113,8 +113,8 @@ func admit(p *verify.Program) error {
 			tasks += max(len(lane.Tasks), 1)
 		}
 	}
-	if tasks > MaxTasks {
-		return fmt.Errorf("%w: the schedule has %d tasks, and %d can be drawn", verify.ErrLimit, tasks, MaxTasks)
+	if tasks > maxTasks {
+		return fmt.Errorf("%w: the schedule has %d tasks, and %d can be drawn", verify.ErrLimit, tasks, maxTasks)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/ranks"
-	"github.com/accelkit/accelkit/internal/schedule"
 )
 
 // terms are what all ranks of a collective must agree on. They also decide its plan.
@@ -33,7 +32,7 @@ func termsOf(command *driver.Command, size int) terms {
 	if c.Kind.Reduces() {
 		t.op = c.Op
 	}
-	if schedule.Rooted(c.Kind) {
+	if c.Kind.Rooted() {
 		t.root = int32(c.Root)
 	}
 	switch element := int64(c.Type.Size()); c.Kind {
@@ -83,7 +82,7 @@ func (c *Comm) describe(rank int, number uint64) string {
 	if call.kind.Reduces() {
 		choices = append(choices, call.op.String())
 	}
-	if schedule.Rooted(call.kind) {
+	if call.kind.Rooted() {
 		choices = append(choices, fmt.Sprint("root ", call.root))
 	}
 	text := call.kind.String()

@@ -69,7 +69,7 @@ type desk struct {
 	details [recentCalls]details
 
 	exchangeSite site
-	links        [MaxRanks]link
+	links        [maxRanks]link
 	failure      failure
 	mailbox      mailbox
 
@@ -77,7 +77,7 @@ type desk struct {
 	met  atomic.Uint64
 	said [2]int64
 	// symmetric holds where each symmetric allocation begins in the rank's memory.
-	symmetric [MaxSymmetric]atomic.Int64
+	symmetric [maxSymmetric]atomic.Int64
 	_         [40]byte
 }
 
@@ -86,7 +86,7 @@ type details struct {
 	// scratch serves any other plan that lingers.
 	scratch [smallScratch]byte
 	// counts begin with the Counts of an uneven form, as far as they fit.
-	counts [2 * MaxRanks]int64
+	counts [2 * maxRanks]int64
 }
 
 const (

@@ -166,8 +166,8 @@ func (h *host) admit(g *guest) (*meeting, *status.Error) {
 
 func checkRank(rank, size int) *status.Error {
 	switch {
-	case size > MaxRanks:
-		return status.Errorf(status.InvalidArgument, "%d ranks: the simulator's limit is %d", size, MaxRanks)
+	case size > maxRanks:
+		return status.Errorf(status.InvalidArgument, "%d ranks: the simulator's limit is %d", size, maxRanks)
 	case rank < 0 || rank >= size:
 		return status.Errorf(status.InvalidArgument, "there is no rank %d among %d", rank, size)
 	}

@@ -15,14 +15,14 @@ import (
 // Ranks can pass each other small messages beside their data, which strict mode
 // does: a letter to one rank, or a note to all with a collective.
 
-// MaxLetter is the most bytes in a letter or a note.
-const MaxLetter = 64 << 10
+// maxLetter is the most bytes in a letter or a note.
+const maxLetter = 64 << 10
 
 // mailbox is the part of a desk that holds them.
 type mailbox struct {
 	// out is the rank's latest letter. sent counts those to each peer, and read those from it.
 	out        sheet
-	sent, read [MaxRanks]atomic.Uint32
+	sent, read [maxRanks]atomic.Uint32
 	// notes belong to the rank's last two collectives.
 	notes     [2]sheet
 	listening atomic.Bool
@@ -32,7 +32,7 @@ type mailbox struct {
 
 type sheet struct {
 	length int64
-	text   [MaxLetter]byte
+	text   [maxLetter]byte
 }
 
 func (s *sheet) set(text []byte) { s.length = int64(copy(s.text[:], text)) }

@@ -6,6 +6,9 @@
 // communicator's board, a piece of shared memory that carries every later signal.
 // A [Comm] then runs the schedules of package schedule, reading and writing its
 // peers' memory directly.
+//
+// An all-reduce goes from [Comm.Run] to collective.go, which finds its plan
+// (plan.go), checks that the ranks agree (agree.go), and runs its tasks (tasks.go).
 package fabric
 
 import (
@@ -15,14 +18,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/shm"
 )
 
-// MaxRanks is the most ranks in a communicator.
-const MaxRanks = 256
+// maxRanks is the most ranks in a communicator.
+const maxRanks = 256
 
 // Node is one device's place in the fabric.
 type Node struct {
@@ -105,66 +105,4 @@ func (n *Node) forget(c *Comm) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.comms, c)
-}
-
-// peer is another node, as this process sees it.
-type peer struct {
-	name     string
-	memory   []byte
-	lifeline *os.File
-	fd       int32 // of lifeline
-	users    int
-}
-
-// peers are shared by all the ranks in a process: 64 of them, each with its own
-// mapping of every other, would take half the address space.
-var peers = struct {
-	sync.Mutex
-	byName map[string]*peer
-}{byName: map[string]*peer{}}
-
-// findPeer returns the peer if this process has it already. The caller must release it.
-func findPeer(name string) *peer {
-	peers.Lock()
-	defer peers.Unlock()
-	p := peers.byName[name]
-	if p != nil {
-		p.users++
-	}
-	return p
-}
-
-// addPeer is findPeer for a node whose files are at hand. It takes them over.
-func addPeer(name string, files nodeFiles) (*peer, error) {
-	peers.Lock()
-	defer peers.Unlock()
-	if p := peers.byName[name]; p != nil {
-		files.close()
-		p.users++
-		return p, nil
-	}
-	memory, err := shm.Map(files.memory)
-	if err != nil {
-		files.close()
-		return nil, err
-	}
-	_ = files.memory.Close()
-	p := &peer{name: name, memory: memory, lifeline: files.lifeline, fd: int32(files.lifeline.Fd()), users: 1}
-	peers.byName[name] = p
-	return p, nil
-}
-
-func (p *peer) release() {
-	peers.Lock()
-	defer peers.Unlock()
-	if p.users--; p.users == 0 {
-		delete(peers.byName, p.name)
-		shm.Unmap(p.memory)
-		_ = p.lifeline.Close()
-	}
-}
-
-func (p *peer) dead() bool {
-	n, _ := unix.Poll([]unix.PollFd{{Fd: p.fd, Events: unix.POLLIN}}, 0) // interrupted, it is asked again later
-	return n > 0
 }

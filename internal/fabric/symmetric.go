@@ -4,25 +4,17 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/ranks"
 	"github.com/accelkit/accelkit/internal/shm"
-	"github.com/accelkit/accelkit/internal/spin"
 )
 
-// MaxSymmetric is the most symmetric allocations that a communicator has at a time.
-const MaxSymmetric = 4096
+// maxSymmetric is the most symmetric allocations that a communicator has at a time.
+const maxSymmetric = 4096
 
 type symmetricState struct {
-	// waiters go with the seat's side bells.
-	waiters [sideBells]struct {
-		taken atomic.Bool
-		crowd spin.Crowd
-	}
-
 	mu    sync.Mutex // held throughout Share and Unshare
 	inUse []bool     // by slot; alike on every rank, since all make the same calls
 }
@@ -51,8 +43,8 @@ func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
 	defer state.mu.Unlock()
 	slot := slices.Index(state.inUse, false)
 	if slot < 0 {
-		if slot = len(state.inUse); slot == MaxSymmetric {
-			return 0, status.Errorf(status.OutOfMemory, "the communicator has reached the limit of %d symmetric allocations", MaxSymmetric)
+		if slot = len(state.inUse); slot == maxSymmetric {
+			return 0, status.Errorf(status.OutOfMemory, "the communicator has reached the limit of %d symmetric allocations", maxSymmetric)
 		}
 		state.inUse = append(state.inUse, false)
 	}
@@ -86,39 +78,6 @@ func (c *Comm) Unshare(ctx context.Context, slot Slot) error {
 		c.awaitWriters()
 	}
 	return err
-}
-
-// meet waits, outside any stream, until every rank has called it as often, and returns what each said.
-func (c *Comm) meet(ctx context.Context, purpose string, say int64) ([]int64, error) {
-	if c.failed() {
-		return nil, c.failure()
-	}
-	number := c.desk.met.Load() + 1
-	c.desk.said[number%2] = say
-	c.desk.met.Store(number)
-	for r := range c.seats {
-		c.seats[r].ringAll()
-	}
-	late := func(r int) bool { return c.desks[r].met.Load() < number }
-	next := 0
-	over := func() bool {
-		for next < c.size && !late(next) {
-			next++
-		}
-		return next == c.size || ctx.Err() != nil
-	}
-	if !c.awaitAside(context.Background(), over, func() { c.failIfGone(late) }) {
-		return nil, c.failure()
-	}
-	if missing := ranks.Where(c.size, late); len(missing) > 0 {
-		c.fail(status.Remote, "rank %d stopped waiting for %s to %s", c.rank, ranks.List(missing), purpose)
-		return nil, status.Errorf(status.Of(ctx.Err()), "still waiting for %s to %s", ranks.List(missing), purpose)
-	}
-	said := make([]int64, c.size)
-	for r := range c.desks {
-		said[r] = c.desks[r].said[number%2]
-	}
-	return said, nil
 }
 
 func (c *Comm) resolve(rank int, a Address) []byte {

@@ -30,15 +30,6 @@ type Operation struct {
 	Transfers map[int][]driver.Transfer
 }
 
-// Rooted reports whether an operation has a Root.
-func Rooted(kind driver.CollectiveKind) bool {
-	return kind == driver.Broadcast || kind == driver.Reduce || kind == driver.Scatter || kind == driver.Gather
-}
-
-func isReduceScatter(kind driver.CollectiveKind) bool {
-	return kind == driver.ReduceScatter || kind == driver.ReduceScatterV
-}
-
 func isAllGather(kind driver.CollectiveKind) bool {
 	return kind == driver.AllGather || kind == driver.AllGatherV
 }
@@ -52,7 +43,7 @@ func gathers(kind driver.CollectiveKind) bool { return isAllGather(kind) || kind
 
 // scatters reports whether a rank's Output is only its own share.
 func scatters(kind driver.CollectiveKind) bool {
-	return isReduceScatter(kind) || kind == driver.Scatter
+	return kind == driver.ReduceScatter || kind == driver.ReduceScatterV || kind == driver.Scatter
 }
 
 // validate checks an operation among n ranks.
@@ -73,7 +64,7 @@ func (o *Operation) validate(n int) error {
 		return fmt.Errorf("%v is not an element type", o.Type)
 	case o.Kind.Reduces() && (o.Op < driver.Sum || o.Op > driver.Avg):
 		return fmt.Errorf("%v is not a reduction", o.Op)
-	case Rooted(o.Kind) && (o.Root < 0 || o.Root >= n):
+	case o.Kind.Rooted() && (o.Root < 0 || o.Root >= n):
 		return fmt.Errorf("root %d is not between 0 and %d", o.Root, n-1)
 	}
 	counts, want, shares := []int64{o.Count}, 1, int64(n)

@@ -80,7 +80,7 @@ func New(op Operation, t Topology, o Options) (*Schedule, error) {
 
 	switch {
 	case op.Kind == driver.Exchange || isAllToAll(op.Kind):
-	case Rooted(op.Kind):
+	case op.Kind.Rooted():
 		s.tree = newTree(s.algorithm, t, op.Root)
 	case s.algorithm == Tree:
 		s.tree = newTree(Tree, t, 0)

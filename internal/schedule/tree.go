@@ -120,7 +120,7 @@ func (b *builder) overTree() {
 
 // summit returns where this rank puts what comes up to it.
 func (b *builder) summit() Place {
-	if Rooted(b.op.Kind) && b.rank == b.op.Root {
+	if b.op.Kind.Rooted() && b.rank == b.op.Root {
 		return b.own(Output)
 	}
 	return b.work(b.rank)
@@ -159,7 +159,7 @@ func (b *builder) passDown() {
 	t, kind := b.tree, b.op.Kind
 	at, end, children := t.position[b.rank], t.end[b.rank], t.children[b.rank]
 	offered := func(rank int) Place {
-		if Rooted(kind) && rank == b.op.Root {
+		if kind.Rooted() && rank == b.op.Root {
 			return b.source(rank)
 		}
 		return b.work(rank)

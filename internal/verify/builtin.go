@@ -22,7 +22,7 @@ func Build(s *schedule.Schedule) (*Program, error) {
 	var size int64
 	for rank := range p.Plans {
 		p.Plans[rank] = s.Plan(rank)
-		if size += Size(p.Plans[rank]); size > MaxSize {
+		if size += sizeOver(p.Plans[rank], 1); size > MaxSize {
 			return nil, tooLarge(size)
 		}
 	}
@@ -37,7 +37,7 @@ func Admit(s *schedule.Schedule) error {
 	n := s.Ranks()
 	sizes := make([]int64, samples)
 	for i := range sizes {
-		sizes[i] = Size(s.Plan((2*i + 1) * n / (2 * samples)))
+		sizes[i] = sizeOver(s.Plan((2*i+1)*n/(2*samples)), 1)
 	}
 	// The median, since a root or leader may do far more than the rest.
 	slices.Sort(sizes)

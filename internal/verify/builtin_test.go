@@ -16,14 +16,6 @@ import (
 
 var effort = flag.Int("effort", 1, "multiplies the number of seeded cases")
 
-func kinds() []driver.CollectiveKind {
-	var all []driver.CollectiveKind
-	for kind := driver.Broadcast; kind <= driver.AllToAllVC; kind++ {
-		all = append(all, kind)
-	}
-	return all
-}
-
 // randomTopology deals the ranks, shuffled, into uneven servers and pods.
 func randomTopology(rng *rand.Rand, ranks int) schedule.Topology {
 	t := schedule.Topology{Links: schedule.Links(rng.IntN(2))}
@@ -83,7 +75,7 @@ func check(t testing.TB, p *verify.Program) verify.Finding {
 
 func TestEveryBuiltInScheduleIsRight(t *testing.T) {
 	for _, algorithm := range schedule.Algorithms() {
-		for _, kind := range kinds() {
+		for _, kind := range driver.CollectiveKinds() {
 			if !algorithm.Serves(kind) {
 				continue
 			}

@@ -21,7 +21,7 @@ type want struct {
 
 // roots returns the roots for which a right result would do.
 func (l *layout) roots() []int {
-	if !l.p.AnyRoot || !schedule.Rooted(l.p.Operation.Kind) {
+	if !l.p.AnyRoot || !l.p.Operation.Kind.Rooted() {
 		return []int{l.p.Operation.Root}
 	}
 	return ranks.All(len(l.p.Plans))

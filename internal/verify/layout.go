@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -128,92 +127,4 @@ func (l *layout) indexOf(s schedule.Place) int {
 		return -1
 	}
 	return bufferIndex(s.Rank, s.Buffer)
-}
-
-// checkBounds finds an operand that leaves its buffer in any round.
-func (l *layout) checkBounds() *Finding {
-	for rank := range l.p.Plans {
-		for i, lane := range l.p.Plans[rank].Lanes {
-			for j := range lane.Tasks {
-				if f := l.checkOperands(Ref{Rank: rank, Lane: i, Task: j}); f != nil {
-					return f
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func (l *layout) checkOperands(r Ref) *Finding {
-	plan, t, say := &l.p.Plans[r.Rank], l.p.task(r), l.p.Names()
-	if len(t.Dst) == 0 {
-		return nil
-	}
-	// An operand reaches lowest in its first round and highest in its last.
-	last := min(plan.Lanes[r.Lane].Rounds-1, (t.Extent-1)/plan.Stride)
-	for side, places := range [][]schedule.Place{t.Src, t.Dst} {
-		for _, s := range places {
-			i := l.indexOf(s)
-			if i < 0 {
-				return fault(Bounds, []Ref{r}, "%s names %s, which does not exist", say.Task(r), say.Range(s, t.Size))
-			}
-			if side == 1 && s.Buffer == schedule.Input && !l.p.InputWritable {
-				return fault(Bounds, []Ref{r}, "%s writes %s, but an input is read-only", say.Task(r), say.Range(s, t.Size))
-			}
-			for _, round := range []int64{0, last} {
-				at, size, end := s, plan.Bytes(t, round), l.buffers[i].size
-				if at.Offset = plan.Offset(s, round); at.Offset < 0 || at.Offset > end-size {
-					r.Round = round
-					return fault(Bounds, []Ref{r}, "%s %s %s, but that buffer ends at %d", say.Task(r), verb(side == 1), say.Range(at, size), end)
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// transferSizes returns the size of each buffer of an Exchange.
-func transferSizes(p *Program) map[schedule.Place]int64 {
-	sizes := map[schedule.Place]int64{}
-	for rank := range p.Plans {
-		earlier := map[schedule.Place]int{}
-		for _, t := range p.Operation.Transfers[rank] {
-			route := schedule.Place{Rank: rank, Buffer: schedule.Input, Peer: t.Peer}
-			if t.Receive {
-				route.Buffer = schedule.Output
-			}
-			name := route
-			name.Nth = earlier[route]
-			earlier[route]++
-			sizes[name] = t.Buffer.Size
-		}
-	}
-	return sizes
-}
-
-// partner returns the other half of a transfer.
-func partner(s schedule.Place) schedule.Place {
-	other := schedule.Place{Rank: s.Peer, Buffer: schedule.Input, Peer: s.Rank, Nth: s.Nth}
-	if s.Buffer == schedule.Input {
-		other.Buffer = schedule.Output
-	}
-	return other
-}
-
-func checkTransfers(p *Program) *Finding {
-	sizes := transferSizes(p)
-	for _, s := range slices.SortedFunc(maps.Keys(sizes), comparePlaces) {
-		size, ok := sizes[partner(s)]
-		if !ok {
-			return fault(Unmatched, nil, "%s has no partner", p.Names().Range(s, sizes[s]))
-		}
-		if size != sizes[s] {
-			return fault(Unmatched, nil, "%s and %s differ in size", p.Names().Range(s, sizes[s]), p.Names().Range(partner(s), size))
-		}
-	}
-	return nil
-}
-
-func comparePlaces(a, b schedule.Place) int {
-	return cmp.Or(a.Rank-b.Rank, int(a.Buffer)-int(b.Buffer), a.Peer-b.Peer, a.Nth-b.Nth)
 }

@@ -22,9 +22,7 @@ const (
 	maxClockWork = 1 << 28 // events, over all sweeps
 )
 
-// Size returns the number of tasks and operands in one round of a plan.
-func Size(plan schedule.Plan) int64 { return sizeOver(plan, 1) }
-
+// sizeOver returns the number of tasks and operands in up to so many rounds of a plan.
 func sizeOver(plan schedule.Plan, rounds int64) int64 {
 	var total int64
 	for _, lane := range plan.Lanes {

@@ -127,7 +127,7 @@ func TestMutantsGetTheVerdictOfBruteForce(t *testing.T) {
 	folded := 0
 	for seed := range uint64(2500 * *effort) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		kind := kinds()[rng.IntN(len(kinds()))]
+		kind := driver.CollectiveKinds()[rng.IntN(len(driver.CollectiveKinds()))]
 		if rng.IntN(4) == 0 {
 			kind = driver.AllReduce
 		}

@@ -1,0 +1,114 @@
+package fabric
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// The first rank to fail a communicator leaves its reason on the board, for all.
+// So the functions that run an operation report only whether it succeeded.
+
+// Abort fails the communicator: with Canceled here, and with Remote on the other ranks.
+func (c *Comm) Abort() {
+	if c.enter() != nil {
+		return
+	}
+	defer c.leave()
+	if !c.failed() {
+		c.aborted.Store(true)
+	}
+	c.fail(status.Remote, "rank %d aborted the communicator", c.rank)
+}
+
+// Fail fails the communicator because this rank cannot do its part. The others get Remote, with the cause.
+func (c *Comm) Fail(cause string) {
+	if c.enter() != nil {
+		return
+	}
+	defer c.leave()
+	c.fail(status.Remote, "rank %d cannot take part: %s", c.rank, cause)
+}
+
+// fail makes this the communicator's failure on every rank, unless it has one.
+func (c *Comm) fail(code status.Code, format string, args ...any) {
+	c.failOnce.Do(func() {
+		c.desk.failure.code = code
+		c.desk.failure.set(fmt.Sprintf(format, args...))
+		c.header.failedBy.CompareAndSwap(0, uint32(c.rank)+1)
+		for r := range c.seats {
+			c.seats[r].ringAll()
+		}
+	})
+}
+
+func (c *Comm) failed() bool { return c.header.failedBy.Load() != 0 }
+
+// stopped is failed for work in progress, which closing this rank also ends.
+func (c *Comm) stopped() bool {
+	if c.closed.Load() {
+		c.fail(status.Remote, "rank %d closed its device in the middle of an operation", c.rank)
+	}
+	return c.failed()
+}
+
+// failure returns the error of a communicator that has failed.
+func (c *Comm) failure() error {
+	if c.aborted.Load() {
+		return status.Errorf(status.Canceled, "the communicator was aborted")
+	}
+	f := &c.desks[c.header.failedBy.Load()-1].failure
+	return status.Errorf(f.code, "%s", f)
+}
+
+// gone says how a rank went, or "" if it is still there.
+func (c *Comm) gone(rank int) string {
+	switch left := c.seats[rank].left.Load(); {
+	case left && !c.joined(rank):
+		return "did not finish joining"
+	case left:
+		return "has closed the communicator or its device"
+	case rank != c.rank && c.peers[rank].dead():
+		return "has died"
+	}
+	return ""
+}
+
+// failIfGone fails the communicator if a rank has gone and is still needed.
+// It asks in that order, since a rank may do its part and go between the two.
+func (c *Comm) failIfGone(needed func(rank int) bool) {
+	for r := range c.size {
+		if !needed(r) {
+			continue
+		}
+		if how := c.gone(r); how != "" && needed(r) {
+			c.fail(status.Remote, "rank %d %s", r, how)
+			return
+		}
+	}
+}
+
+// beginWrite announces a write to another rank's memory, which endWrite ends.
+// It refuses once the communicator has failed: that rank may have reused the memory.
+func (c *Comm) beginWrite() bool {
+	c.self.writing.Add(1)
+	if c.stopped() {
+		c.endWrite()
+		return false
+	}
+	return true
+}
+
+func (c *Comm) endWrite() { c.self.writing.Add(-1) }
+
+// awaitWriters lets the writes end that began before the communicator failed, or this rank left.
+// Each is short, so only a rank frozen in the middle of one is given up on.
+func (c *Comm) awaitWriters() {
+	deadline := time.Now().Add(time.Second)
+	for r := range c.seats {
+		for r != c.rank && c.seats[r].writing.Load() != 0 && c.gone(r) == "" && time.Now().Before(deadline) {
+			time.Sleep(100 * time.Microsecond)
+		}
+	}
+}
