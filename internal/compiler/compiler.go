@@ -195,8 +195,8 @@ func isKernel(fn *types.Func) bool {
 }
 
 func (c *compiler) kernel(fn *types.Func) *ir.Kernel {
-	if fn.Signature().Params().Len() > MaxParams {
-		panic(c.fail(fn.Pos(), "%s is over the limit of %d parameters: pass the values in a slice", fn.Name(), MaxParams))
+	if fn.Signature().Params().Len() > maxParams {
+		panic(c.fail(fn.Pos(), "%s is over the limit of %d parameters: pass the values in a slice", fn.Name(), maxParams))
 	}
 	f := c.instance(fn.Pos(), fn, nil)
 	k := &ir.Kernel{Name: fn.Name(), Func: f.Func, Shared: f.shared}

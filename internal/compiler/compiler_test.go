@@ -257,21 +257,29 @@ func TestLimits(t *testing.T) {
 	nest := func(n int, open, middle, end string) string {
 		return "func K(t kernel.Thread, v int) { " + strings.Repeat(open, n) + middle + strings.Repeat(end, n) + " }"
 	}
+	const maxNesting = 500
 	const empty = "func K(t kernel.Thread) {}\n"
+	const pair = "type pair[A, B any] int; func two[T any](T) (p pair[T, T]) { return }\n"
 	for name, c := range map[string]struct{ source, want string }{
 		"bytes":            {"//" + strings.Repeat("x", compiler.MaxSourceBytes), "size limit of 16 MiB"},
-		"ifs":              {nest(compiler.MaxNesting, "if v > 0 {", "v++", "}"), "nesting is over the limit"},
-		"blocks":           {nest(2*compiler.MaxNesting, "{ v++; ", "", "}"), "nesting is over the limit"},
+		"ifs":              {nest(maxNesting, "if v > 0 {", "v++", "}"), "nesting is over the limit"},
+		"blocks":           {nest(2*maxNesting, "{ v++; ", "", "}"), "nesting is over the limit"},
 		"past the parser":  {nest(200_000, "(", "v", ")"), "nesting is over the limit"},
-		"operators":        {nest(compiler.MaxNesting, "", "v = v", "+v"), "nesting is over the limit"},
+		"operators":        {nest(maxNesting, "", "v = v", "+v"), "nesting is over the limit"},
 		"doubling structs": {empty + "type t0 int\n" + lines(80, "type t%d struct{ a, b t%d }"), "over the size limit"},
 		"doubling generics": {empty + "type two[T any] struct{ a, b T }; type t0 int\n" + lines(80, "type t%d two[t%d]"),
 			"over the size limit"},
 		"doubling strings": {empty + "const s0 = `x`\n" + lines(80, "const s%d = s%[2]d + s%[2]d") + "const n = len(s80)", "over the size limit"},
 		"doubling instances": {"func K(t kernel.Thread) { f60[int]() }; type l[T any] int; type r[T any] int; func f0[T any]() { _ = [4000]int{1} }\n" +
 			lines(60, "func f%d[T any]() { f%[2]d[l[T]](); f%[2]d[r[T]]() }"), "nodes of code"},
-		"calls":         {"func K(t kernel.Thread) { f1000() }; func f0() {}\n" + lines(1000, "func f%d() { f%d() }"), "limit of 1000 deep"},
-		"shared arrays": {nest(compiler.MaxSharedArrays+1, "kernel.Shared[int8](t, 1);", "", ""), "limit of 256 shared arrays"},
+		"doubling aliases":   {empty + pair + "type t0 = int\n" + lines(80, "type t%d = pair[t%[2]d, t%[2]d]"), "over the size limit"},
+		"doubling functions": {empty + pair + "type t0 = int; var _ pair[t80, int]\n" + lines(80, "type t%d = func(t%[2]d, *t%[2]d)"), "over the size limit"},
+		"doubling variables": {pair + nest(1, "v0 := v\n", lines(80, "v%d := two(v%d)"), "_ = v80"), "may grow over the limit"},
+		"doubling shadows":   {pair + nest(80, "{ v := two(v); ", "_ = v", "}"), "may grow over the limit"},
+		"doubling arguments": {pair + nest(1, "_ = "+strings.Repeat("two(", 80), "v", strings.Repeat(")", 80)), "may grow over the limit"},
+		"doubling globals":   {empty + pair + "var v80 int\n" + lines(80, "var v%[2]d = two(v%[1]d)"), "may grow over the limit"},
+		"calls":              {"func K(t kernel.Thread) { f1000() }; func f0() {}\n" + lines(1000, "func f%d() { f%d() }"), "limit of 1000 deep"},
+		"shared arrays":      {nest(257, "kernel.Shared[int8](t, 1);", "", ""), "limit of 256 shared arrays"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := compile(c.source)
@@ -280,7 +288,9 @@ func TestLimits(t *testing.T) {
 		})
 	}
 
-	mustCompile(t, nest(compiler.MaxNesting-10, "if v > 0 {", "v++", "}"))
+	mustCompile(t, nest(maxNesting-10, "if v > 0 {", "v++", "}"))
+	mustCompile(t, pair+"func same[A, B any](p pair[A, B]) pair[A, B] { return p }\n"+nest(1, "v0 := two(two(v))\n", lines(80, "v%d := same(v%d)"), "_ = v80"))
+	mustCompile(t, pair+"func K(t kernel.Thread) { f80[int]() }; func f0[T any]() {}\n"+lines(80, "func f%d[T any]() { f%d[pair[T, T]]() }"))
 	m := mustCompile(t, "func K(t kernel.Thread) { f200(1) }; func f0[T any](T) {}\n"+lines(200, "func f%d[T any](v T) { f%[2]d(v); f%[2]d(v) }"))
 	assert.Len(t, m.Funcs, 202, "a function is lowered once, however many paths lead to it")
 }

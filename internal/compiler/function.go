@@ -55,16 +55,17 @@ func (c *compiler) instance(at token.Pos, fn *types.Func, arguments []typeArgume
 	}
 	decl := c.funcs[fn]
 	f := &function{
-		scope: &scope{compiler: c, arguments: map[*types.TypeParam]typeArgument{}, lowered: map[types.Type]*ir.Type{}},
-		Func:  &ir.Func{Pos: c.position(fn.Pos()), Name: instanceName(fn, arguments)},
-		info:  decl.info, vars: map[types.Object]*ir.Var{},
+		scope: &scope{compiler: c, arguments: map[*types.TypeParam]typeArgument{},
+			lowered: map[types.Type]*ir.Type{}, identified: map[types.Type]int{}},
+		Func: &ir.Func{Pos: c.position(fn.Pos()), Name: instanceName(fn, arguments)},
+		info: decl.info, vars: map[types.Object]*ir.Var{},
 	}
 	signature := fn.Signature()
 	for i, a := range arguments {
 		f.arguments[cmp.Or(signature.TypeParams(), signature.RecvTypeParams()).At(i)] = a
 	}
 	c.instances[key] = f
-	if c.open++; c.open > MaxCallDepth {
+	if c.open++; c.open > maxCallDepth {
 		panic(c.callsTooDeep(at))
 	}
 	f.lower(decl.syntax, signature)
@@ -75,7 +76,7 @@ func (c *compiler) instance(at token.Pos, fn *types.Func, arguments []typeArgume
 }
 
 func (c *compiler) callsTooDeep(at token.Pos) refusal {
-	return c.fail(at, "calls are nested over the limit of %d deep: merge some of the functions", MaxCallDepth)
+	return c.fail(at, "calls are nested over the limit of %d deep: merge some of the functions", maxCallDepth)
 }
 
 func instanceName(fn *types.Func, arguments []typeArgument) string {
@@ -136,9 +137,9 @@ func (f *function) lower(syntax *ast.FuncDecl, signature *types.Signature) {
 			f.spend(syntax.Name.Pos(), f.scalars(v.T))
 		}
 	}
-	if f.localScalars > MaxLocalScalars {
+	if f.localScalars > maxLocalScalars {
 		panic(f.fail(syntax.Name.Pos(), "the arrays and structs of %s and its callees are over the size limit of %d numbers: keep the data in a slice",
-			f.Name, MaxLocalScalars))
+			f.Name, maxLocalScalars))
 	}
 }
 
@@ -190,7 +191,7 @@ func (f *function) findReassigned(body *ast.BlockStmt) {
 
 // include adds what a callee needs to what f needs.
 func (f *function) include(at token.Pos, callee *function) {
-	if f.callDepth = max(f.callDepth, callee.callDepth+1); f.callDepth >= MaxCallDepth {
+	if f.callDepth = max(f.callDepth, callee.callDepth+1); f.callDepth >= maxCallDepth {
 		panic(f.callsTooDeep(at))
 	}
 	f.localScalars = max(f.localScalars, callee.localScalars)
@@ -204,8 +205,8 @@ func (f *function) addShared(at token.Pos, s *ir.Shared) {
 	if found {
 		return
 	}
-	if f.shared = slices.Insert(f.shared, i, s); len(f.shared) > MaxSharedArrays {
-		panic(f.fail(at, "%s is over the limit of %d shared arrays: take slices of a larger one", f.Name, MaxSharedArrays))
+	if f.shared = slices.Insert(f.shared, i, s); len(f.shared) > maxSharedArrays {
+		panic(f.fail(at, "%s is over the limit of %d shared arrays: take slices of a larger one", f.Name, maxSharedArrays))
 	}
 }
 

@@ -97,8 +97,8 @@ func (f *function) sharedSlice(e *ast.CallExpr, t *ir.Type, length ir.Expr) ir.E
 	if !ok {
 		panic(f.unsupported(at, "shared memory whose length is not a constant", "ask for the most that is needed, and reslice it"))
 	}
-	if n.Int64() < 1 || n.Int64() > MaxSharedLen {
-		panic(f.fail(at, "shared memory of %d elements: the length must be from 1 to the limit of %d", n.Int64(), MaxSharedLen))
+	if n.Int64() < 1 || n.Int64() > maxSharedLen {
+		panic(f.fail(at, "shared memory of %d elements: the length must be from 1 to the limit of %d", n.Int64(), maxSharedLen))
 	}
 	shared := &ir.Shared{Pos: f.position(e.Pos()), Name: "shared", Index: len(f.module.Shared), Elem: t.Elem, Len: int(n.Int64())}
 	f.module.Shared = append(f.module.Shared, shared)

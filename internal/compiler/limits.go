@@ -10,33 +10,35 @@ import (
 const (
 	// MaxSourceBytes bounds the files together, comments included.
 	MaxSourceBytes = 16 << 20
-	// MaxNodes bounds the syntax tree, and the IR once generics are instantiated.
+	// maxNodes bounds the syntax tree, and the IR once generics are instantiated.
 	// A line of code has about ten, and a variable one for each number in it.
-	MaxNodes = 1_000_000
-	// MaxNesting bounds how deep statements, expressions and types lie in each other.
-	MaxNesting = 500
-	// MaxCallDepth bounds a chain of calls.
-	MaxCallDepth = 1000
-	// MaxParams bounds a kernel's parameters.
-	MaxParams = 1024
-	// MaxValueScalars bounds the numbers in one array or struct.
-	MaxValueScalars = 16384
-	// MaxLocalScalars bounds those in all the arrays and structs that a thread has at once.
-	MaxLocalScalars = 65536
-	// MaxSharedArrays bounds the calls of kernel.Shared that a kernel reaches, and
-	// MaxSharedLen the length of each. A device has its own, lower, limit in bytes.
-	MaxSharedArrays = 256
-	MaxSharedLen    = 1 << 24
+	maxNodes = 1_000_000
+	// maxNesting bounds how deep statements, expressions and types lie in each other.
+	maxNesting = 500
+	// maxGrowth bounds how many times longer a chain of generic calls can make a type.
+	maxGrowth = 16384
+	// maxCallDepth bounds a chain of calls.
+	maxCallDepth = 1000
+	// maxParams bounds a kernel's parameters.
+	maxParams = 1024
+	// maxValueScalars bounds the numbers in one array or struct.
+	maxValueScalars = 16384
+	// maxLocalScalars bounds those in all the arrays and structs that a thread has at once.
+	maxLocalScalars = 65536
+	// maxSharedArrays bounds the calls of kernel.Shared that a kernel reaches, and
+	// maxSharedLen the length of each. A device has its own, lower, limit in bytes.
+	maxSharedArrays = 256
+	maxSharedLen    = 1 << 24
 )
 
 var (
-	tooDeep  = fmt.Sprintf("nesting is over the limit of %d levels: move the inner part to a function or a variable", MaxNesting)
-	tooLarge = fmt.Sprintf("the module is over the size limit of %d nodes of code: split it into several modules", MaxNodes)
+	tooDeep  = fmt.Sprintf("nesting is over the limit of %d levels: move the inner part to a function or a variable", maxNesting)
+	tooLarge = fmt.Sprintf("the module is over the size limit of %d nodes of code: split it into several modules", maxNodes)
 )
 
 // spend counts n more nodes of IR.
 func (c *compiler) spend(pos token.Pos, n int) {
-	if c.nodes += n; c.nodes > MaxNodes {
+	if c.nodes += n; c.nodes > maxNodes {
 		panic(c.fail(pos, "%s", tooLarge))
 	}
 }
@@ -71,10 +73,10 @@ func (c *compiler) checkLimits(files []*ast.File) {
 		case *ast.GenDecl:
 			constants = append(constants, x.defineConstants(n)...)
 		}
-		if depth > MaxNesting || len(depths) > 2*MaxNesting {
+		if depth > maxNesting || len(depths) > 2*maxNesting {
 			panic(c.fail(n.Pos(), "%s", tooDeep))
 		}
-		if nodes++; nodes > MaxNodes {
+		if nodes++; nodes > maxNodes {
 			panic(c.fail(n.Pos(), "%s", tooLarge))
 		}
 		depths = append(depths, depth)
@@ -85,13 +87,14 @@ func (c *compiler) checkLimits(files []*ast.File) {
 	}
 	total := 0
 	for _, e := range typeSyntax {
-		if total += x.typeSize(e, 0); total > 10*MaxNodes {
+		if total += x.typeSize(e, 0); total > 10*maxNodes {
 			panic(c.fail(e.Pos(), "%s", tooLarge))
 		}
 	}
 	for _, e := range constants {
 		x.textSize(e, 0)
 	}
+	x.checkInference(files)
 }
 
 func isBlock(s ast.Stmt) bool {
@@ -99,98 +102,6 @@ func isBlock(s ast.Stmt) bool {
 	return ok
 }
 
-// expansion measures types and string constants as if every name in them were
-// written out. The type checker does that work, and a few lines that each name
-// the one before twice would keep it busy for years. Scopes are ignored: a name
-// stands for the largest of its definitions.
-type expansion struct {
-	*compiler
-	definitions map[string][]ast.Expr
-	sizes       map[string]int
-}
-
-func (x *expansion) defineConstants(decl *ast.GenDecl) (values []ast.Expr) {
-	if decl.Tok != token.CONST {
-		return nil
-	}
-	var last []ast.Expr
-	for _, spec := range decl.Specs {
-		spec := spec.(*ast.ValueSpec)
-		if len(spec.Values) > 0 {
-			last = spec.Values
-			values = append(values, last...)
-		}
-		for i, name := range spec.Names[:min(len(spec.Names), len(last))] {
-			x.definitions["const "+name.Name] = append(x.definitions["const "+name.Name], last[i])
-		}
-	}
-	return values
-}
-
-func (x *expansion) named(name string, depth int, measure func(ast.Expr, int) int) int {
-	size, known := x.sizes[name]
-	if !known {
-		x.sizes[name] = 0 // A cycle is the type checker's to report.
-		for _, e := range x.definitions[name] {
-			size = max(size, measure(e, depth+1))
-		}
-		x.sizes[name] = size
-	}
-	return size
-}
-
-func (x *expansion) typeSize(e ast.Expr, depth int) int {
-	if depth > MaxNesting {
-		panic(x.fail(e.Pos(), "%s", tooDeep))
-	}
-	size := 1
-	switch e := ast.Unparen(e).(type) {
-	case *ast.Ident:
-		size = max(1, x.named(e.Name, depth, x.typeSize))
-	case *ast.ArrayType:
-		size += x.typeSize(e.Elt, depth+1)
-	case *ast.StructType:
-		for _, field := range e.Fields.List {
-			size += max(1, len(field.Names)) * x.typeSize(field.Type, depth+1)
-		}
-	case *ast.IndexExpr:
-		size = x.typeSize(e.X, depth+1) * x.typeSize(e.Index, depth+1)
-	case *ast.IndexListExpr:
-		for _, arg := range e.Indices {
-			size = max(size, x.typeSize(e.X, depth+1)*x.typeSize(arg, depth+1))
-		}
-	}
-	if size > 4*MaxValueScalars {
-		panic(x.valueTooLarge(e.Pos()))
-	}
-	return size
-}
-
-func (x *expansion) textSize(e ast.Expr, depth int) int {
-	size := 0
-	switch e := ast.Unparen(e).(type) {
-	case *ast.BasicLit:
-		if e.Kind == token.STRING {
-			size = len(e.Value)
-		}
-	case *ast.Ident:
-		size = x.named("const "+e.Name, depth, x.textSize)
-	case *ast.BinaryExpr:
-		size = x.textSize(e.X, depth+1) + x.textSize(e.Y, depth+1)
-	case *ast.CallExpr:
-		if name, ok := e.Fun.(*ast.Ident); ok && name.Name == "len" {
-			break
-		}
-		for _, arg := range e.Args {
-			size = max(size, x.textSize(arg, depth+1))
-		}
-	}
-	if size > MaxSourceBytes {
-		panic(x.fail(e.Pos(), "this string constant is over the size limit of %d MiB: shorten it", MaxSourceBytes>>20))
-	}
-	return size
-}
-
 func (c *compiler) valueTooLarge(pos token.Pos) refusal {
-	return c.fail(pos, "this array or struct is over the size limit of %d numbers: keep the data in a slice", MaxValueScalars)
+	return c.fail(pos, "this array or struct is over the size limit of %d numbers: keep the data in a slice", maxValueScalars)
 }

@@ -18,6 +18,8 @@ type scope struct {
 	*compiler
 	arguments map[*types.TypeParam]typeArgument
 	lowered   map[types.Type]*ir.Type
+	// identified keeps a type that names another twice from being numbered twice.
+	identified map[types.Type]int
 }
 
 // typeArgument is a type as the caller wrote it, which may name the caller's own type parameters.
@@ -38,6 +40,9 @@ func (s *scope) resolve(t types.Type) typeArgument {
 // identity numbers a type, so that two with one number behave alike as type arguments.
 // The IR type is not enough, since a named type has methods.
 func (a typeArgument) identity(pos token.Pos) int {
+	if n := a.in.identified[a.typ]; n != 0 {
+		return n
+	}
 	key := fmt.Sprintf("%p", a.in.typeOf(pos, a.typ))
 	if named, ok := a.typ.(*types.Named); ok {
 		key += fmt.Sprintf(" %p", named.Obj())
@@ -49,6 +54,7 @@ func (a typeArgument) identity(pos token.Pos) int {
 	if identities[key] == 0 {
 		identities[key] = len(identities) + 1
 	}
+	a.in.identified[a.typ] = identities[key]
 	return identities[key]
 }
 
@@ -105,7 +111,7 @@ func (s *scope) lowerType(pos token.Pos, t types.Type) *ir.Type {
 		if u.Len() == 0 {
 			panic(s.unsupported(pos, "an array of length 0", "give it at least one element"))
 		}
-		elem, n := s.typeOf(pos, u.Elem()), int(min(u.Len(), MaxValueScalars+1))
+		elem, n := s.typeOf(pos, u.Elem()), int(min(u.Len(), maxValueScalars+1))
 		return s.intern(pos, &ir.Type{Kind: ir.ArrayKind, Elem: elem, Len: n}, n*s.scalars(elem))
 	case *types.Struct:
 		return s.lowerStruct(pos, t, u)
@@ -151,7 +157,7 @@ func (c *compiler) scalars(t *ir.Type) int { return max(1, c.scalarCounts[t]) }
 
 // intern returns the module's one type with the structure of t.
 func (c *compiler) intern(pos token.Pos, t *ir.Type, scalars int) *ir.Type {
-	if scalars > MaxValueScalars {
+	if scalars > maxValueScalars {
 		panic(c.valueTooLarge(pos))
 	}
 	c.spend(pos, 1+len(t.Fields))
