@@ -237,6 +237,10 @@ func Find(m *ir.Module, name string) (*ir.Kernel, error) {
 	for _, k := range m.Kernels {
 		names = append(names, k.Name)
 	}
-	return nil, status.Errorf(status.InvalidArgument, "no kernel %q: the module has %s (a kernel is %s)",
-		name, strings.Join(names, ", "), kernelRule)
+	return nil, NoKernel(name, names)
+}
+
+// NoKernel is the error for a name that is not among those of a module's kernels.
+func NoKernel(name string, kernels []string) error {
+	return status.Errorf(status.InvalidArgument, "no kernel %q: the module has %s (a kernel is %s)", name, strings.Join(kernels, ", "), kernelRule)
 }

@@ -266,6 +266,7 @@ func TestLimits(t *testing.T) {
 		"blocks":           {nest(2*maxNesting, "{ v++; ", "", "}"), "nesting is over the limit"},
 		"past the parser":  {nest(200_000, "(", "v", ")"), "nesting is over the limit"},
 		"operators":        {nest(maxNesting, "", "v = v", "+v"), "nesting is over the limit"},
+		"declarations":     {empty + "var v1900 = 1\n" + lines(1900, "var v%[2]d = "+strings.Repeat("- ", 490)+"v%[1]d"), "chain of declarations is over the limit"},
 		"doubling structs": {empty + "type t0 int\n" + lines(80, "type t%d struct{ a, b t%d }"), "over the size limit"},
 		"doubling generics": {empty + "type two[T any] struct{ a, b T }; type t0 int\n" + lines(80, "type t%d two[t%d]"),
 			"over the size limit"},

@@ -15,6 +15,8 @@ const (
 	maxNodes = 1_000_000
 	// maxNesting bounds how deep statements, expressions and types lie in each other.
 	maxNesting = 500
+	// maxChain bounds that too, where a package-level declaration contains those that it names.
+	maxChain = 50_000
 	// maxGrowth bounds how many times longer a chain of generic calls can make a type.
 	maxGrowth = 16384
 	// maxCallDepth bounds a chain of calls.
@@ -85,6 +87,7 @@ func (c *compiler) checkLimits(files []*ast.File) {
 	for _, file := range files {
 		ast.Inspect(file, visit)
 	}
+	c.checkChains(files)
 	total := 0
 	for _, e := range typeSyntax {
 		if total += x.typeSize(e, 0); total > 10*maxNodes {
@@ -95,6 +98,59 @@ func (c *compiler) checkLimits(files []*ast.File) {
 		x.textSize(e, 0)
 	}
 	x.checkInference(files)
+}
+
+// checkChains bounds the type checker's recursion from one declaration into the next, which could overflow its stack.
+func (c *compiler) checkChains(files []*ast.File) {
+	declared := map[string]ast.Node{}
+	var roots []*ast.Ident
+	declare := func(syntax ast.Node, names ...*ast.Ident) {
+		for _, name := range names {
+			declared[name.Name], roots = syntax, append(roots, name)
+		}
+	}
+	for _, file := range files {
+		var last *ast.ValueSpec // A constant with no value repeats the one before.
+		ast.Inspect(file, func(n ast.Node) bool {
+			switch n := n.(type) {
+			case *ast.FuncDecl:
+				if n.Recv == nil {
+					declare(n.Type, n.Name)
+				}
+			case *ast.TypeSpec:
+				declare(n, n.Name)
+			case *ast.ValueSpec:
+				if last == nil || n.Type != nil || n.Values != nil {
+					last = n
+				}
+				declare(last, n.Names...)
+			default:
+				return true
+			}
+			return false
+		})
+	}
+	heights := map[ast.Node]int{}
+	var measure func(n ast.Node, depth int) int
+	measure = func(n ast.Node, depth int) (height int) {
+		if name, ok := n.(*ast.Ident); ok && declared[name.Name] != nil {
+			syntax := declared[name.Name]
+			if _, known := heights[syntax]; !known {
+				heights[syntax] = 0 // A cycle is the type checker's to report.
+				heights[syntax] = measure(syntax, depth+1)
+			}
+			height = heights[syntax]
+		} else if depth <= maxChain {
+			eachChild(n, func(child ast.Node) { height = max(height, measure(child, depth+1)) })
+		}
+		if depth+height > maxChain {
+			panic(c.fail(n.Pos(), "this chain of declarations is over the limit of %d levels: write out a value on the way", maxChain))
+		}
+		return height + 1
+	}
+	for _, name := range roots {
+		measure(name, 0)
+	}
 }
 
 func isBlock(s ast.Stmt) bool {
