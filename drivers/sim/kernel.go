@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -47,11 +48,11 @@ func (m *module) release() {
 	}
 }
 
-func (d *device) Load(_ context.Context, sources []driver.Source) (driver.Handle, error) {
+func (d *device) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
 	if err := d.faults.gone(); err != nil {
 		return 0, err
 	}
-	compiled, err := compiler.Compile(sources)
+	compiled, err := compile(ctx, sources)
 	if err != nil {
 		return 0, kernelStatus(err)
 	}
@@ -64,6 +65,28 @@ func (d *device) Load(_ context.Context, sources []driver.Source) (driver.Handle
 	return d.add(func(driver.Handle) (object, error) {
 		return &module{Module: compiled, device: d, handles: map[*ir.Kernel]driver.Handle{}}, nil
 	})
+}
+
+// compile returns when ctx ends. The type checker cannot be stopped, so it is left to finish alone.
+func compile(ctx context.Context, sources []driver.Source) (*ir.Module, error) {
+	var compiled *ir.Module
+	// The caller may reuse the sources once this has returned.
+	sources = slices.Clone(sources)
+	for i := range sources {
+		sources[i].Data = slices.Clone(sources[i].Data)
+	}
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		compiled, err = compiler.Compile(sources)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return compiled, err
+	case <-ctx.Done():
+		return nil, status.From(ctx.Err())
+	}
 }
 
 func (d *device) Kernel(_ context.Context, h driver.Handle, name string) (driver.Kernel, error) {

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -126,6 +127,16 @@ func TestLoadRefusals(t *testing.T) {
 	_, err = r.module.Kernel("Absent")
 	require.ErrorIs(t, err, status.InvalidArgument)
 	assert.ErrorContains(t, err, "Saxpy, Every")
+}
+
+func TestLoadEndsWithItsContext(t *testing.T) {
+	r := newRig(t, "sim,inprocess=1")
+	long := accel.Go("k.go", rigSource+"func Long(t kernel.Thread, v int) {"+strings.Repeat("v++;", 30_000)+"}")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	_, err := r.dev.Load(ctx, long)
+	require.ErrorIs(t, err, status.Timeout)
+	assert.NoError(t, r.dev.Err())
 }
 
 func TestCloseAbandonsAnEndlessKernel(t *testing.T) {
