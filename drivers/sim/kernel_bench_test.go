@@ -85,9 +85,9 @@ type launch struct {
 // loop does a kernel's work in plain Go, for the items from lo up to hi.
 type loop func(lo, hi int)
 
-// beside times a plain Go loop over n items and the same work as a launch, each on one
-// core and on two, and the launch in strict mode. What the loop gains from a second core
-// shows how much the machine's memory allows.
+// beside times a plain Go loop over n items and the same work as a launch, strict and
+// not, each on one core and on two. What the loop gains from a second core shows how much
+// the machine's memory allows.
 // It also reports all that is allocated up to the end of the first launch, per byte
 // of the buffers, which bounds the memory that strict mode adds.
 func beside(b *testing.B, n int, plain func() loop, prepare func(*rig) launch) {
@@ -102,7 +102,7 @@ func beside(b *testing.B, n int, plain func() loop, prepare func(*rig) launch) {
 			}
 		})
 	}
-	for _, c := range []struct{ strict, cores int }{{0, 1}, {0, 2}, {1, 1}} {
+	for _, c := range []struct{ strict, cores int }{{0, 1}, {0, 2}, {1, 1}, {1, 2}} {
 		b.Run(fmt.Sprintf("strict=%d/cores=%d", c.strict, c.cores), func(b *testing.B) {
 			// The -cpu flag takes effect too late for the first of its values when a benchmark uses Loop.
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(c.cores))

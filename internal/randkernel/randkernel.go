@@ -19,11 +19,10 @@ import (
 	"github.com/accelkit/accelkit/accel/kernel"
 )
 
-// Steps is how many words of out each thread writes, and Totals is the length of totals.
-const (
-	Steps  = 8
-	Totals = 3
-)
+// Steps is how many words of out each thread writes.
+const Steps = 8
+
+const totalsLen = 3
 
 // Module is the source of some kernels, and a launch for each.
 type Module struct {
@@ -42,7 +41,7 @@ type Launch struct {
 // Outputs returns the launch's out and totals, zeroed.
 func (l Launch) Outputs() (out, totals []uint64) {
 	threads := l.Groups.X * l.Groups.Y * l.Groups.Z * l.Size.X * l.Size.Y * l.Size.Z
-	return make([]uint64, threads*Steps), make([]uint64, Totals)
+	return make([]uint64, threads*Steps), make([]uint64, totalsLen)
 }
 
 // New returns the module for a seed. A portable one has no float64 and no atomics.

@@ -4,9 +4,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/x448/float16"
-
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/kernel"
 )
 
 type integer interface {
@@ -115,15 +114,12 @@ type half struct {
 
 var (
 	ieeeHalf = half{
-		widen: func(h uint16) float32 { return float16.Frombits(h).Float32() },
-		round: func(f float32) uint16 { return float16.Fromfloat32(f).Bits() },
+		widen: func(h uint16) float32 { return kernel.Float16FromBits(h).Float32() },
+		round: func(f float32) uint16 { return kernel.ToFloat16(f).Bits() },
 	}
 	brainHalf = half{
-		widen: func(h uint16) float32 { return math.Float32frombits(uint32(h) << 16) },
-		round: func(f float32) uint16 {
-			bits := math.Float32bits(f)
-			return uint16((bits + 0x7fff + bits>>16&1) >> 16)
-		},
+		widen: func(h uint16) float32 { return kernel.BFloat16FromBits(h).Float32() },
+		round: func(f float32) uint16 { return kernel.ToBFloat16(f).Bits() },
 	}
 )
 

@@ -1,4 +1,4 @@
-// Package reduce combines arrays of elements, for the simulator's collectives.
+// Package reduce combines arrays of elements, for the simulator's collectives and kernels.
 //
 // Every loop has a portable form, and on amd64 one in AVX2 that gives the same
 // bits. Integers wrap. Floats round to nearest after each operation, a NaN wins

@@ -26,8 +26,8 @@ type Actor struct {
 // before some point. It is never changed once it has been made.
 type Clock map[Actor]uint64
 
-// MaxActors bounds a Clock. One that would outgrow it comes after everything, so races go unseen but none is made up.
-const MaxActors = 1536
+// maxActors bounds a Clock. One that would outgrow it comes after everything, so races go unseen but none is made up.
+const maxActors = 1536
 
 // everyone, in a clock, stands for all streams.
 var everyone Actor
@@ -50,7 +50,7 @@ func (c Clock) Merge(other Clock) Clock {
 	switch {
 	case merged == nil:
 		return c
-	case len(merged) > MaxActors:
+	case len(merged) > maxActors:
 		return Clock{everyone: 1}
 	}
 	return merged

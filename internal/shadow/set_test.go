@@ -58,14 +58,15 @@ func TestSetAgreesWithASliceOfFlags(t *testing.T) {
 		for i, in := range flags {
 			want[i] = in && adding || !in && want[i]
 		}
-		if adding && random.IntN(2) == 0 {
+		switch {
+		case !adding:
+			s.remove(&operand)
+		case random.IntN(2) == 0:
+			s.add(&operand)
+		default:
 			for i := range pageWords {
 				s.addToWord(i, operand.word(i))
 			}
-		} else if adding {
-			s.add(&operand)
-		} else {
-			s.remove(&operand)
 		}
 		require.True(t, slices.Equal(want, members(&s)))
 	}

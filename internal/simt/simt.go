@@ -24,9 +24,6 @@ import (
 	"github.com/accelkit/accelkit/internal/shadow"
 )
 
-// MaxGroupThreads is the largest group that can be run.
-const MaxGroupThreads = 1024
-
 // Program is a kernel, ready to run. Several launches may run it at once.
 type Program struct {
 	kernel *ir.Kernel

@@ -11,8 +11,6 @@
 package cgen
 
 import (
-	"strings"
-
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/accel/status"
@@ -69,7 +67,7 @@ func (p *Program) Kernel(name string) (*Kernel, error) {
 		}
 		names = append(names, k.Name)
 	}
-	return nil, status.Errorf(status.InvalidArgument, "the module has no kernel %q; it has: %s", name, strings.Join(names, ", "))
+	return nil, compiler.NoKernel(name, names)
 }
 
 // AppendArgs appends the entry's argument to words, and allocates only if they are full.
