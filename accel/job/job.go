@@ -10,10 +10,8 @@ package job
 
 import (
 	"context"
-	"os"
 
 	"github.com/accelkit/accelkit/accel"
-	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/launch"
 )
 
@@ -39,17 +37,5 @@ func Current() (Info, error) {
 // If one never comes, they fail with Timeout and name it, when ctx ends or,
 // should ctx have no deadline, after five minutes.
 func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, error) {
-	j, err := launch.FromEnv()
-	if err != nil {
-		return nil, nil, err
-	}
-	dir := os.Getenv("ACCEL_RENDEZVOUS")
-	if dir == "" && j.Size > 1 {
-		err := status.Errorf(status.InvalidUsage,
-			"this is rank %d of %d under %s, and ACCEL_RENDEZVOUS does not name a directory for the ranks to meet in",
-			j.Rank, j.Size, j.Launcher)
-		err.Advice = "Set ACCEL_RENDEZVOUS to a directory that all the ranks share."
-		return nil, nil, err
-	}
-	return j.Open(ctx, d, j.Rendezvous(dir))
+	return launch.Open(ctx, d)
 }

@@ -2,14 +2,13 @@ package collbench
 
 import (
 	"context"
-	"os"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/job"
-	"github.com/accelkit/accelkit/accel/job/mpi"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/mpi"
 )
 
 // Connect returns the ranks that this process runs: under a launcher one, and
@@ -27,11 +26,7 @@ func Connect(ctx context.Context, d *accel.Driver, count int) ([]*accel.Comm, er
 	case count > 1:
 		return nil, invalid("--ngpus is %d, but under a launcher each process has one device: start more ranks", count)
 	}
-	open := mpi.Open
-	if os.Getenv("ACCEL_RENDEZVOUS") != "" || place.Launcher == "torchrun" {
-		open = job.Open
-	}
-	_, comm, err := open(ctx, d)
+	_, comm, err := mpi.OpenAny(ctx, d)
 	if err != nil {
 		return nil, err
 	}

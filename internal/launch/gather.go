@@ -3,6 +3,8 @@ package launch
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +15,25 @@ import (
 // Gather gives each rank every rank's message, in rank order. All must call it
 // equally often. It involves no device, and so works whatever has happened to those.
 type Gather func(ctx context.Context, mine []byte) ([][]byte, error)
+
+// Agree is an [Agree] in one round.
+func (gather Gather) Agree(ctx context.Context, mine Offer) (Offer, error) {
+	message, err := json.Marshal(mine)
+	if err != nil {
+		return Offer{}, err
+	}
+	messages, err := gather(ctx, message)
+	if err != nil {
+		return Offer{}, err
+	}
+	offers := make([]Offer, len(messages))
+	for rank, message := range messages {
+		if err := json.Unmarshal(message, &offers[rank]); err != nil {
+			return Offer{}, fmt.Errorf("the offer of rank %d: %w", rank, err)
+		}
+	}
+	return outcome(offers), nil
+}
 
 // Converse calls talk once all the ranks have met in a shared directory. ctx bounds the meeting.
 func (j Job) Converse(ctx context.Context, dir string, talk func(Gather) error) error {

@@ -7,6 +7,7 @@ package launch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/accelkit/accelkit/accel"
@@ -34,8 +35,26 @@ type Offer struct {
 // Agree gives every rank the same offer: the lowest rank's failure, or else rank 0's id.
 type Agree func(ctx context.Context, mine Offer) (Offer, error)
 
+// outcome returns the offer that all ranks take, of theirs in rank order.
+func outcome(offers []Offer) Offer {
+	return offers[max(0, slices.IndexFunc(offers, func(o Offer) bool { return o.Failure != nil }))]
+}
+
 // Patience bounds an Open whose context has no deadline, so that a missing rank is an error in the end.
 const Patience = 5 * time.Minute
+
+// Open is [Job.Open] for the job that the environment describes, whose ranks meet in its [Job.Directory].
+func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, error) {
+	j, err := FromEnv()
+	if err != nil {
+		return nil, nil, err
+	}
+	dir, err := j.Directory()
+	if err != nil {
+		return nil, nil, err
+	}
+	return j.Open(ctx, d, j.Rendezvous(dir))
+}
 
 // Open opens this rank's device and joins all the ranks in a communicator.
 // When one rank cannot open its device, all of them fail and say why.

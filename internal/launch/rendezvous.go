@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/place"
 	"github.com/accelkit/accelkit/internal/ranks"
 )
 
@@ -45,6 +46,26 @@ type rendezvous struct {
 	dir string
 	// prefix keeps apart the jobs and users that share the directory.
 	prefix string
+}
+
+const directoryVariable = "ACCEL_RENDEZVOUS"
+
+// MeetsInFiles reports whether the user has named a directory, or the launcher offers no other way.
+func (j Job) MeetsInFiles() bool {
+	return os.Getenv(directoryVariable) != "" || j.Launcher == place.Torchrun
+}
+
+// Directory returns the directory that the user has named. A job of one rank needs none.
+func (j Job) Directory() (string, error) {
+	dir := os.Getenv(directoryVariable)
+	if dir == "" && j.Size > 1 {
+		err := status.Errorf(status.InvalidUsage,
+			"this is rank %d of %d under %s, and ACCEL_RENDEZVOUS does not name a directory for the ranks to meet in",
+			j.Rank, j.Size, j.Launcher)
+		err.Advice = "Set ACCEL_RENDEZVOUS to a directory that all the ranks share."
+		return "", err
+	}
+	return dir, nil
 }
 
 // Rendezvous returns an [Agree] that works through files in a directory that all the ranks share.
@@ -97,8 +118,7 @@ func (r rendezvous) lead(ctx context.Context, mine Offer) (Offer, error) {
 		return Offer{}, c.Outcome.Failure
 	}
 
-	outcome := offers[max(0, slices.IndexFunc(offers, func(o Offer) bool { return o.Failure != nil }))]
-	c.Heard, c.Outcome = heard, &outcome
+	c.Heard, c.Outcome = heard, new(outcome(offers))
 	if err := r.write(0, c); err != nil {
 		return Offer{}, err
 	}
@@ -114,7 +134,7 @@ func (r rendezvous) lead(ctx context.Context, mine Offer) (Offer, error) {
 	if err != nil {
 		return Offer{}, r.absent(err, reading)
 	}
-	return outcome, nil
+	return *c.Outcome, nil
 }
 
 func (r rendezvous) follow(ctx context.Context, mine Offer) (Offer, error) {

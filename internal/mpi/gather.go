@@ -3,14 +3,15 @@ package mpi
 import (
 	"cmp"
 	"context"
+	"slices"
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/launch"
 )
 
-// Converse starts MPI, calls talk, and finalises MPI if that went well. ctx bounds the start and the end.
-func Converse(ctx context.Context, j launch.Job, talk func(launch.Gather) error) error {
+// converse starts MPI, calls talk, and finalises MPI if that went well. ctx bounds the start and the end.
+func converse(ctx context.Context, j launch.Job, talk func(launch.Gather) error) error {
 	// MPI wants one thread and cannot be interrupted, so it has a goroutine that can be left behind.
 	var (
 		questions = make(chan []byte)
@@ -19,9 +20,7 @@ func Converse(ctx context.Context, j launch.Job, talk func(launch.Gather) error)
 		ended     = make(chan error, 1)
 	)
 	go func() {
-		restore := keepSignalHandlers()
 		ended <- withWorld(j, func(w *world) error {
-			restore()
 			answers <- nil
 			for mine := range questions {
 				all, err := w.gatherMessages(mine, j.Size)
@@ -62,22 +61,25 @@ func Converse(ctx context.Context, j launch.Job, talk func(launch.Gather) error)
 	return err
 }
 
+// gatherMessages gathers their lengths first, and then the messages, padded to the longest.
 func (w *world) gatherMessages(mine []byte, ranks int) ([][]byte, error) {
-	headers, err := w.allGather(header{length: int32(len(mine))}, ranks)
+	lengths, err := allGather(w, []int32{int32(len(mine))}, ranks)
 	if err != nil {
 		return nil, err
 	}
-	longest := 1
-	for _, h := range headers {
-		longest = max(longest, int(h.length))
-	}
-	padded, joined := make([]byte, longest), make([]byte, longest*ranks)
+	padded := make([]byte, max(slices.Max(lengths), 1))
 	copy(padded, mine)
-	code := w.allgather.Call(uintptr(unsafe.Pointer(&padded[0])), uintptr(longest), w.byteType,
-		uintptr(unsafe.Pointer(&joined[0])), uintptr(longest), w.byteType, w.comm)
+	joined, err := allGather(w, padded, ranks)
 	all := make([][]byte, ranks)
-	for rank, h := range headers {
-		all[rank] = joined[rank*longest:][:h.length]
+	for rank, length := range lengths {
+		all[rank] = joined[rank*len(padded):][:length]
 	}
-	return all, w.err(w.allgather, code)
+	return all, err
+}
+
+// allGather returns what all ranks pass, end to end. Each passes as much, and at least one element.
+func allGather[T byte | int32](w *world, mine []T, ranks int) ([]T, error) {
+	all, size := make([]T, len(mine)*ranks), uintptr(len(mine))*unsafe.Sizeof(mine[0])
+	return all, w.err(w.allgather, w.allgather.Call(
+		uintptr(unsafe.Pointer(&mine[0])), size, w.byteType, uintptr(unsafe.Pointer(&all[0])), size, w.byteType, w.comm))
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,6 +19,7 @@ import (
 	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/internal/cheader"
 	"github.com/accelkit/accelkit/internal/launch"
+	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/place"
 	"github.com/accelkit/accelkit/internal/testenv"
 	"github.com/accelkit/accelkit/registry"
@@ -51,7 +53,12 @@ var roles = map[string]func(launch.Job) string{
 	},
 	"bad root": func(j launch.Job) (line string) {
 		err := withWorld(j, func(w *world) error {
-			e := status.From(w.broadcast([]byte{0}, 99))
+			lib, err := native.Open(search(j.Launcher))
+			if err != nil {
+				return err
+			}
+			broadcast := lib.Func("MPI_Bcast")
+			e := status.From(w.err(broadcast, broadcast.Call(uintptr(unsafe.Pointer(new(byte))), 1, w.byteType, 99, w.comm)))
 			line = fmt.Sprintln(e.Op, e.Code, e.Family, e.Number, e.Name)
 			return nil
 		})

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"os"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -33,7 +34,7 @@ type world struct {
 
 	initThread, initialized, finalize, finalized native.Func
 	setErrhandler, errorClass, errorString       native.Func
-	commRank, commSize, allgather, bcast         native.Func
+	commRank, commSize, allgather                native.Func
 }
 
 func search(launcher place.Launcher) native.Search {
@@ -81,8 +82,34 @@ func load(launcher place.Launcher) (*world, error) {
 		native.Required(&w.commRank, "MPI_Comm_rank"),
 		native.Required(&w.commSize, "MPI_Comm_size"),
 		native.Required(&w.allgather, "MPI_Allgather"),
-		native.Required(&w.bcast, "MPI_Bcast"),
 	)
+}
+
+// withWorld runs f between MPI's start and its end, which must be on one thread.
+func withWorld(j launch.Job, f func(*world) error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	inUse.Lock()
+	defer inUse.Unlock()
+	restoreHandlers := keepSignalHandlers()
+	defer restoreHandlers()
+
+	w, err := load(j.Launcher)
+	if err != nil {
+		return err
+	}
+	if err := w.start(); err != nil {
+		return err
+	}
+	restoreHandlers()
+	if err = w.check(j); err == nil {
+		err = f(w)
+	}
+	if err != nil {
+		// Finalising would wait for the other ranks. The launcher ends them when this one exits.
+		return err
+	}
+	return w.end()
 }
 
 func (w *world) start() error {
@@ -129,21 +156,6 @@ func (w *world) check(j launch.Job) error {
 		w.path, rank, size, j.Launcher, j.Rank, j.Size)
 	err.Advice = search(j.Launcher).Advice
 	return err
-}
-
-// header says how long a rank's offer is, and whether it is a failure.
-type header struct{ failed, length int32 }
-
-func (w *world) allGather(mine header, ranks int) ([]header, error) {
-	const size = unsafe.Sizeof(mine)
-	all := make([]header, ranks)
-	return all, w.err(w.allgather, w.allgather.Call(
-		uintptr(unsafe.Pointer(&mine)), size, w.byteType, uintptr(unsafe.Pointer(&all[0])), size, w.byteType, w.comm))
-}
-
-func (w *world) broadcast(data []byte, root int) error {
-	return w.err(w.bcast, w.bcast.Call(
-		uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), w.byteType, uintptr(root), w.comm))
 }
 
 // err translates what f returned. A code is not a class: MPICH packs more into it.

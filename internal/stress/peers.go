@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/launch"
 	"github.com/accelkit/accelkit/internal/mpi"
-	"github.com/accelkit/accelkit/internal/place"
 )
 
 // gather gives each member the notes of all, in order. They must not be changed.
@@ -84,12 +82,7 @@ func (r *run) asRank(ctx context.Context, job launch.Job) error {
 		r.members = []*member{m}
 		return r.execute(ctx)
 	}
-	if dir := os.Getenv("ACCEL_RENDEZVOUS"); dir != "" {
-		return job.Converse(meeting, dir, talk)
-	} else if job.Launcher == place.Torchrun {
-		return status.Errorf(status.InvalidUsage, "under torchrun, ACCEL_RENDEZVOUS must name a directory that all the ranks share")
-	}
-	return mpi.Converse(meeting, job, talk)
+	return mpi.ConverseAny(meeting, job, talk)
 }
 
 // encoded gathers notes from other processes, and gives up on one that has died.
