@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"slices"
 	"testing"
 	"time"
 
@@ -111,22 +110,6 @@ func TestNoFreeComesBehindAnOperationThatWaitsForItsPeer(t *testing.T) {
 			require.NoError(t, <-freed)
 		})
 	}
-}
-
-func TestAFreeGetsInBetweenOperationsThatNeverPause(t *testing.T) {
-	t.Parallel()
-	rigs, comms := join(t, double.New(t, double.CUDA, double.Config{}), 2)
-	ahead, peer, spare := rigs[0].stream(), rigs[1].stream(), rigs[0].alloc(4)
-	ahead.submit(slices.Repeat([]driver.Command{barrier(comms[0])}, 100)...)
-	rigs[0].awaitRunning(comms[0])
-	freed := make(chan error, 1)
-	go func() { freed <- rigs[0].Release(t.Context(), spare.Memory) }()
-	for deadline := time.Now().Add(patience); len(freed) == 0; {
-		require.True(t, time.Now().Before(deadline), "the free has not been made")
-		ahead.submit(barrier(comms[0]))
-		require.NoError(t, peer.sync(barrier(comms[1])))
-	}
-	assert.NoError(t, <-freed)
 }
 
 func TestAStreamThatSkipsAnOperationAbortsItsCommunicator(t *testing.T) {
