@@ -65,8 +65,10 @@ func (l *Library) Check(f native.Func, number int) error {
 // Version is the numbers of a release, the major one first.
 type Version []int
 
-// MajorMinor and MajorMinorPatch decode a version that a library gives number by number.
-func MajorMinor(n [3]int) Version      { return n[:2] }
+// MajorMinor decodes a version that a library gives as two numbers.
+func MajorMinor(n [3]int) Version { return n[:2] }
+
+// MajorMinorPatch decodes one that it gives as three.
 func MajorMinorPatch(n [3]int) Version { return n[:] }
 
 // Major returns 0 for a version that is not known.
