@@ -149,6 +149,35 @@ func TestAWaitThatEndsNamesTheMissingRanks(t *testing.T) {
 	wg.Wait()
 }
 
+// expiring is a context whose cancellation passes for its deadline.
+type expiring struct{ context.Context }
+
+func (c expiring) Err() error {
+	if c.Context.Err() != nil {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func TestAMissingRankIsATimeoutWhoeverGivesUpFirst(t *testing.T) {
+	dir := t.TempDir()
+	ctx, expire := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	for rank, ctx := range []context.Context{expiring{ctx}, t.Context()} {
+		wg.Go(func() {
+			err := Job{Rank: rank, Size: 3}.Converse(ctx, dir, nil)
+			assert.Equal(t, status.Timeout, status.Of(err), "rank %d", rank)
+			assert.ErrorContains(t, err, "rank 2 of 3 did not come")
+		})
+	}
+	assert.Eventually(t, func() bool {
+		var c call
+		return Job{Size: 3}.meetingIn(dir).read(0, &c) && len(c.Missing) == 1
+	}, time.Minute, time.Millisecond)
+	expire()
+	wg.Wait()
+}
+
 func TestADirectoryThatCannotBeMade(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))

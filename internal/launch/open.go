@@ -32,6 +32,9 @@ type Offer struct {
 	Failure *status.Error
 }
 
+// everyRank is the Rank of a failure that is no one rank's: the wait for those that never came.
+const everyRank = -1
+
 // Agree gives every rank the same offer: the lowest rank's failure, or else rank 0's id.
 type Agree func(ctx context.Context, mine Offer) (Offer, error)
 
@@ -138,7 +141,7 @@ func (j Job) newID(ctx context.Context, device *accel.Device) ([]byte, error) {
 }
 
 func (j Job) failureOf(o Offer) error {
-	if o.Rank == j.Rank {
+	if o.Rank == j.Rank || o.Rank == everyRank {
 		return o.Failure
 	}
 	err := status.Errorf(status.Remote, "rank %d failed: %s", o.Rank, o.Failure.Error())

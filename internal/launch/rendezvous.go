@@ -114,6 +114,9 @@ func (r rendezvous) lead(ctx context.Context, mine Offer) (Offer, error) {
 	if err != nil {
 		// Those who came are told, and need not wait for their own timeouts.
 		c.Heard, c.Outcome = heard, &Offer{Failure: r.absent(err, c.Missing)}
+		if c.Outcome.Failure.Code == status.Timeout {
+			c.Outcome.Rank = everyRank
+		}
 		_ = r.write(0, c)
 		return Offer{}, c.Outcome.Failure
 	}
