@@ -21,7 +21,7 @@ func parseHosts(text []byte) (schedule.Topology, error) {
 	var sizes []int
 	servers := map[string]int{}
 	number := 0
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
+	for line := range strings.Lines(string(text)) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
 		if strings.TrimSpace(line) == "" {

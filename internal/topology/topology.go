@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -20,12 +21,15 @@ const MaxFileBytes = 32 << 20
 // A host name is never followed by a bracket.
 var prototxtStart = regexp.MustCompile(`^(\s|#.*\n)*\w+(\s|#.*\n)*:?\s*[{<]`)
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Parse reads a file in any of the three formats, which it tells apart by their contents.
 func Parse(data []byte) (schedule.Topology, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		return schedule.Topology{}, err
 	}
+	text = []byte(lineEnds.Replace(string(text)))
 	format, parse := "host file", parseHosts
 	switch start := bytes.TrimSpace(text); {
 	case len(start) == 0:

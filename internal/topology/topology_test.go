@@ -37,7 +37,7 @@ func TestParse(t *testing.T) {
 	for text, want := range files {
 		utf16, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
 		require.NoError(t, err)
-		for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), utf16} {
+		for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), utf16} {
 			got, err := topology.Parse([]byte(saved))
 			require.NoError(t, err, saved)
 			assert.Equal(t, want, got.Pods, saved)
