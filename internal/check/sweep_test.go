@@ -51,6 +51,12 @@ func TestEverythingIsOK(t *testing.T) {
 	}
 }
 
+func TestExchangeIsTheBatch(t *testing.T) {
+	s := sweep()
+	s.Operation = "exchange"
+	assert.Equal(t, "batchsendrecv/direct", run(t, s)[0].Name)
+}
+
 func TestSizes(t *testing.T) {
 	for _, c := range []struct {
 		sizes check.Sizes

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -57,9 +58,10 @@ var separators = strings.NewReplacer("-", "", "_", "")
 // same compares names without regard to letter case, hyphens or underscores.
 func same(a, b string) bool { return strings.EqualFold(separators.Replace(a), separators.Replace(b)) }
 
-// find returns the word of a name. The name that the rest of accelkit has for its value will do too.
+// find returns the word of a name. The name that the rest of accelkit has for its value will do too,
+// and means the last word with that value: an exchange is a batchsendrecv.
 func (v vocabulary[T]) find(name string) (word[T], error) {
-	for _, w := range v.words {
+	for _, w := range slices.Backward(v.words) {
 		if s, ok := any(w.value).(fmt.Stringer); same(name, w.name) || ok && same(name, s.String()) {
 			return w, nil
 		}
