@@ -79,6 +79,7 @@ func (c *Comm) runExchange(ctx context.Context, command *driver.Command, locate 
 	return true
 }
 
+// planner returns the one that last had an exchange like this.
 func (c *Comm) planner(transfers []driver.Transfer) *schedule.Exchanger {
 	var lane uint
 	if len(transfers) > 0 {
@@ -106,8 +107,8 @@ func (c *Comm) openLanes(lanes []schedule.Lane, routes []schedule.Route) []lane 
 		state.lanes = append(state.lanes, l)
 	}
 	for i := range routes {
-		if link, asked := &c.desk.links[routes[i].Peer], state.asked[routes[i].Peer]; routes[i].Peer != c.rank && link.tally() != asked {
-			link.setTally(asked)
+		if peer := routes[i].Peer; peer != c.rank {
+			c.desk.links[peer].setTally(state.asked[peer])
 		}
 	}
 	return state.lanes

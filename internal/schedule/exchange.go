@@ -18,13 +18,12 @@ import (
 // transfers into the same batches: an executor adds to each signal the number of
 // transfers that the pair has already made. Staged, their batches must agree.
 type Exchanger struct {
-	builder builder
-	plan    Plan
-	routes  []Route
-	// sorted holds the transfers of all routes. The low half of each order is its index as it was given.
-	sorted   []driver.Transfer
-	order    []int64
-	operands []Place
+	builder  builder
+	plan     Plan
+	routes   []Route
+	sorted   []driver.Transfer // of all routes, end to end
+	order    []int64           // for each of those, its lane's turn and then, in the low half, its index as given
+	operands []Place           // for builder.spare
 }
 
 // Route is the transfers that one lane of an exchange makes. Place.Nth is an index in them.

@@ -62,19 +62,19 @@ func mutate(rng *rand.Rand, p *verify.Program) string {
 		return "drop a wait"
 	}
 
-	span := &task.Dst[rng.IntN(len(task.Dst))]
+	place := &task.Dst[rng.IntN(len(task.Dst))]
 	if rng.IntN(2) == 0 {
-		span = &task.Src[rng.IntN(len(task.Src))]
+		place = &task.Src[rng.IntN(len(task.Src))]
 	}
 	switch rng.IntN(10) {
 	case 0, 1:
-		span.Offset += nudge
+		place.Offset += nudge
 		return "shift an offset"
 	case 2:
-		span.Rank = rng.IntN(n)
+		place.Rank = rng.IntN(n)
 		return "swap a peer"
 	case 3:
-		span.Buffer = schedule.Buffer(rng.IntN(3))
+		place.Buffer = schedule.Buffer(rng.IntN(3))
 		return "swap a buffer"
 	case 4:
 		task.Size = max(1, min(task.Size+nudge, task.Extent))
@@ -124,10 +124,10 @@ func dropUnawaitedPosts(p *verify.Program) {
 func TestMutantsGetTheVerdictOfBruteForce(t *testing.T) {
 	t.Parallel()
 	tally := map[verify.Verdict]int{}
-	folded := 0
+	kinds, folded := driver.CollectiveKinds(), 0
 	for seed := range uint64(2500 * *effort) {
 		rng := rand.New(rand.NewPCG(seed, 0))
-		kind := driver.CollectiveKinds()[rng.IntN(len(driver.CollectiveKinds()))]
+		kind := kinds[rng.IntN(len(kinds))]
 		if rng.IntN(4) == 0 {
 			kind = driver.AllReduce
 		}
