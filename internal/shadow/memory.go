@@ -73,6 +73,7 @@ type page struct {
 	mu sync.Mutex
 	// allWritten is set once written is the whole page. It needs no lock.
 	allWritten atomic.Bool
+	shortCut   shortCut
 	records    []record
 	written    set
 }
@@ -104,6 +105,7 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWr
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
+	p.shortCut = shortCut{}
 	var own *set
 	emptied := false
 	for i := range p.records {
@@ -144,59 +146,6 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWr
 		p.records[len(p.records)-1].bytes.add(bytes)
 	}
 	return nil
-}
-
-// accessElement is a short cut for the scattered accesses of a kernel: to one element,
-// in a page that the same line has accessed before. It spares the cache by not reading
-// the bytes of records that come before c, and leaves it to [page.tidy] to drop them.
-// If the line is new to the page, or anything conflicts, it does nothing and returns false.
-func (m *memory) accessElement(c *Command, a Access, offset uint64, size uint) bool {
-	p, word := m.page(int64(offset/pageBytes)), int(offset%pageBytes/wordBytes)
-	bytes := (uint64(1)<<(size%64) - 1) << (offset % wordBytes)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var own *record
-	for i := range p.records {
-		r := &p.records[i]
-		if r.command == c && r.access == a {
-			own = r
-		}
-		if a.Kind.conflicts(r.access.Kind) && (r.command == c || !r.command.precedes(c)) && r.bytes.word(word)&bytes != 0 {
-			return false
-		}
-	}
-	if own == nil {
-		return false
-	}
-	own.bytes.addToWord(word, bytes)
-	if a.Kind != Read && !p.allWritten.Load() {
-		p.written.addToWord(word, bytes)
-		p.noteWritten()
-	}
-	if !own.untidy {
-		own.untidy = true
-		c.tidyLater(p)
-	}
-	return true
-}
-
-// tidy drops the accesses that those of c, which is about to end, have replaced.
-func (p *page) tidy(c *Command) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for i := range p.records {
-		own := &p.records[i]
-		if own.command != c || !own.untidy {
-			continue
-		}
-		own.untidy = false
-		for j := range p.records {
-			if r := &p.records[j]; r.command != c && own.access.replaces(r.access) && r.command.precedes(c) {
-				r.bytes.remove(&own.bytes)
-			}
-		}
-	}
-	p.dropEmptyRecords()
 }
 
 func (p *page) noteWritten() {

@@ -149,6 +149,36 @@ func TestScatteredWritesMeetOtherCommands(t *testing.T) {
 	assert.ErrorContains(t, found.StreamRace, "x[1985]")
 }
 
+// Each group makes one access to a busy page, mostly by the same line as the group before.
+func TestLoneAccessesAgreeWithTheDefinition(t *testing.T) {
+	const length = pageBytes / 4
+	whole := driver.Span{Memory: buffer, Size: pageBytes}
+	random := rand.New(rand.NewPCG(7, 8))
+	for range 1000 {
+		tracker := NewTracker()
+		tracker.AddMemory(buffer, whole.Size, true)
+		s := tracker.AddStream(1, "")
+		s.Submit(1, status.Call{}, Use{whole, true})
+		var g Group
+		g.Start(s.Begin(t.Context()))
+		v, earlier := g.Argument("x", whole, 4, false), map[int64]Kind{}
+		usual := Access{0, Kind(random.IntN(3))}
+		for races := false; !races; {
+			a, element := usual, random.Int64N(length)
+			if random.IntN(8) == 0 {
+				a = Access{1 + random.Int32N(8), Kind(random.IntN(3))}
+			}
+			kind, seen := earlier[element]
+			races, earlier[element] = seen && (kind != a.Kind || kind == Write), a.Kind
+			require.Nil(t, v.Scatter(Op{Access: a}, 0, element, []int64{0}))
+			found := g.End()
+			if races != (found != nil) || races && (found.Element != element || found.Other.Kind != kind) {
+				t.Fatalf("%v to element %d found %+v; a race is %t", a, element, found, races)
+			}
+		}
+	}
+}
+
 func TestTheLaterOfTwoRivalsWaits(t *testing.T) {
 	tracker := NewTracker()
 	tracker.AddMemory(buffer, 100, true)

@@ -153,14 +153,16 @@ func TestStrictFindsOneRaceAmongScatteredWrites(t *testing.T) {
 		{2000, 3, fmt.Sprintf("thread (208,0,0) of group (0,0,0): data race: it writes x[%d], and thread (3,0,0) writes it at k.go:4", 3*2654435761%n)},
 		{groups*threads*turns - 1, 3000, fmt.Sprintf("a thread of group (3,0,0): data race: it writes x[%d], and a thread of another group", 3000*2654435761%n)},
 	} {
-		d := newDevice(true)
-		x := buffer(d, make([]int32, n), false)
-		launch := func(odd uint64) error {
-			return d.run(t.Context(), p, line(groups), line(threads), x,
-				driver.Arg{Value: driver.Scalar{Bits: odd}}, driver.Arg{Value: driver.Scalar{Bits: c.twin}})
+		for _, written := range []bool{false, true} {
+			d := newDevice(true)
+			x := buffer(d, make([]int32, n), written)
+			launch := func(odd uint64) error {
+				return d.run(t.Context(), p, line(groups), line(threads), x,
+					driver.Arg{Value: driver.Scalar{Bits: odd}}, driver.Arg{Value: driver.Scalar{Bits: c.twin}})
+			}
+			require.NoError(t, launch(c.twin))
+			require.NoError(t, launch(c.twin))
+			assert.ErrorContains(t, launch(c.odd), c.want)
 		}
-		require.NoError(t, launch(c.twin))
-		require.NoError(t, launch(c.twin))
-		assert.ErrorContains(t, launch(c.odd), c.want)
 	}
 }
