@@ -100,12 +100,12 @@ func (x *Exchanger) build(transfers []driver.Transfer) *Plan {
 }
 
 // sort groups transfers by lane, for an executor that takes the lanes in turn. Sends come first,
-// so that peers copy meanwhile, and each rank begins with the next, so that not all read one.
+// so that peers copy meanwhile, and each rank begins with itself, so that not all read one.
 func (x *Exchanger) sort(transfers []driver.Transfer) []driver.Transfer {
 	b := &x.builder
 	x.order, x.sorted = x.order[:0], x.sorted[:0]
 	for i := range transfers {
-		turn := transfers[i].Peer - b.rank - 1
+		turn := transfers[i].Peer - b.rank
 		if turn < 0 {
 			turn += b.ranks
 		}
