@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -90,6 +91,7 @@ type probeDevice struct {
 	options  driver.Options
 	progress driver.Progress // of the newest stream
 	loaded   int
+	stuck    atomic.Int32 // loads that wait for their context to end
 }
 
 func (d *probeDevice) NewStream(ctx context.Context, o driver.StreamOptions, p driver.Progress) (driver.Handle, error) {
@@ -106,6 +108,12 @@ func (d *probeDevice) Info() driver.Info {
 func (d *probeDevice) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
 	if sources[0].Format != "blob" {
 		return d.Device.Load(ctx, sources)
+	}
+	if sources[0].Name == "endless" {
+		d.stuck.Add(1)
+		defer d.stuck.Add(-1)
+		<-ctx.Done()
+		return 0, ctx.Err()
 	}
 	d.loaded = len(sources[0].Data)
 	return d.Alloc(ctx, 1)
@@ -126,6 +134,8 @@ func (d *probeDevice) Control(ctx context.Context, request string) (string, erro
 		return fmt.Sprint(child.Process.Pid), err
 	case "loaded":
 		return fmt.Sprint(d.loaded), nil
+	case "stuck":
+		return fmt.Sprint(d.stuck.Load()), nil
 	case "open-in-init":
 		return "", openInInit
 	case "print":

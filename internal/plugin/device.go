@@ -19,8 +19,9 @@ const closeTime = time.Second
 
 // remoteDevice is a device in a plugin, as the program sees it. This file has its calls; rings.go its commands.
 type remoteDevice struct {
-	conn *conn
-	info driver.Info
+	conn  *conn
+	info  driver.Info
+	calls atomic.Uint64 // that make an object, so far
 
 	rings   *ring.End
 	encoder wire.Encoder  // used under the ring's lock
@@ -73,7 +74,7 @@ func (d *remoteDevice) Health(ctx context.Context) (driver.Health, error) {
 }
 
 func (d *remoteDevice) Alloc(ctx context.Context, size int64) (driver.Handle, error) {
-	return call[driver.Handle](ctx, d.conn, d.conn.Alloc, &pb.AllocRequest{Size: size})
+	return create(ctx, d, d.conn.Alloc, &pb.AllocRequest{Size: size})
 }
 
 func (d *remoteDevice) Pin(ctx context.Context, host driver.HostMemory) (driver.Handle, error) {
@@ -81,11 +82,11 @@ func (d *remoteDevice) Pin(ctx context.Context, host driver.HostMemory) (driver.
 	if err != nil {
 		return 0, err
 	}
-	return call[driver.Handle](ctx, d.conn, d.conn.Pin, file)
+	return create(ctx, d, d.conn.Pin, file)
 }
 
 func (d *remoteDevice) NewStream(ctx context.Context, o driver.StreamOptions, p driver.Progress) (driver.Handle, error) {
-	h, err := call[driver.Handle](ctx, d.conn, d.conn.NewStream, &pb.StreamRequest{Name: []byte(o.Name), Priority: int64(o.Priority)})
+	h, err := create(ctx, d, d.conn.NewStream, &pb.StreamRequest{Name: []byte(o.Name), Priority: int64(o.Priority)})
 	if err != nil {
 		return 0, err
 	}
@@ -125,7 +126,7 @@ func (d *remoteDevice) Close() error {
 }
 
 func (d *remoteDevice) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
-	return call[driver.Handle](ctx, d.conn, d.conn.Load, encodeSources(sources))
+	return create(ctx, d, d.conn.Load, encodeSources(sources))
 }
 
 func (d *remoteDevice) Kernel(ctx context.Context, module driver.Handle, name string) (driver.Kernel, error) {
@@ -133,7 +134,7 @@ func (d *remoteDevice) Kernel(ctx context.Context, module driver.Handle, name st
 }
 
 func (d *remoteDevice) NewGraph(ctx context.Context, commands []driver.Command) (driver.Handle, error) {
-	return call[driver.Handle](ctx, d.conn, d.conn.NewGraph, &pb.Data{Data: wire.EncodeGraph(commands)})
+	return create(ctx, d, d.conn.NewGraph, &pb.Data{Data: wire.EncodeGraph(commands)})
 }
 
 func (d *remoteDevice) NewCommID(ctx context.Context) ([]byte, error) {
@@ -141,7 +142,7 @@ func (d *remoteDevice) NewCommID(ctx context.Context) ([]byte, error) {
 }
 
 func (d *remoteDevice) Join(ctx context.Context, id []byte, rank, size int) (driver.Handle, error) {
-	return call[driver.Handle](ctx, d.conn, d.conn.Join, &pb.JoinRequest{Id: id, Rank: int64(rank), Size: int64(size)})
+	return create(ctx, d, d.conn.Join, &pb.JoinRequest{Id: id, Rank: int64(rank), Size: int64(size)})
 }
 
 func (d *remoteDevice) Abort(ctx context.Context, comm driver.Handle) error {

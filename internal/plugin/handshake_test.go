@@ -12,3 +12,8 @@ func TestReleasedPluginsAreStartedAlike(t *testing.T) {
 		[]any{3, 4, "ACCEL_PLUGIN", "ACCEL_PLUGIN_LOG", "ACCEL_PLUGIN_COOKIE", "accelkit driver"},
 		[]any{lifelineFD, handshakeFD, nameVar, levelVar, handshake.MagicCookieKey, handshake.MagicCookieValue})
 }
+
+// TestReleasedPluginsReadTheSameMetadata holds the keys by which a context crosses. Never change it.
+func TestReleasedPluginsReadTheSameMetadata(t *testing.T) {
+	assert.Equal(t, []string{"accel-call", "accel-timeout"}, []string{callKey, timeoutKey})
+}

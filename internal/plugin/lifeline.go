@@ -15,9 +15,6 @@ import (
 	"github.com/accelkit/accelkit/internal/shm"
 )
 
-// unclaimedTime is how long a file waits for the call that names it, which the program may have cancelled.
-const unclaimedTime = time.Minute
-
 // lifeline is the program's end.
 type lifeline struct {
 	conn *net.UnixConn
@@ -102,17 +99,7 @@ func followLifeline(socketDir string) (*inbox, error) {
 			if err != nil && !errors.Is(err, shm.ErrNoFile) {
 				in.exit(0)
 			}
-			token := binary.LittleEndian.Uint64(message)
-			slot := in.slot(token)
-			slot <- f
-			time.AfterFunc(unclaimedTime, func() {
-				in.forget(token)
-				select {
-				case f := <-slot:
-					_ = f.Close()
-				default:
-				}
-			})
+			in.slot(binary.LittleEndian.Uint64(message)) <- f
 		}
 	}()
 	return in, nil
@@ -142,16 +129,13 @@ func (in *inbox) forget(token uint64) {
 	delete(in.slots, token)
 }
 
-// take returns the file that a call names, which the caller closes.
-func (in *inbox) take(ctx context.Context, file *pb.File) (*os.File, error) {
+// take returns the file that a call names, which the caller closes. It was sent
+// before the call, and is taken even if that is cancelled, or it would stay open.
+func (in *inbox) take(file *pb.File) (*os.File, error) {
 	defer in.forget(file.GetToken())
-	select {
-	case f := <-in.slot(file.GetToken()):
-		if f == nil {
-			return nil, status.Errorf(status.System, "the plugin could not receive shared memory: %w", shm.ErrNoFile)
-		}
-		return f, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	f := <-in.slot(file.GetToken())
+	if f == nil {
+		return nil, status.Errorf(status.System, "the plugin could not receive shared memory: %w", shm.ErrNoFile)
 	}
+	return f, nil
 }

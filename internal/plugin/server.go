@@ -24,8 +24,9 @@ type server struct {
 	log    hclog.Logger
 	files  *inbox
 
-	open   atomic.Pointer[served]
-	pinned sync.Map // driver.Handle to our mapping of it
+	open     atomic.Pointer[served]
+	pinned   sync.Map // driver.Handle to our mapping of it
+	creating sync.Map // a call's number to its context.CancelFunc
 }
 
 func reply[R any](result R, err error) (*pb.Reply, error) {
@@ -45,30 +46,6 @@ func onDevice[R any](s *server, do func(d *served) (R, error)) (*pb.Reply, error
 		return reply(0, status.Errorf(status.InvalidUsage, "the plugin has no open device"))
 	}
 	return reply(do(d))
-}
-
-// create makes an object, and destroys it again if the program has stopped waiting for it.
-func (s *server) create(ctx context.Context, do func(d *served) (driver.Handle, error)) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (driver.Handle, error) {
-		h, err := do(d)
-		if err == nil && ctx.Err() != nil {
-			if err := s.release(context.WithoutCancel(ctx), d, h); err != nil {
-				s.log.Warn("the driver kept an abandoned object", "error", err)
-			}
-			return 0, ctx.Err()
-		}
-		return h, err
-	})
-}
-
-func (s *server) release(ctx context.Context, d *served, h driver.Handle) error {
-	if err := d.Release(ctx, h); err != nil {
-		return err
-	}
-	if mapping, ok := s.pinned.LoadAndDelete(h); ok {
-		shm.Unmap(mapping.([]byte))
-	}
-	return nil
 }
 
 func (s *server) options(o *pb.Options) driver.Options {
@@ -100,7 +77,7 @@ func (s *server) openDevice(ctx context.Context, r *pb.OpenRequest) (info driver
 		return info, status.Errorf(status.Unavailable,
 			"the plugin has ring layout %d and the program %d; build them from the same release", ring.Layout, r.GetRingLayout())
 	}
-	f, err := s.files.take(ctx, r.GetRings())
+	f, err := s.files.take(r.GetRings())
 	if err != nil {
 		return info, err
 	}
@@ -122,12 +99,14 @@ func (s *server) Health(ctx context.Context, _ *pb.Empty) (*pb.Reply, error) {
 }
 
 func (s *server) Alloc(ctx context.Context, r *pb.AllocRequest) (*pb.Reply, error) {
-	return s.create(ctx, func(d *served) (driver.Handle, error) { return d.Alloc(ctx, r.GetSize()) })
+	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
+		return d.Alloc(ctx, r.GetSize())
+	})
 }
 
 func (s *server) Pin(ctx context.Context, file *pb.File) (*pb.Reply, error) {
-	return s.create(ctx, func(d *served) (driver.Handle, error) {
-		f, err := s.files.take(ctx, file)
+	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
+		f, err := s.files.take(file)
 		if err != nil {
 			return 0, err
 		}
@@ -147,7 +126,7 @@ func (s *server) Pin(ctx context.Context, file *pb.File) (*pb.Reply, error) {
 }
 
 func (s *server) NewStream(ctx context.Context, r *pb.StreamRequest) (*pb.Reply, error) {
-	return s.create(ctx, func(d *served) (_ driver.Handle, err error) {
+	return s.create(ctx, func(ctx context.Context, d *served) (_ driver.Handle, err error) {
 		p := &reporter{out: &d.rings.Out}
 		p.stream, err = d.NewStream(ctx, driver.StreamOptions{Name: string(r.GetName()), Priority: int(r.GetPriority())}, p)
 		d.reporters.Store(p.stream, p)
@@ -159,8 +138,15 @@ func (s *server) NewStream(ctx context.Context, r *pb.StreamRequest) (*pb.Reply,
 func (s *server) Release(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
 	return onDevice(s, func(d *served) (any, error) {
 		d.catchUp() // notices about the object come first, as they would in process
-		d.reporters.Delete(driver.Handle(o.GetHandle()))
-		return nil, s.release(ctx, d, driver.Handle(o.GetHandle()))
+		h := driver.Handle(o.GetHandle())
+		d.reporters.Delete(h)
+		if err := d.Release(ctx, h); err != nil {
+			return nil, err
+		}
+		if mapping, ok := s.pinned.LoadAndDelete(h); ok {
+			shm.Unmap(mapping.([]byte))
+		}
+		return nil, nil
 	})
 }
 
@@ -179,7 +165,9 @@ func (s *server) Close(context.Context, *pb.Empty) (*pb.Reply, error) {
 }
 
 func (s *server) Load(ctx context.Context, sources *pb.Sources) (*pb.Reply, error) {
-	return s.create(ctx, func(d *served) (driver.Handle, error) { return d.Load(ctx, decodeSources(sources)) })
+	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
+		return d.Load(ctx, decodeSources(sources))
+	})
 }
 
 func (s *server) Kernel(ctx context.Context, r *pb.KernelRequest) (*pb.Reply, error) {
@@ -189,7 +177,7 @@ func (s *server) Kernel(ctx context.Context, r *pb.KernelRequest) (*pb.Reply, er
 }
 
 func (s *server) NewGraph(ctx context.Context, r *pb.Data) (*pb.Reply, error) {
-	return s.create(ctx, func(d *served) (driver.Handle, error) {
+	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
 		commands, err := wire.DecodeGraph(r.GetData())
 		if err != nil {
 			return 0, status.Errorf(status.Internal, "the graph cannot be read: %w", err)
@@ -203,7 +191,7 @@ func (s *server) NewCommID(ctx context.Context, _ *pb.Empty) (*pb.Reply, error) 
 }
 
 func (s *server) Join(ctx context.Context, r *pb.JoinRequest) (*pb.Reply, error) {
-	return s.create(ctx, func(d *served) (driver.Handle, error) {
+	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
 		return d.Join(ctx, r.GetId(), int(r.GetRank()), int(r.GetSize()))
 	})
 }

@@ -393,6 +393,50 @@ func (x *OpenRequest) GetRingLayout() uint32 {
 	return 0
 }
 
+type CancelRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          uint64                 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRequest) Reset() {
+	*x = CancelRequest{}
+	mi := &file_plugin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRequest) ProtoMessage() {}
+
+func (x *CancelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
+func (*CancelRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CancelRequest) GetCall() uint64 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
 type AllocRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Size  int64                  `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
@@ -404,7 +448,7 @@ type AllocRequest struct {
 
 func (x *AllocRequest) Reset() {
 	*x = AllocRequest{}
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +460,7 @@ func (x *AllocRequest) String() string {
 func (*AllocRequest) ProtoMessage() {}
 
 func (x *AllocRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +473,7 @@ func (x *AllocRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AllocRequest.ProtoReflect.Descriptor instead.
 func (*AllocRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{7}
+	return file_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AllocRequest) GetSize() int64 {
@@ -456,7 +500,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +512,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +525,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{8}
+	return file_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StreamRequest) GetName() []byte {
@@ -507,7 +551,7 @@ type Sources struct {
 
 func (x *Sources) Reset() {
 	*x = Sources{}
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +563,7 @@ func (x *Sources) String() string {
 func (*Sources) ProtoMessage() {}
 
 func (x *Sources) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +576,7 @@ func (x *Sources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sources.ProtoReflect.Descriptor instead.
 func (*Sources) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Sources) GetSources() []*Sources_Source {
@@ -552,7 +596,7 @@ type KernelRequest struct {
 
 func (x *KernelRequest) Reset() {
 	*x = KernelRequest{}
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +608,7 @@ func (x *KernelRequest) String() string {
 func (*KernelRequest) ProtoMessage() {}
 
 func (x *KernelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +621,7 @@ func (x *KernelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KernelRequest.ProtoReflect.Descriptor instead.
 func (*KernelRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KernelRequest) GetModule() uint64 {
@@ -605,7 +649,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +661,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +674,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *JoinRequest) GetId() []byte {
@@ -664,7 +708,7 @@ type Options_Value struct {
 
 func (x *Options_Value) Reset() {
 	*x = Options_Value{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +720,7 @@ func (x *Options_Value) String() string {
 func (*Options_Value) ProtoMessage() {}
 
 func (x *Options_Value) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +762,7 @@ type Sources_Source struct {
 
 func (x *Sources_Source) Reset() {
 	*x = Sources_Source{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +774,7 @@ func (x *Sources_Source) String() string {
 func (*Sources_Source) ProtoMessage() {}
 
 func (x *Sources_Source) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +787,7 @@ func (x *Sources_Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sources_Source.ProtoReflect.Descriptor instead.
 func (*Sources_Source) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9, 0}
+	return file_plugin_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *Sources_Source) GetFormat() []byte {
@@ -800,7 +844,9 @@ const file_plugin_proto_rawDesc = "" +
 	"\aoptions\x18\x02 \x01(\v2\x1b.accelkit.plugin.v1.OptionsR\aoptions\x12.\n" +
 	"\x05rings\x18\x03 \x01(\v2\x18.accelkit.plugin.v1.FileR\x05rings\x12\x1f\n" +
 	"\vring_layout\x18\x04 \x01(\rR\n" +
-	"ringLayout\"6\n" +
+	"ringLayout\"#\n" +
+	"\rCancelRequest\x12\x12\n" +
+	"\x04call\x18\x01 \x01(\x04R\x04call\"6\n" +
 	"\fAllocRequest\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x12\n" +
 	"\x04comm\x18\x02 \x01(\x04R\x04comm\"?\n" +
@@ -820,7 +866,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\vJoinRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x03R\x04rank\x12\x12\n" +
-	"\x04size\x18\x03 \x01(\x03R\x04size2\x91\v\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size2\xd9\v\n" +
 	"\x06Driver\x12@\n" +
 	"\bDescribe\x12\x19.accelkit.plugin.v1.Empty\x1a\x19.accelkit.plugin.v1.Reply\x12A\n" +
 	"\aDevices\x12\x1b.accelkit.plugin.v1.Options\x1a\x19.accelkit.plugin.v1.Reply\x12B\n" +
@@ -833,7 +879,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\tNewStream\x12!.accelkit.plugin.v1.StreamRequest\x1a\x19.accelkit.plugin.v1.Reply\x12@\n" +
 	"\aRelease\x12\x1a.accelkit.plugin.v1.Object\x1a\x19.accelkit.plugin.v1.Reply\x12>\n" +
 	"\aControl\x12\x18.accelkit.plugin.v1.Data\x1a\x19.accelkit.plugin.v1.Reply\x12=\n" +
-	"\x05Close\x12\x19.accelkit.plugin.v1.Empty\x1a\x19.accelkit.plugin.v1.Reply\x12>\n" +
+	"\x05Close\x12\x19.accelkit.plugin.v1.Empty\x1a\x19.accelkit.plugin.v1.Reply\x12F\n" +
+	"\x06Cancel\x12!.accelkit.plugin.v1.CancelRequest\x1a\x19.accelkit.plugin.v1.Reply\x12>\n" +
 	"\x04Load\x12\x1b.accelkit.plugin.v1.Sources\x1a\x19.accelkit.plugin.v1.Reply\x12F\n" +
 	"\x06Kernel\x12!.accelkit.plugin.v1.KernelRequest\x1a\x19.accelkit.plugin.v1.Reply\x12?\n" +
 	"\bNewGraph\x12\x18.accelkit.plugin.v1.Data\x1a\x19.accelkit.plugin.v1.Reply\x12A\n" +
@@ -856,7 +903,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 	return file_plugin_proto_rawDescData
 }
 
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_plugin_proto_goTypes = []any{
 	(*Reply)(nil),          // 0: accelkit.plugin.v1.Reply
 	(*Empty)(nil),          // 1: accelkit.plugin.v1.Empty
@@ -865,63 +912,66 @@ var file_plugin_proto_goTypes = []any{
 	(*File)(nil),           // 4: accelkit.plugin.v1.File
 	(*Options)(nil),        // 5: accelkit.plugin.v1.Options
 	(*OpenRequest)(nil),    // 6: accelkit.plugin.v1.OpenRequest
-	(*AllocRequest)(nil),   // 7: accelkit.plugin.v1.AllocRequest
-	(*StreamRequest)(nil),  // 8: accelkit.plugin.v1.StreamRequest
-	(*Sources)(nil),        // 9: accelkit.plugin.v1.Sources
-	(*KernelRequest)(nil),  // 10: accelkit.plugin.v1.KernelRequest
-	(*JoinRequest)(nil),    // 11: accelkit.plugin.v1.JoinRequest
-	(*Options_Value)(nil),  // 12: accelkit.plugin.v1.Options.Value
-	(*Sources_Source)(nil), // 13: accelkit.plugin.v1.Sources.Source
+	(*CancelRequest)(nil),  // 7: accelkit.plugin.v1.CancelRequest
+	(*AllocRequest)(nil),   // 8: accelkit.plugin.v1.AllocRequest
+	(*StreamRequest)(nil),  // 9: accelkit.plugin.v1.StreamRequest
+	(*Sources)(nil),        // 10: accelkit.plugin.v1.Sources
+	(*KernelRequest)(nil),  // 11: accelkit.plugin.v1.KernelRequest
+	(*JoinRequest)(nil),    // 12: accelkit.plugin.v1.JoinRequest
+	(*Options_Value)(nil),  // 13: accelkit.plugin.v1.Options.Value
+	(*Sources_Source)(nil), // 14: accelkit.plugin.v1.Sources.Source
 }
 var file_plugin_proto_depIdxs = []int32{
-	12, // 0: accelkit.plugin.v1.Options.values:type_name -> accelkit.plugin.v1.Options.Value
+	13, // 0: accelkit.plugin.v1.Options.values:type_name -> accelkit.plugin.v1.Options.Value
 	5,  // 1: accelkit.plugin.v1.OpenRequest.options:type_name -> accelkit.plugin.v1.Options
 	4,  // 2: accelkit.plugin.v1.OpenRequest.rings:type_name -> accelkit.plugin.v1.File
-	13, // 3: accelkit.plugin.v1.Sources.sources:type_name -> accelkit.plugin.v1.Sources.Source
+	14, // 3: accelkit.plugin.v1.Sources.sources:type_name -> accelkit.plugin.v1.Sources.Source
 	1,  // 4: accelkit.plugin.v1.Driver.Describe:input_type -> accelkit.plugin.v1.Empty
 	5,  // 5: accelkit.plugin.v1.Driver.Devices:input_type -> accelkit.plugin.v1.Options
 	5,  // 6: accelkit.plugin.v1.Driver.Diagnose:input_type -> accelkit.plugin.v1.Options
-	9,  // 7: accelkit.plugin.v1.Driver.Translate:input_type -> accelkit.plugin.v1.Sources
+	10, // 7: accelkit.plugin.v1.Driver.Translate:input_type -> accelkit.plugin.v1.Sources
 	6,  // 8: accelkit.plugin.v1.Driver.Open:input_type -> accelkit.plugin.v1.OpenRequest
 	1,  // 9: accelkit.plugin.v1.Driver.Health:input_type -> accelkit.plugin.v1.Empty
-	7,  // 10: accelkit.plugin.v1.Driver.Alloc:input_type -> accelkit.plugin.v1.AllocRequest
+	8,  // 10: accelkit.plugin.v1.Driver.Alloc:input_type -> accelkit.plugin.v1.AllocRequest
 	4,  // 11: accelkit.plugin.v1.Driver.Pin:input_type -> accelkit.plugin.v1.File
-	8,  // 12: accelkit.plugin.v1.Driver.NewStream:input_type -> accelkit.plugin.v1.StreamRequest
+	9,  // 12: accelkit.plugin.v1.Driver.NewStream:input_type -> accelkit.plugin.v1.StreamRequest
 	2,  // 13: accelkit.plugin.v1.Driver.Release:input_type -> accelkit.plugin.v1.Object
 	3,  // 14: accelkit.plugin.v1.Driver.Control:input_type -> accelkit.plugin.v1.Data
 	1,  // 15: accelkit.plugin.v1.Driver.Close:input_type -> accelkit.plugin.v1.Empty
-	9,  // 16: accelkit.plugin.v1.Driver.Load:input_type -> accelkit.plugin.v1.Sources
-	10, // 17: accelkit.plugin.v1.Driver.Kernel:input_type -> accelkit.plugin.v1.KernelRequest
-	3,  // 18: accelkit.plugin.v1.Driver.NewGraph:input_type -> accelkit.plugin.v1.Data
-	1,  // 19: accelkit.plugin.v1.Driver.NewCommID:input_type -> accelkit.plugin.v1.Empty
-	11, // 20: accelkit.plugin.v1.Driver.Join:input_type -> accelkit.plugin.v1.JoinRequest
-	2,  // 21: accelkit.plugin.v1.Driver.Abort:input_type -> accelkit.plugin.v1.Object
-	2,  // 22: accelkit.plugin.v1.Driver.Waiting:input_type -> accelkit.plugin.v1.Object
-	7,  // 23: accelkit.plugin.v1.Driver.AllocSymmetric:input_type -> accelkit.plugin.v1.AllocRequest
-	2,  // 24: accelkit.plugin.v1.Driver.FreeSymmetric:input_type -> accelkit.plugin.v1.Object
-	0,  // 25: accelkit.plugin.v1.Driver.Describe:output_type -> accelkit.plugin.v1.Reply
-	0,  // 26: accelkit.plugin.v1.Driver.Devices:output_type -> accelkit.plugin.v1.Reply
-	0,  // 27: accelkit.plugin.v1.Driver.Diagnose:output_type -> accelkit.plugin.v1.Reply
-	0,  // 28: accelkit.plugin.v1.Driver.Translate:output_type -> accelkit.plugin.v1.Reply
-	0,  // 29: accelkit.plugin.v1.Driver.Open:output_type -> accelkit.plugin.v1.Reply
-	0,  // 30: accelkit.plugin.v1.Driver.Health:output_type -> accelkit.plugin.v1.Reply
-	0,  // 31: accelkit.plugin.v1.Driver.Alloc:output_type -> accelkit.plugin.v1.Reply
-	0,  // 32: accelkit.plugin.v1.Driver.Pin:output_type -> accelkit.plugin.v1.Reply
-	0,  // 33: accelkit.plugin.v1.Driver.NewStream:output_type -> accelkit.plugin.v1.Reply
-	0,  // 34: accelkit.plugin.v1.Driver.Release:output_type -> accelkit.plugin.v1.Reply
-	0,  // 35: accelkit.plugin.v1.Driver.Control:output_type -> accelkit.plugin.v1.Reply
-	0,  // 36: accelkit.plugin.v1.Driver.Close:output_type -> accelkit.plugin.v1.Reply
-	0,  // 37: accelkit.plugin.v1.Driver.Load:output_type -> accelkit.plugin.v1.Reply
-	0,  // 38: accelkit.plugin.v1.Driver.Kernel:output_type -> accelkit.plugin.v1.Reply
-	0,  // 39: accelkit.plugin.v1.Driver.NewGraph:output_type -> accelkit.plugin.v1.Reply
-	0,  // 40: accelkit.plugin.v1.Driver.NewCommID:output_type -> accelkit.plugin.v1.Reply
-	0,  // 41: accelkit.plugin.v1.Driver.Join:output_type -> accelkit.plugin.v1.Reply
-	0,  // 42: accelkit.plugin.v1.Driver.Abort:output_type -> accelkit.plugin.v1.Reply
-	0,  // 43: accelkit.plugin.v1.Driver.Waiting:output_type -> accelkit.plugin.v1.Reply
-	0,  // 44: accelkit.plugin.v1.Driver.AllocSymmetric:output_type -> accelkit.plugin.v1.Reply
-	0,  // 45: accelkit.plugin.v1.Driver.FreeSymmetric:output_type -> accelkit.plugin.v1.Reply
-	25, // [25:46] is the sub-list for method output_type
-	4,  // [4:25] is the sub-list for method input_type
+	7,  // 16: accelkit.plugin.v1.Driver.Cancel:input_type -> accelkit.plugin.v1.CancelRequest
+	10, // 17: accelkit.plugin.v1.Driver.Load:input_type -> accelkit.plugin.v1.Sources
+	11, // 18: accelkit.plugin.v1.Driver.Kernel:input_type -> accelkit.plugin.v1.KernelRequest
+	3,  // 19: accelkit.plugin.v1.Driver.NewGraph:input_type -> accelkit.plugin.v1.Data
+	1,  // 20: accelkit.plugin.v1.Driver.NewCommID:input_type -> accelkit.plugin.v1.Empty
+	12, // 21: accelkit.plugin.v1.Driver.Join:input_type -> accelkit.plugin.v1.JoinRequest
+	2,  // 22: accelkit.plugin.v1.Driver.Abort:input_type -> accelkit.plugin.v1.Object
+	2,  // 23: accelkit.plugin.v1.Driver.Waiting:input_type -> accelkit.plugin.v1.Object
+	8,  // 24: accelkit.plugin.v1.Driver.AllocSymmetric:input_type -> accelkit.plugin.v1.AllocRequest
+	2,  // 25: accelkit.plugin.v1.Driver.FreeSymmetric:input_type -> accelkit.plugin.v1.Object
+	0,  // 26: accelkit.plugin.v1.Driver.Describe:output_type -> accelkit.plugin.v1.Reply
+	0,  // 27: accelkit.plugin.v1.Driver.Devices:output_type -> accelkit.plugin.v1.Reply
+	0,  // 28: accelkit.plugin.v1.Driver.Diagnose:output_type -> accelkit.plugin.v1.Reply
+	0,  // 29: accelkit.plugin.v1.Driver.Translate:output_type -> accelkit.plugin.v1.Reply
+	0,  // 30: accelkit.plugin.v1.Driver.Open:output_type -> accelkit.plugin.v1.Reply
+	0,  // 31: accelkit.plugin.v1.Driver.Health:output_type -> accelkit.plugin.v1.Reply
+	0,  // 32: accelkit.plugin.v1.Driver.Alloc:output_type -> accelkit.plugin.v1.Reply
+	0,  // 33: accelkit.plugin.v1.Driver.Pin:output_type -> accelkit.plugin.v1.Reply
+	0,  // 34: accelkit.plugin.v1.Driver.NewStream:output_type -> accelkit.plugin.v1.Reply
+	0,  // 35: accelkit.plugin.v1.Driver.Release:output_type -> accelkit.plugin.v1.Reply
+	0,  // 36: accelkit.plugin.v1.Driver.Control:output_type -> accelkit.plugin.v1.Reply
+	0,  // 37: accelkit.plugin.v1.Driver.Close:output_type -> accelkit.plugin.v1.Reply
+	0,  // 38: accelkit.plugin.v1.Driver.Cancel:output_type -> accelkit.plugin.v1.Reply
+	0,  // 39: accelkit.plugin.v1.Driver.Load:output_type -> accelkit.plugin.v1.Reply
+	0,  // 40: accelkit.plugin.v1.Driver.Kernel:output_type -> accelkit.plugin.v1.Reply
+	0,  // 41: accelkit.plugin.v1.Driver.NewGraph:output_type -> accelkit.plugin.v1.Reply
+	0,  // 42: accelkit.plugin.v1.Driver.NewCommID:output_type -> accelkit.plugin.v1.Reply
+	0,  // 43: accelkit.plugin.v1.Driver.Join:output_type -> accelkit.plugin.v1.Reply
+	0,  // 44: accelkit.plugin.v1.Driver.Abort:output_type -> accelkit.plugin.v1.Reply
+	0,  // 45: accelkit.plugin.v1.Driver.Waiting:output_type -> accelkit.plugin.v1.Reply
+	0,  // 46: accelkit.plugin.v1.Driver.AllocSymmetric:output_type -> accelkit.plugin.v1.Reply
+	0,  // 47: accelkit.plugin.v1.Driver.FreeSymmetric:output_type -> accelkit.plugin.v1.Reply
+	26, // [26:48] is the sub-list for method output_type
+	4,  // [4:26] is the sub-list for method input_type
 	4,  // [4:4] is the sub-list for extension type_name
 	4,  // [4:4] is the sub-list for extension extendee
 	0,  // [0:4] is the sub-list for field type_name
@@ -942,7 +992,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -38,6 +38,7 @@ const (
 	Driver_Release_FullMethodName        = "/accelkit.plugin.v1.Driver/Release"
 	Driver_Control_FullMethodName        = "/accelkit.plugin.v1.Driver/Control"
 	Driver_Close_FullMethodName          = "/accelkit.plugin.v1.Driver/Close"
+	Driver_Cancel_FullMethodName         = "/accelkit.plugin.v1.Driver/Cancel"
 	Driver_Load_FullMethodName           = "/accelkit.plugin.v1.Driver/Load"
 	Driver_Kernel_FullMethodName         = "/accelkit.plugin.v1.Driver/Kernel"
 	Driver_NewGraph_FullMethodName       = "/accelkit.plugin.v1.Driver/NewGraph"
@@ -68,6 +69,11 @@ type DriverClient interface {
 	Release(ctx context.Context, in *Object, opts ...grpc.CallOption) (*Reply, error)
 	Control(ctx context.Context, in *Data, opts ...grpc.CallOption) (*Reply, error)
 	Close(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Reply, error)
+	// Cancel ends the context of a call that makes an object, which still replies,
+	// and answers whether that call was running.
+	// Such a call has its number in the metadata accel-call, and any nanoseconds
+	// until its deadline in accel-timeout.
+	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*Reply, error)
 	Load(ctx context.Context, in *Sources, opts ...grpc.CallOption) (*Reply, error)
 	Kernel(ctx context.Context, in *KernelRequest, opts ...grpc.CallOption) (*Reply, error)
 	// The data is frames of package wire.
@@ -208,6 +214,16 @@ func (c *driverClient) Close(ctx context.Context, in *Empty, opts ...grpc.CallOp
 	return out, nil
 }
 
+func (c *driverClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*Reply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Reply)
+	err := c.cc.Invoke(ctx, Driver_Cancel_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *driverClient) Load(ctx context.Context, in *Sources, opts ...grpc.CallOption) (*Reply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Reply)
@@ -317,6 +333,11 @@ type DriverServer interface {
 	Release(context.Context, *Object) (*Reply, error)
 	Control(context.Context, *Data) (*Reply, error)
 	Close(context.Context, *Empty) (*Reply, error)
+	// Cancel ends the context of a call that makes an object, which still replies,
+	// and answers whether that call was running.
+	// Such a call has its number in the metadata accel-call, and any nanoseconds
+	// until its deadline in accel-timeout.
+	Cancel(context.Context, *CancelRequest) (*Reply, error)
 	Load(context.Context, *Sources) (*Reply, error)
 	Kernel(context.Context, *KernelRequest) (*Reply, error)
 	// The data is frames of package wire.
@@ -372,6 +393,9 @@ func (UnimplementedDriverServer) Control(context.Context, *Data) (*Reply, error)
 }
 func (UnimplementedDriverServer) Close(context.Context, *Empty) (*Reply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Close not implemented")
+}
+func (UnimplementedDriverServer) Cancel(context.Context, *CancelRequest) (*Reply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
 }
 func (UnimplementedDriverServer) Load(context.Context, *Sources) (*Reply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Load not implemented")
@@ -637,6 +661,24 @@ func _Driver_Close_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Driver_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DriverServer).Cancel(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Driver_Cancel_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DriverServer).Cancel(ctx, req.(*CancelRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Driver_Load_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Sources)
 	if err := dec(in); err != nil {
@@ -853,6 +895,10 @@ var Driver_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Close",
 			Handler:    _Driver_Close_Handler,
+		},
+		{
+			MethodName: "Cancel",
+			Handler:    _Driver_Cancel_Handler,
 		},
 		{
 			MethodName: "Load",

@@ -1,0 +1,91 @@
+package plugin
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/plugin/pb"
+)
+
+// A call that makes an object must not be cancelled through gRPC, which would drop
+// a reply that is on its way, and the object with it. The program always waits
+// for the reply, in the background if its caller has gone, and the caller's context
+// crosses as this metadata and the Cancel call.
+const (
+	callKey    = "accel-call"    // a number that names the call to Cancel
+	timeoutKey = "accel-timeout" // nanoseconds, if there is a deadline
+)
+
+// create makes a call that returns a new object. If ctx ends first, the object is released when it comes.
+func create[Q any](ctx context.Context, d *remoteDevice, do method[Q], request Q) (driver.Handle, error) {
+	number := d.calls.Add(1)
+	md := metadata.Pairs(callKey, strconv.FormatUint(number, 10))
+	if deadline, ok := ctx.Deadline(); ok {
+		md.Set(timeoutKey, strconv.FormatInt(int64(time.Until(deadline)), 10))
+	}
+	var h driver.Handle
+	var err error
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		h, err = call[driver.Handle](metadata.NewOutgoingContext(context.Background(), md), d.conn, do, request)
+	}()
+	select {
+	case <-answered:
+		return h, err
+	case <-ctx.Done():
+	}
+	go func() {
+		d.cancel(number, answered)
+		if <-answered; err == nil {
+			_ = d.Release(context.Background(), h) // there is nobody left to tell
+		}
+	}()
+	return 0, ctx.Err()
+}
+
+// cancel ends a call's context in the plugin. It may overtake the call, and then tries again.
+func (d *remoteDevice) cancel(number uint64, answered <-chan struct{}) {
+	const pause = 5 * time.Millisecond
+	for {
+		found, err := call[bool](context.Background(), d.conn, d.conn.Cancel, &pb.CancelRequest{Call: number})
+		if found || err != nil {
+			return
+		}
+		select {
+		case <-answered:
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// create is the plugin's side of such a call. It gives do the caller's context.
+func (s *server) create(ctx context.Context, do func(context.Context, *served) (driver.Handle, error)) (*pb.Reply, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for _, number := range metadata.ValueFromIncomingContext(ctx, callKey) {
+		s.creating.Store(number, cancel)
+		defer s.creating.Delete(number)
+	}
+	for _, text := range metadata.ValueFromIncomingContext(ctx, timeoutKey) {
+		if left, err := strconv.ParseInt(text, 10, 64); err == nil {
+			bounded, stop := context.WithTimeout(ctx, time.Duration(left))
+			defer stop()
+			ctx = bounded
+		}
+	}
+	return onDevice(s, func(d *served) (driver.Handle, error) { return do(ctx, d) })
+}
+
+func (s *server) Cancel(_ context.Context, r *pb.CancelRequest) (*pb.Reply, error) {
+	cancel, found := s.creating.Load(strconv.FormatUint(r.GetCall(), 10))
+	if found {
+		cancel.(context.CancelFunc)()
+	}
+	return reply(found, nil)
+}
