@@ -69,6 +69,12 @@ func TestAProgramLeavesNothingHoweverItEnds(t *testing.T) {
 	}
 }
 
+func TestAPluginOutlastsASupervisorsSIGTERM(t *testing.T) {
+	dev := open(t, "sim")
+	require.NoError(t, syscall.Kill(dev.PID(), syscall.SIGTERM))
+	assert.NoError(t, roundTrip(t.Context(), dev, 1<<20, 1))
+}
+
 func TestAKilledPluginIsDeviceLostToEveryCall(t *testing.T) {
 	ctx := t.Context()
 	dev, neighbour := open(t, "probe"), open(t, "sim:1")

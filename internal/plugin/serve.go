@@ -55,7 +55,9 @@ func Serve(name string, d driver.Driver) {
 		os.Exit(2)
 	}
 	// A write to the log of a dead program must not end us before we have cleaned up.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// Nor must the SIGTERM that systemd and Slurm send to every process, while the
+	// program finishes its work. They are caught and not ignored, which children would inherit.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGTERM)
 
 	stdout, stderr := os.Stdout, os.Stderr
 	activity.Announce(stderr)
