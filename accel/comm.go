@@ -20,6 +20,10 @@ import (
 // Every rank must queue the same collectives in the same order. They run in that
 // order, on whichever streams. Once one has failed, so do all later ones: close
 // the communicator and its failed streams, and join a new one.
+//
+// Goroutines that share a communicator must hold one lock while they queue an
+// operation on all of its ranks. Otherwise the ranks' orders differ, and
+// operations of the same shape combine each other's data with no error.
 type Comm struct {
 	dev        *Device
 	rank, size int
@@ -34,6 +38,7 @@ type Comm struct {
 	released bool
 
 	aborted   atomic.Bool
+	abandoned atomic.Bool                  // a failed stream has skipped one of its commands
 	peerFault atomic.Pointer[status.Error] // why it was aborted for another rank's sake
 	number    atomic.Uint64                // operations queued so far
 

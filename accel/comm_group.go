@@ -78,11 +78,13 @@ func (g *localGroup) abortOthers(comm *Comm, why *status.Error) {
 // abortFor aborts a rank because of another. It does not wait, as that rank's device may hang.
 func (comm *Comm) abortFor(why *status.Error) {
 	if !comm.aborted.Load() && comm.peerFault.CompareAndSwap(nil, why) {
-		go func() {
-			if err := comm.abortInDriver(call{op: "abort"}); err != nil {
-				comm.dev.log.Warn("a communicator that lost a rank could not be aborted", "error", err)
-			}
-		}()
+		go comm.abortUnasked()
+	}
+}
+
+func (comm *Comm) abortUnasked() {
+	if err := comm.abortInDriver(call{op: "abort"}); err != nil {
+		comm.dev.log.Warn("a communicator that has failed could not be aborted", "error", err)
 	}
 }
 
@@ -110,21 +112,26 @@ func (comm *Comm) abortIfAlone() {
 	}
 }
 
-// abandonPeers frees the ranks in this program that would wait for commands that a failed stream skips.
-func abandonPeers(skipped iter.Seq[entry], cause error) {
-	var last *Comm
+// abandonPeers frees the ranks that would wait for commands that the failed stream skips.
+func (s *Stream) abandonPeers(skipped iter.Seq[entry], cause error) {
 	for e := range skipped {
-		if comm, ok := e.subject.(*Comm); ok && comm != last {
-			comm.abandon(cause)
-			last = comm
+		if comm, ok := e.subject.(*Comm); ok && !comm.abandoned.Swap(true) {
+			comm.abandon(point{s, e.seq}, cause)
 		}
 	}
 }
 
-func (comm *Comm) abandon(cause error) {
-	if !comm.aborted.Load() && comm.peerFault.Load() == nil { // or the others know why already
-		comm.group.abortOthers(comm, status.Errorf(status.Remote, "the stream of rank %d has failed: %v", comm.rank, cause))
+func (comm *Comm) abandon(skipped point, cause error) {
+	if comm.aborted.Load() || comm.peerFault.Load() != nil {
+		return // the others know why already
 	}
+	comm.group.abortOthers(comm, status.Errorf(status.Remote, "the stream of rank %d has failed: %v", comm.rank, cause))
+	// Only the driver can tell ranks in other programs. It has its turn first, since it may say why.
+	go func() {
+		skipped.stream.markThrough(skipped.seq)
+		_ = skipped.stream.timeline.wait(comm.dev.ctx, skipped.seq) // a device that has ended needs no abort
+		comm.abortUnasked()
+	}()
 }
 
 // explainFailure returns the real reason for a failure that came of an abort.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -359,21 +360,56 @@ func TestSixtyFourProcesses(t *testing.T) {
 type silent struct {
 	driver.Driver
 	skipping atomic.Bool
+	aborted  atomic.Bool
 }
 
 type silentDevice struct {
 	adapter.Device
-	skipping *atomic.Bool
+	of *silent
 }
 
 func (s *silent) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
 	d, err := adapter.Wrap(s.Driver).OpenWhole(ctx, index, o, lost)
-	return silentDevice{d, &s.skipping}, err
+	return silentDevice{d, s}, err
 }
 
 func (d silentDevice) Submit(stream driver.Handle, commands []driver.Command) {
-	if !d.skipping.Load() {
+	if !d.of.skipping.Load() {
 		d.Device.Submit(stream, commands)
+	}
+}
+
+func (d silentDevice) Abort(ctx context.Context, comm driver.Handle) error {
+	d.of.aborted.Store(true)
+	return d.Device.Abort(ctx, comm)
+}
+
+func newSilentRanks(t *testing.T, drivers []*silent) []rank {
+	return newRanksOn(t, len(drivers), func(i int) (*accel.Device, *accel.Stream) {
+		drv, err := accel.NewDriver("sim", drivers[i])
+		require.NoError(t, err)
+		dev, err := drv.Open(t.Context(), i)
+		require.NoError(t, err)
+		t.Cleanup(func() { require.NoError(t, dev.Close()) })
+		return dev, newStream(t, dev)
+	})
+}
+
+// Its peers may be in other programs, which only the driver reaches.
+func TestTheDriverIsToldToAbortWhatAFailedStreamSkips(t *testing.T) {
+	for _, queued := range []string{"before the failure", "after it"} {
+		drv := &silent{Driver: sim.Driver()}
+		r := newSilentRanks(t, []*silent{drv})[0]
+		release := hold(t, r.s)
+		failStream(t, r.s)
+		if queued == "after it" {
+			release()
+			require.Error(t, r.s.Sync(t.Context()))
+			require.False(t, drv.aborted.Load())
+		}
+		require.NoError(t, r.sum())
+		release()
+		require.Eventually(t, drv.aborted.Load, time.Minute, time.Millisecond, queued)
 	}
 }
 
@@ -397,14 +433,7 @@ func TestWorkOnAFailedStreamFreesTheRanksThatWaitForIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			drivers := []*silent{{Driver: sim.Driver()}, {Driver: sim.Driver()}}
-			ranks := newRanksOn(t, 2, func(i int) (*accel.Device, *accel.Stream) {
-				drv, err := accel.NewDriver("sim", drivers[i])
-				require.NoError(t, err)
-				dev, err := drv.Open(t.Context(), i)
-				require.NoError(t, err)
-				t.Cleanup(func() { require.NoError(t, dev.Close()) })
-				return dev, newStream(t, dev)
-			})
+			ranks := newSilentRanks(t, drivers)
 			var flags [2]*accel.Buffer[uint64]
 			eachRank(t, ranks, func(r rank) (err error) {
 				if flags[r.c.Rank()], err = accel.AllocSymmetric[uint64](t.Context(), r.c, 1); err != nil {

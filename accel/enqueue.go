@@ -59,7 +59,7 @@ func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command
 	// A failure that is reported later finds this command in the history.
 	if c.subject != nil {
 		if failed := s.timeline.errAt(end.seq); failed != nil {
-			abandonPeers(entry{call: c, seq: end.seq}.commands(), failed)
+			s.abandonPeers(entry{call: c, seq: end.seq}.commands(), failed)
 		}
 	}
 	if syncing {

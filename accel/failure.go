@@ -39,7 +39,7 @@ func (f *failure) explain() error {
 			d.fail(e)
 		} else {
 			_, skipped := f.stream.recall(f.seq)
-			abandonPeers(slices.Values(skipped), e)
+			f.stream.abandonPeers(slices.Values(skipped), e)
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()

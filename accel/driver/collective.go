@@ -101,9 +101,9 @@ func (o *Op) UnmarshalText(text []byte) error { return parseName(opNames, o, tex
 
 // Collective is this rank's part in an operation, on device memory. Commands of
 // one communicator are ordered, on whichever streams: a Wait separates those of
-// different streams. An operation with no elements still takes part. A stream
-// that skips one because it has failed aborts the communicator, so that the
-// other ranks do not wait for ever.
+// different streams. An operation with no elements still takes part. When a
+// failed stream has skipped one, package accel aborts the communicator, so that the
+// other ranks do not wait for ever. A driver that can tell them why may do so first.
 type Collective struct {
 	Comm Handle
 	// Number counts the communicator's operations on this rank, from 1, for
