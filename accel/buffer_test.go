@@ -78,6 +78,7 @@ func TestMisuseNamesItsCauseAndLeavesTheDeviceUsable(t *testing.T) {
 		"freed twice":          {freed.Free(), status.InvalidUsage, "was freed"},
 		"free of a view":       {b.Slice(0, 8).Free(), status.InvalidUsage, "view"},
 		"closed stream":        {b.Fill(closed, 0), status.InvalidUsage, "loader is closed"},
+		"text for a name":      {errOf(dev.Load(ctx, accel.Go("package k\n", "k.go"))), status.InvalidArgument, "the name comes first"},
 		"no source":            {errOf(dev.Load(ctx)), status.InvalidArgument, "no source"},
 	} {
 		t.Run(name, func(t *testing.T) { failsWith(t, test.err, test.code, test.words, "buffer_test.go:") })

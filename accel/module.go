@@ -3,6 +3,7 @@ package accel
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -99,6 +100,9 @@ func checkSources(src []Source) error {
 	}
 	var total int64
 	for _, s := range src {
+		if strings.Contains(s.Name, "\n") {
+			return invalid("a source's name has several lines: the name comes first, and then the text")
+		}
 		if s.Format == "" {
 			return invalid("the source %q has no format", s.Name)
 		}

@@ -22,6 +22,7 @@ func (p *pool) explainShortage(c call, err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	e := status.From(err)
+	e.Transient = e.Transient && c.bytes <= p.dev.info.MemoryBytes // or no wait would do
 	e.Text = strings.TrimPrefix(fmt.Sprintf("%s; asked for %s, with %s in use in %d buffers, %s cached, %s freed but still used by queued work, and %s free",
 		e.Text, bytesize.Format(c.bytes), bytesize.Format(p.stats.InUse), p.stats.Buffers,
 		bytesize.Format(p.stats.Cached), bytesize.Format(p.leaving), free), "; ")

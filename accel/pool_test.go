@@ -68,6 +68,9 @@ func TestOutOfMemoryGivesBackWaitsAndExplains(t *testing.T) {
 	e := failureOf(t, err, status.OutOfMemory, "SIM_ERROR_OUT_OF_MEMORY", "asked for 32 MiB, with 40 MiB in use in 2 buffers, 0 B cached",
 		"24 MiB free", "30 MiB at pool_test.go:", "10 MiB at setup_test.go:")
 	assert.NotContains(t, e.Error(), "\n")
+	assert.True(t, e.Transient)
+	_, err = accel.Alloc[uint8](dev, 65*mib)
+	assert.False(t, failureOf(t, err, status.OutOfMemory).Transient, "it is more than the device has")
 	require.NoError(t, large.Free())
 	alloc[uint8](t, dev, 32*mib)
 }

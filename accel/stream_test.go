@@ -10,6 +10,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/examples/kernels"
 )
 
 func TestAContextStopsTheWaitNotTheWork(t *testing.T) {
@@ -32,6 +33,19 @@ func TestAContextStopsTheWaitNotTheWork(t *testing.T) {
 		release()
 		assert.Equal(t, []int32{5}, read(t, s, b))
 	})
+}
+
+func TestATimeoutNamesAKernelAmongWhatHasNotEnded(t *testing.T) {
+	dev, s := open(t, "sim,fault=0:hang")
+	mod, err := dev.Load(t.Context(), kernels.Source("saxpy.go"))
+	require.NoError(t, err)
+	saxpy, err := mod.Kernel("Saxpy")
+	require.NoError(t, err)
+	x := alloc[float32](t, dev, 1)
+	require.NoError(t, x.Fill(s, 1))
+	require.NoError(t, s.Launch(saxpy, accel.Threads(1), 2, x, x))
+	require.NoError(t, x.Fill(s, 1))
+	failsWith(t, s.Sync(soon(t)), status.Timeout, "is in fill", "such as launch Saxpy at stream_test.go:")
 }
 
 func TestQueueingWaitsOnlyForItsOwnStream(t *testing.T) {

@@ -35,10 +35,17 @@ func explainWait(unfinished []entry) string {
 			break
 		}
 	}
-	if len(unfinished) == 1 {
-		return fmt.Sprintf("in %v", unfinished[0].recall())
+	// Commands end unseen until a Mark. A kernel is the likeliest not to have.
+	first, last := unfinished[0].recall(), unfinished[len(unfinished)-1].recall()
+	switch launch := slices.IndexFunc(unfinished, func(e entry) bool { return e.kind == driver.RunKernel }); {
+	case len(unfinished) == 1:
+		return fmt.Sprintf("in %v", first)
+	case len(unfinished) == 2:
+		return fmt.Sprintf("in %v or %v", first, last)
+	case launch > 0:
+		return fmt.Sprintf("in %v or one of the %d commands after it, such as %v", first, len(unfinished)-1, unfinished[launch].recall())
 	}
-	return fmt.Sprintf("in %v or one of the %d commands after it", unfinished[0].recall(), len(unfinished)-1)
+	return fmt.Sprintf("in %v or one of the %d commands after it", first, len(unfinished)-1)
 }
 
 // waitingTime is how long a timeout is put off to ask the driver about it.

@@ -143,10 +143,18 @@ func find(ctx context.Context, a address.Address) (driver.Driver, error) {
 	}
 	switch {
 	case command.Path == "":
-		return nil, status.Errorf(status.Unavailable, "there is no driver %q: import its package, or put %s in ACCEL_DRIVER_PATH or PATH; "+
-			"the drivers are %v", a.Driver, executablePrefix+a.Driver, Drivers())
+		return nil, status.Errorf(status.Unavailable, "there is no driver %q: import its package%s, or put %s in ACCEL_DRIVER_PATH or PATH; "+
+			"the drivers are %v", a.Driver, importHint(a.Driver), executablePrefix+a.Driver, Drivers())
 	case a.InProcess:
 		return nil, status.Errorf(status.Unavailable, "inprocess=1 needs the %s driver's package imported; there is only %s", a.Driver, command.Path)
 	}
 	return plugin.NewDriver(command), nil
+}
+
+// importHint returns the import that links one of this module's drivers, or "" for any other.
+func importHint(name string) string {
+	if !slices.Contains([]string{"sim", "cuda", "hip", "mlu"}, name) {
+		return ""
+	}
+	return ` (import _ "github.com/accelkit/accelkit/drivers/` + name + `")`
 }

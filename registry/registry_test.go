@@ -150,6 +150,13 @@ func TestLookupRefusesWhatItCanTellIsWrong(t *testing.T) {
 	assert.ErrorContains(t, err, "the keys are inprocess, sync, retry, stall, devices, memory, strict, algorithm, fault")
 }
 
+func TestADriverThatIsNotLinkedNamesItsImport(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	t.Setenv("ACCEL_DRIVER_PATH", "")
+	_, err := registry.Lookup("hip")
+	assert.ErrorContains(t, err, `import _ "github.com/accelkit/accelkit/drivers/hip"`)
+}
+
 func TestRegisterPanicsOnAProgrammingError(t *testing.T) {
 	for _, name := range []string{"sim", "auto", "Bad/Name"} {
 		assert.Panics(t, func() { registry.Register(name, sim.Driver()) }, name)

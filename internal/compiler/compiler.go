@@ -71,6 +71,9 @@ func checkSources(sources []driver.Source) error {
 		if s.Format != driver.FormatGo {
 			return status.Errorf(status.Unsupported, "%s is %s source; the formats taken are: %s", s.Name, s.Format, driver.FormatGo)
 		}
+		if len(s.Data) == 0 {
+			return status.Errorf(status.CompileFailed, "%s:1:1: the source is empty; a variable that is to hold it needs a //go:embed line", s.Name)
+		}
 		if size += len(s.Data); size > MaxSourceBytes {
 			return status.Errorf(status.CompileFailed, "%s:1:1: the source is over the size limit of %d MiB: split it into several modules",
 				s.Name, MaxSourceBytes>>20)
@@ -182,8 +185,20 @@ func (c *compiler) lowerKernels(files []*ast.File) {
 		}
 	}
 	if len(c.module.Kernels) == 0 {
-		panic(c.fail(files[0].Name.Pos(), "package %s has no kernel: write %s", files[0].Name.Name, kernelRule))
+		panic(c.fail(likeliestKernel(files), "package %s has no kernel: write %s", files[0].Name.Name, kernelRule))
 	}
+}
+
+// likeliestKernel returns the place of the first function that names a Thread, or else of the package clause.
+func likeliestKernel(files []*ast.File) token.Pos {
+	for _, file := range files {
+		for _, decl := range file.Decls {
+			if fn, ok := decl.(*ast.FuncDecl); ok && strings.Contains(types.ExprString(fn.Type), "Thread") {
+				return fn.Name.Pos()
+			}
+		}
+	}
+	return files[0].Name.Pos()
 }
 
 const kernelRule = "an exported function, not generic, whose first parameter is a kernel.Thread and that returns nothing"

@@ -163,8 +163,14 @@ func TestOtherSources(t *testing.T) {
 	require.ErrorContains(t, err, "the formats taken are: go")
 	_, err = compiler.Compile([]driver.Source{goSource("k.go", "")})
 	require.ErrorIs(t, err, status.CompileFailed)
+	require.ErrorContains(t, err, "//go:embed")
 	_, err = compiler.Compile([]driver.Source{goSource("k.go", "package k")})
 	assert.ErrorContains(t, err, "k.go:1:9: package k has no kernel")
+	_, err = compiler.Compile([]driver.Source{goSource("k.go", `package k
+import "github.com/accelkit/accelkit/accel/kernel"
+func helper() {}
+func K(t *kernel.Thread) {}`)})
+	assert.ErrorContains(t, err, "k.go:4:6: package k has no kernel")
 }
 
 // In each case, ‸ marks the place that the message must name.
