@@ -149,6 +149,45 @@ func TestScatteredWritesMeetOtherCommands(t *testing.T) {
 	assert.ErrorContains(t, found.StreamRace, "x[1985]")
 }
 
+// A line that has had a page to itself skips the other records, until somebody else comes.
+func TestALineSeesWhoHasJoinedItOnAPage(t *testing.T) {
+	whole := driver.Span{Memory: buffer, Size: pageBytes}
+	impatient, cancel := context.WithCancel(t.Context()) // so that rivals run at once
+	cancel()
+	for _, intruder := range []string{"another line", "another stream"} {
+		tracker := NewTracker()
+		tracker.AddMemory(buffer, whole.Size, true)
+		begin := func(h driver.Handle) func(line int32, element int64) *Finding {
+			s := tracker.AddStream(h, "")
+			s.Submit(1, status.Call{}, Use{whole, true})
+			c := s.Begin(impatient)
+			c.Lines = make([]status.Site, 2)
+			var g Group
+			g.Start(c)
+			v := g.Argument("x", whole, 4, false)
+			return func(line int32, element int64) *Finding {
+				require.Nil(t, v.Scatter(Op{Access: Access{line, Write}}, 0, element, []int64{0}))
+				return g.End()
+			}
+		}
+		write := begin(1)
+		for element := int64(0); element < pageBytes/4; element += 4 {
+			require.Nil(t, write(0, element))
+		}
+		require.NotNil(t, tracker.memories[buffer].page(0).shortCut.command)
+
+		if intruder == "another line" {
+			require.Nil(t, write(1, 1))
+		} else {
+			require.Nil(t, begin(2)(0, 1))
+		}
+		found := write(0, 1)
+		require.NotNil(t, found, intruder)
+		assert.Equal(t, intruder == "another stream", found.StreamRace != nil)
+		assert.Equal(t, intruder == "another line", found.Other.Line == 1)
+	}
+}
+
 // Each group makes one access to a busy page, mostly by the same line as the group before.
 func TestLoneAccessesAgreeWithTheDefinition(t *testing.T) {
 	const length = pageBytes / 4
