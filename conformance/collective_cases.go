@@ -14,7 +14,7 @@ import (
 
 var needsCollectives = []accel.Feature{accel.FeatureCollectives}
 
-// With one device these cases run on one rank, and leave out what takes two.
+// With one device these cases run on one rank, and those whose rule takes two are skipped.
 var collectiveCases = []testCase{
 	{"collective/operations", needsCollectives, everyOperationIsRight},
 	{"collective/reductions", needsCollectives, everyReductionIsRight},
@@ -111,6 +111,7 @@ func largeMessagesArriveWhole(t *trial) {
 }
 
 func allRanksGetTheSameFloats(t *trial) {
+	t.needDevices(2)
 	ranks := t.newTeam(4)
 	for _, n := range []int{101, 20011} {
 		results := make([][2][]float32, len(ranks))
@@ -150,7 +151,10 @@ func checkBarrier(t *trial, ranks team, barrier func(*accel.Stream, *accel.Comm)
 	}
 }
 
-func aBarrierWaitsForAll(t *trial) { checkBarrier(t, t.newTeam(3), accel.Barrier) }
+func aBarrierWaitsForAll(t *trial) {
+	t.needDevices(2)
+	checkBarrier(t, t.newTeam(3), accel.Barrier)
+}
 
 func transfersPairUpInOrder(t *trial) {
 	ranks := t.newTeam(3)
@@ -218,13 +222,11 @@ func splitCommunicatorsWork(t *trial) {
 }
 
 // stuck returns a team that has run one operation, and whose rank 0 waits in
-// its second for the others, or nil if there are none.
+// its second for the others.
 func (t *trial) stuck(n int) team {
+	t.needDevices(2)
 	ranks := t.newTeam(n)
 	t.wantWorking("a first all-reduce", ranks)
-	if len(ranks) == 1 {
-		return nil
-	}
 	t.must(ranks[0].sumSomething(t))
 	return ranks
 }
@@ -236,9 +238,6 @@ func (m member) sumSomething(t *trial) error {
 
 func aTimeoutNamesTheCollective(t *trial) {
 	ranks := t.stuck(2)
-	if ranks == nil {
-		return
-	}
 	ctx, cancel := context.WithTimeout(t.ctx, 4*blockedTime)
 	defer cancel()
 	e := t.wantCode("a wait for a collective that a rank has not queued", ranks[0].s.Sync(ctx), status.Timeout)
@@ -266,9 +265,6 @@ func (t *trial) freed(s *accel.Stream) error {
 
 func abortFreesWhatIsBlocked(t *trial) {
 	ranks := t.stuck(2)
-	if ranks == nil {
-		return
-	}
 	t.wantBlocked("a collective that a rank has not queued", t.record(ranks[0].s))
 	t.must(ranks[0].Abort())
 	t.wantCode("a wait for an aborted collective", t.freed(ranks[0].s), status.Canceled)
@@ -279,9 +275,6 @@ func abortFreesWhatIsBlocked(t *trial) {
 
 func survivorsOfALostRankGoOn(t *trial) {
 	ranks := t.stuck(3)
-	if ranks == nil {
-		return
-	}
 	survivors := ranks[:len(ranks)-1]
 	t.must(ranks[len(survivors)].Device().Close())
 	for _, m := range survivors[1:] {
@@ -295,9 +288,6 @@ func survivorsOfALostRankGoOn(t *trial) {
 
 func aSkippedCollectiveFreesItsPeers(t *trial) {
 	ranks := t.stuck(2)
-	if ranks == nil {
-		return
-	}
 	doomed := t.neighbour()
 	never := t.streamOn(doomed)
 	t.hold(never)

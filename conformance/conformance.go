@@ -2,13 +2,14 @@
 //
 // It checks a driver's behaviour, through package accel and so as programs meet
 // it. Each case gets a freshly opened device and a time limit, so one that
-// faults or hangs leaves the rest to run. A case is skipped only when the
-// device's Info says that a feature is absent, and that feature must then answer
-// Unsupported.
+// faults or hangs leaves the rest to run. A case is skipped for one of two
+// reasons: the device's Info says that a feature is absent, and that feature must
+// then answer Unsupported; or its rule takes more devices than the driver has.
 //
 // The cases need 64 MiB of device memory, and some allocate most of what is free
 // for a moment. Those that take several devices also open the driver's next few,
-// even if the address names one, so run the suite on an idle machine.
+// even if the address names one, so run the suite on an idle machine. Where they
+// run out, a Simulated device is opened several times at once.
 //
 // A case is named AREA/RULE, such as memory/fill. Later releases add cases, and
 // may find a bug that this one passes.
@@ -34,20 +35,24 @@ const defaultTimeout = time.Minute
 type Option func(*settings)
 
 type settings struct {
-	match    *regexp.Regexp
-	required []accel.Feature
-	timeout  time.Duration
-	progress func(result Result, done, total int)
+	match      *regexp.Regexp
+	required   []accel.Feature
+	requireAll bool
+	timeout    time.Duration
+	progress   func(result Result, done, total int)
 }
 
 // WithRun runs only the cases whose names match. It is an error if none does.
 func WithRun(match *regexp.Regexp) Option { return func(s *settings) { s.match = match } }
 
 // WithRequire makes it a failure, not a skip, for the device to lack these
-// features, which must be among [Features].
+// features, which must be among [Features]. A case may still be skipped for want of devices.
 func WithRequire(features ...accel.Feature) Option {
 	return func(s *settings) { s.required = append(s.required, features...) }
 }
+
+// WithRequireAll makes every skip a failure, whether for a feature or for want of devices.
+func WithRequireAll() Option { return func(s *settings) { s.requireAll = true } }
 
 // WithTimeout sets how long a case may take before it fails as hung. The default is a minute.
 func WithTimeout(d time.Duration) Option { return func(s *settings) { s.timeout = d } }

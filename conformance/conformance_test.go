@@ -22,7 +22,7 @@ func only(pattern string) conformance.Option { return conformance.WithRun(regexp
 
 func TestSim(t *testing.T) {
 	t.Parallel()
-	conformance.Test(t, "sim:1", conformance.WithRequire(conformance.Features()...))
+	conformance.Test(t, "sim:1", conformance.WithRequireAll())
 }
 
 func TestSimInProcessWithLittleMemory(t *testing.T) {
@@ -77,12 +77,30 @@ func TestAHungCaseTimesOutAndTheRestRun(t *testing.T) {
 func TestAPassSaysWhatItLeftOut(t *testing.T) {
 	t.Parallel()
 	asIfReal := register(declaring(func(info *driver.Info) { info.Simulated = false }))
-	report, err := conformance.Run(t.Context(), asIfReal+",devices=1,memory=64M", only("^(memory/(fill|past)|collective/abort)"))
+	report, err := conformance.Run(t.Context(), asIfReal+",devices=1,memory=64M", only("^(memory/(fill|past)|collective/split)"))
 	require.NoError(t, err)
 	require.Equal(t, 3, report.Passed, "%+v", report.Cases)
 	assert.Empty(t, report.Cases[0].Detail)
 	assert.Contains(t, report.Cases[1].Detail, "no room")
-	assert.Contains(t, report.Cases[2].Detail, "only 1 of this case's 2 ranks")
+	assert.Contains(t, report.Cases[2].Detail, "only 1 of this case's 3 ranks")
+}
+
+func TestARuleThatTakesTwoDevicesIsSkippedOnOne(t *testing.T) {
+	t.Parallel()
+	oneCard := register(declaring(func(info *driver.Info) { info.Simulated = false })) + ",devices=1"
+	cases := only("^(collective|symmetric)/(same-bits|barrier|timeout|lost-rank|failed-stream|sizes-disagree)$|^collective/abort")
+
+	report, err := conformance.Run(t.Context(), oneCard, cases, conformance.WithRequire(conformance.Features()...))
+	require.NoError(t, err)
+	require.Len(t, report.Cases, 8)
+	for _, c := range report.Cases {
+		assert.Equal(t, conformance.Skip, c.Outcome, c.Name)
+		assert.Contains(t, c.Detail, "needs 2 devices", c.Name)
+	}
+
+	report, err = conformance.Run(t.Context(), oneCard, cases, conformance.WithRequireAll())
+	require.NoError(t, err)
+	assert.Equal(t, len(report.Cases), report.Failed, "%+v", report.Cases)
 }
 
 func TestJUnitKeepsTextAsText(t *testing.T) {

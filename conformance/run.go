@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -20,17 +21,15 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 	defer cancel()
 	t := &trial{ctx: ctx, suite: s, listed: info}
 
-	var skipped string
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		defer t.catchPanic()
 		t.dev = t.open(info.Index)
 		t.info = t.dev.Info()
-		if skipped = t.absent(c.needs); skipped == "" {
-			t.stream = t.newStream()
-			c.run(t)
-		}
+		t.needFeatures(c.needs...)
+		t.stream = t.newStream()
+		c.run(t)
 	}()
 	stuck := false
 	select {
@@ -54,16 +53,17 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 		result.Outcome, result.Detail = Fail, fmt.Sprintf("hung for %v: %s", s.timeout, t.failure)
 	case t.failure != "":
 		result.Outcome, result.Detail = Fail, t.failure
-	case skipped != "":
-		result.Outcome, result.Detail = Skip, skipped
+	case t.skipped != "":
+		result.Outcome, result.Detail = Skip, t.skipped
 	default:
 		result.Outcome, result.Detail = Pass, t.leftOut
 	}
 	return result
 }
 
-// absent returns why a case must be skipped, or "".
-func (t *trial) absent(needs []accel.Feature) (why string) {
+// needFeatures skips the case on a device that lacks any of these.
+func (t *trial) needFeatures(needs ...accel.Feature) {
+	var why string
 	for _, f := range needs {
 		if t.info.Has(f) {
 			continue
@@ -82,5 +82,24 @@ func (t *trial) absent(needs []accel.Feature) (why string) {
 			why = lack
 		}
 	}
-	return why
+	if why != "" {
+		t.skip(why)
+	}
+}
+
+// needDevices skips a case that can check nothing of its rule on fewer than n devices.
+func (t *trial) needDevices(n int) {
+	if have := len(t.suite.all); have < n && !t.info.Simulated {
+		t.skip(fmt.Sprintf("the case needs %d devices, and the driver has %d", n, have))
+	}
+}
+
+func (t *trial) skip(why string) {
+	if t.suite.requireAll {
+		t.failf("required, but %s", why)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.skipped = why
+	runtime.Goexit()
 }

@@ -123,19 +123,19 @@ func aWaitEndsOnlyWhenItsComparisonHolds(t *trial) {
 }
 
 func aSymmetricBarrierWaitsForAll(t *trial) {
+	t.needDevices(2)
 	ranks := t.newTeam(3)
 	t.onEach(ranks, func(m member) { share(t, m, []int32{0}) })
 	checkBarrier(t, ranks, accel.SymmetricBarrier)
 }
 
 func differentSizesAreNamed(t *trial) {
+	t.needDevices(2)
 	t.onEach(t.newTeam(2), func(m member) {
-		if m.Size() > 1 {
-			_, err := accel.AllocSymmetric[int32](t.ctx, m.Comm, 100+m.Rank())
-			e := t.wantCode("allocating different sizes", err, status.InvalidUsage)
-			if !strings.Contains(e.Text, "rank 0 asked for 100") || !strings.Contains(e.Text, "rank 1 asked for 101") {
-				t.failf("got %q, want both ranks and both sizes named", e.Text)
-			}
+		_, err := accel.AllocSymmetric[int32](t.ctx, m.Comm, 100+m.Rank())
+		e := t.wantCode("allocating different sizes", err, status.InvalidUsage)
+		if !strings.Contains(e.Text, "rank 0 asked for 100") || !strings.Contains(e.Text, "rank 1 asked for 101") {
+			t.failf("got %q, want both ranks and both sizes named", e.Text)
 		}
 		want := slices.Repeat([]int32{7}, 100)
 		wantContents(t, "symmetric memory of one size", m.s, share(t, m, want), want)

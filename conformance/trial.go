@@ -24,6 +24,7 @@ type trial struct {
 
 	mu      sync.Mutex
 	failure string
+	skipped string
 	leftOut string
 	over    bool
 	devices []*accel.Device

@@ -34,7 +34,7 @@ and some open the driver's next few devices, even if --device names one.`,
 	deviceFlag(cmd, &address)
 	match := runFlag(cmd, "run only the cases whose names match this `regexp`")
 	cmd.Flags().StringSliceVar(&require, "require", nil,
-		fmt.Sprintf("fail, and do not skip, without these `features`: all, or some of %v", conformance.Features()))
+		fmt.Sprintf("fail, and do not skip, without these `features`: some of %v, or all, which allows no skip", conformance.Features()))
 	cmd.Flags().StringVar(&junit, "junit", "", "also write JUnit XML to this `file`")
 	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "how long a case may take before it counts as hung")
 
@@ -44,12 +44,12 @@ and some open the driver's next few devices, even if --device names one.`,
 			return badInput(err)
 		}
 		bar := a.progress(1, "conformance")
-		ran, err := conformance.Run(ctx, address,
-			conformance.WithRun(match), conformance.WithRequire(features(require)...), conformance.WithTimeout(timeout),
+		ran, err := conformance.Run(ctx, address, append(requirements(require),
+			conformance.WithRun(match), conformance.WithTimeout(timeout),
 			conformance.WithProgress(func(_ conformance.Result, done, total int) {
 				bar.ChangeMax(total)
 				_ = bar.Set(done) // fails only if stderr does
-			}))
+			}))...)
 		_ = bar.Finish()
 		report = *ran
 		a.printReport(&report)
@@ -63,15 +63,15 @@ and some open the driver's next few devices, even if --device names one.`,
 	})
 }
 
-func features(names []string) (features []accel.Feature) {
+func requirements(names []string) (opts []conformance.Option) {
 	for _, name := range names {
 		if name = strings.ToLower(strings.TrimSpace(name)); name == "all" {
-			features = append(features, conformance.Features()...)
+			opts = append(opts, conformance.WithRequireAll())
 		} else {
-			features = append(features, accel.Feature(name))
+			opts = append(opts, conformance.WithRequire(accel.Feature(name)))
 		}
 	}
-	return features
+	return opts
 }
 
 // writeJUnit adds a failed case for a run that was cut short, since what reads the file does not see the exit status.
