@@ -140,7 +140,7 @@ func (d modest) Info() driver.Info { return d.info }
 func (d modest) Submit(stream driver.Handle, commands []driver.Command) {
 	for _, c := range commands {
 		kind, op := c.Collective.Kind, c.Collective.Op
-		if c.Kind == driver.RunCollective &&
+		if c.Kind == driver.RunCollective && kind != driver.Exchange &&
 			(!slices.Contains(d.info.Collectives, kind) || op != 0 && !slices.Contains(d.info.Reductions[c.Collective.Type], op)) {
 			panic("asked for " + kind.String() + ", which was not declared")
 		}

@@ -34,6 +34,7 @@ func TestComposedCollectives(t *testing.T) {
 		"exchanges alone": {"^collective/[^t]", func(info *driver.Info) {
 			info.Collectives, info.Reductions = []driver.CollectiveKind{driver.Exchange}, nil
 		}},
+		"exchanges implied": {"^collective/send-receive", func(info *driver.Info) { info.Collectives, info.Reductions = nil, nil }},
 		"some sums and no float64": {"^collective/reductions", func(info *driver.Info) {
 			sums(info)
 			without(info, driver.FeatureFloat64)

@@ -29,8 +29,9 @@ type Info struct {
 	Missing map[Feature]string `json:"missing,omitempty"`
 	// Formats lists the kinds of Source that Load takes.
 	Formats []Format `json:"formats,omitempty"`
-	// Collectives lists the operations that the driver runs itself. It includes
-	// Exchange, from which package accel composes the others.
+	// Collectives lists the operations that the driver runs itself. Exchange
+	// is implied, listed or not: every Communicator runs it, and package accel
+	// composes the others from it.
 	Collectives []CollectiveKind `json:"collectives,omitempty"`
 	// Reductions lists the operators available for each element type. A driver
 	// lists those that it runs itself; package accel adds those that it composes.

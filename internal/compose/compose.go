@@ -14,8 +14,11 @@ import (
 // ScratchBytes is the size of a communicator's scratch buffer.
 const ScratchBytes = 16 << 20
 
-// Native reports whether a driver runs an operation itself.
+// Native reports whether a driver runs an operation itself. Every driver runs Exchange, listed or not.
 func Native(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
+	if kind == driver.Exchange {
+		return true
+	}
 	return slices.Contains(info.Collectives, kind) && (!kind.Reduces() || slices.Contains(info.Reductions[t], op))
 }
 
