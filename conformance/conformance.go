@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,7 +102,7 @@ func Test(t *testing.T, address string, opts ...Option) {
 				t.Run(c.name, func(t *testing.T) {
 					switch result := s.run(t.Context(), c, info); result.Outcome {
 					case Fail:
-						t.Error(result.Detail)
+						t.Error(strings.TrimSpace(result.Detail + "\n" + result.Output))
 					case Skip:
 						t.Skip(result.Detail)
 					}

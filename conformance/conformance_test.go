@@ -103,10 +103,19 @@ func TestARuleThatTakesTwoDevicesIsSkippedOnOne(t *testing.T) {
 	assert.Equal(t, len(report.Cases), report.Failed, "%+v", report.Cases)
 }
 
+func TestADriversPanicSaysWhere(t *testing.T) {
+	t.Parallel()
+	address := register(brokenDriver{command: func(*driver.Command) { panic("planted") }})
+	report, err := conformance.Run(t.Context(), address, only("^memory/fill$"))
+	require.NoError(t, err)
+	assert.Regexp(t, `^.*planted.* \(at conformance/conformance_test.go:\d+, called from conformance/broken_test.go:\d+\)$`, report.Cases[0].Detail)
+	assert.Contains(t, report.Cases[0].Output, "tampered.Submit")
+}
+
 func TestJUnitKeepsTextAsText(t *testing.T) {
 	const detail = "got <a> & \"b\"\n]]>"
 	report := conformance.Report{Failed: 1, Skipped: 1, Cases: []conformance.Result{
-		{Name: "a", Device: "sim:0", Outcome: conformance.Fail, Detail: detail + "\x00"},
+		{Name: "a", Device: "sim:0", Outcome: conformance.Fail, Detail: detail + "\x00", Output: detail},
 		{Name: "a", Device: "sim:1", Outcome: conformance.Skip, Detail: string(accel.FeatureKernels)},
 	}}
 	var text strings.Builder
@@ -116,6 +125,7 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 			Failures int `xml:"failures,attr"`
 			Failure  struct {
 				Message string `xml:"message,attr"`
+				Text    string `xml:",chardata"`
 			} `xml:"testcase>failure"`
 		} `xml:"testsuite"`
 	}
@@ -123,4 +133,5 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 	require.Len(t, doc.Suites, 2)
 	assert.Equal(t, 1, doc.Suites[0].Failures)
 	assert.Equal(t, detail+"\uFFFD", doc.Suites[0].Failure.Message)
+	assert.Equal(t, detail, doc.Suites[0].Failure.Text)
 }

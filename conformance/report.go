@@ -24,7 +24,10 @@ type Result struct {
 	Outcome Outcome `json:"result"`
 	// Detail is for a person: the rule that broke, the reason for a skip, or what
 	// a case that passed left out for want of devices or memory.
-	Detail  string  `json:"detail"`
+	Detail string `json:"detail"`
+	// Output is the lines behind a failure, if there are any: the stack of a panic, or
+	// what the plugin last printed before a fatal error or a timeout. Detail has the gist.
+	Output  string  `json:"output,omitempty"`
 	Seconds float64 `json:"seconds"`
 }
 
@@ -79,6 +82,7 @@ type junitCase struct {
 
 type junitMessage struct {
 	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
 }
 
 // WriteJUnit writes the report as JUnit XML, with a suite for each device.
@@ -92,10 +96,10 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		c := junitCase{Name: result.Name, Class: result.Device, Seconds: strconv.FormatFloat(result.Seconds, 'f', 3, 64)}
 		switch result.Outcome {
 		case Fail:
-			c.Failure = &junitMessage{result.Detail}
+			c.Failure = &junitMessage{result.Detail, result.Output}
 			suite.Failures++
 		case Skip:
-			c.Skipped = &junitMessage{result.Detail}
+			c.Skipped = &junitMessage{Message: result.Detail}
 			suite.Skipped++
 		}
 		suite.Tests++

@@ -39,7 +39,7 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 		case <-ended:
 		case <-time.After(unwindTime):
 			stuck = true
-			t.fail("it did not return")
+			t.fail("it did not return", "")
 		}
 	}
 	hung := ctx.Err() != nil
@@ -48,6 +48,7 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 	result := Result{Name: c.name, Device: info.ID, Seconds: time.Since(began).Seconds()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	result.Output = t.output
 	switch {
 	case t.failure != "" && hung:
 		result.Outcome, result.Detail = Fail, fmt.Sprintf("hung for %v: %s", s.timeout, t.failure)

@@ -20,3 +20,33 @@ func TestAFailedCaseFreesItsHostMemory(t *testing.T) {
 	require.Equal(t, "on purpose", result.Detail)
 	assert.Empty(t, host.Data())
 }
+
+func TestACasesPanicSaysWhere(t *testing.T) {
+	s, err := prepare(t.Context(), "sim:0,inprocess=1", nil)
+	require.NoError(t, err)
+	result := s.run(t.Context(), testCase{run: func(t *trial) { _ = t.suite.all[99] }}, s.targets[0])
+	assert.Regexp(t, `^panic: .* \(at conformance/run_test.go:\d+, called from conformance/run.go:\d+\)$`, result.Detail)
+}
+
+func TestTheClueInAPluginsOutput(t *testing.T) {
+	const crash = `SIGSEGV: segmentation violation
+goroutine 0 gp=0x1 m=3 mp=0x2 [idle]:
+goroutine 7 gp=0x3 m=3 mp=0x2 [syscall]:
+runtime.cgocall(0x4, 0x5)
+	runtime/cgocall.go:167 +0x4b fp=0x6 sp=0x7 pc=0x8
+github.com/ebitengine/purego.SyscallN(0x9, {0xa, 0x3, 0x3})
+	github.com/ebitengine/purego@v0.11.3/syscall.go:57 +0x1
+example.com/acme.(*card).launch(...)
+	/src/acme/card.go:12
+goroutine 1 gp=0xb m=nil [select]:
+main.main()
+	/src/acme/main.go:3 +0x1`
+	for output, want := range map[string]string{
+		"":                  "lost: no power",
+		"warm\nno power":    "lost: no power",
+		"warm\nfan stopped": "lost: no power (the plugin last printed: fan stopped)",
+		crash:               "lost: no power (at acme/card.go:12)",
+	} {
+		assert.Equal(t, want, withClue("lost: no power", output))
+	}
+}

@@ -1,11 +1,14 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/accelkit/accelkit/accel"
@@ -24,6 +27,7 @@ type trial struct {
 
 	mu      sync.Mutex
 	failure string
+	output  string // goes with failure
 	skipped string
 	leftOut string
 	over    bool
@@ -31,12 +35,18 @@ type trial struct {
 	buffers []interface{ Free() error }
 }
 
-func (t *trial) fail(text string) {
+// fail records the case's first failure, with the stack or the plugin's output that goes with it.
+func (t *trial) fail(text, output string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.failure == "" {
-		t.failure = text
+	if t.failure != "" {
+		return
 	}
+	// The first to notice that a driver has crashed may be another rank.
+	for _, dev := range t.devices {
+		output = cmp.Or(output, outputOf(dev.Err()))
+	}
+	t.failure, t.output = withClue(text, output), output
 }
 
 // leaveOut says what the case cannot check here, so that its pass claims no more than it showed.
@@ -54,13 +64,13 @@ func (t *trial) failed() bool {
 
 // failf says which rule broke, with what was got and what was wanted.
 func (t *trial) failf(format string, args ...any) {
-	t.fail(fmt.Sprintf(format, args...))
+	t.fail(fmt.Sprintf(format, args...), outputOf(args...))
 	runtime.Goexit()
 }
 
 func (t *trial) catchPanic() {
 	if r := recover(); r != nil {
-		t.fail(fmt.Sprint("panic: ", r))
+		t.fail(fmt.Sprint("panic: ", r), strings.TrimSpace(string(debug.Stack())))
 	}
 }
 
@@ -166,7 +176,7 @@ func (t *trial) cleanUp(stillRunning bool) {
 	for _, dev := range devices {
 		closing.Go(func() {
 			if err := dev.Close(); err != nil {
-				t.fail(err.Error())
+				t.fail(err.Error(), outputOf(err))
 			}
 		})
 	}
