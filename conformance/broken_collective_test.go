@@ -137,6 +137,13 @@ func declaring(change func(info *driver.Info)) brokenDriver {
 
 func (d modest) Info() driver.Info { return d.info }
 
+func (d modest) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
+	if !d.info.Has(driver.FeatureKernels) {
+		return 0, status.Errorf(status.Unsupported, "there is no compiler")
+	}
+	return d.sound.Load(ctx, sources)
+}
+
 func (d modest) Submit(stream driver.Handle, commands []driver.Command) {
 	for _, c := range commands {
 		kind, op := c.Collective.Kind, c.Collective.Op

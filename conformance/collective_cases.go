@@ -89,9 +89,10 @@ func largeMessagesArriveWhole(t *trial) {
 	spots := []int{0, n/2 - probe/2, n - 2*probe - 1, n - probe}
 	t.onEach(ranks, func(m member) {
 		b := alloc[uint8](t, m.Device(), n)
+		reduces := t.reduces(driver.AllReduce, driver.Uint8, accel.Max)
 		t.must(b.Fill(m.s, 0))
 		for i, at := range spots {
-			if i%m.Size() == m.Rank() {
+			if i%m.Size() == m.Rank() || !reduces {
 				t.must(b.Slice(at, at+probe).Write(t.ctx, m.s, noise(byte(i), probe)))
 			}
 		}
@@ -100,8 +101,10 @@ func largeMessagesArriveWhole(t *trial) {
 				wantContents(t, fmt.Sprintf("%s of %d bytes, at %d on rank %d", what, n, at, m.Rank()), m.s, b.Slice(at, at+probe), noise(byte(i), probe))
 			}
 		}
-		t.must(accel.AllReduce(m.s, m.Comm, b, b, accel.Max))
-		want("an all-reduce")
+		if reduces {
+			t.must(accel.AllReduce(m.s, m.Comm, b, b, accel.Max))
+			want("an all-reduce")
+		}
 		if m.Rank() > 0 {
 			t.must(b.Fill(m.s, 0))
 		}
@@ -111,6 +114,9 @@ func largeMessagesArriveWhole(t *trial) {
 }
 
 func allRanksGetTheSameFloats(t *trial) {
+	if !t.reduces(driver.AllReduce, driver.Float32, accel.Sum) {
+		t.needFeatures(accel.FeatureKernels)
+	}
 	t.needDevices(2)
 	ranks := t.newTeam(4)
 	for _, n := range []int{101, 20011} {
@@ -182,23 +188,32 @@ func transfersPairUpInOrder(t *trial) {
 		t.must(accel.Send(from.s, from.Comm, upload(t, from.s, noise(9, 999)), 0))
 		wantContents(t, "a message in which the other ranks take no part", to.s, b, noise(9, 999))
 	}
-	t.wantWorking("an all-reduce after sends and receives", ranks)
+	t.wantWorking("after sends and receives", ranks)
 }
 
 func operationsKeepTheirOrderAcrossStreams(t *trial) {
 	const rounds = 6
 	t.onEach(t.newTeam(2), func(m member) {
 		streams := []*accel.Stream{m.s, t.streamOn(m.Device()), t.streamOn(m.Device())}
-		b := upload(t, m.s, slices.Repeat([]int32{1}, 5000))
-		release, want := t.hold(m.s), int32(1)
+		// Each round works on what the one before left.
+		const n = 5000
+		b := upload(t, m.s, slices.Concat(slices.Repeat([]int32{1}, n), make([]int32, rounds*n)))
+		release, result, want := t.hold(m.s), b.Slice(0, n), int32(1)
 		var s *accel.Stream
 		for i := range rounds {
-			s, want = streams[i*(m.Rank()+1)%3], want*int32(m.Size())
-			t.must(accel.AllReduce(s, m.Comm, b, b, accel.Sum))
+			s = streams[i*(m.Rank()+1)%3]
+			if t.usualKind() == driver.AllReduce {
+				t.must(accel.AllReduce(s, m.Comm, result, result, accel.Sum))
+				want *= int32(m.Size())
+				continue
+			}
+			next := b.Slice((i+1)*n, (i+2)*n)
+			t.must(accel.Broadcast(s, m.Comm, next, result, i%m.Size()))
+			result = next
 		}
 		t.wantBlocked("an operation behind one on a held stream", t.record(s))
 		release()
-		wantContents(t, "sums queued on three streams in turn", s, b, slices.Repeat([]int32{want}, 5000))
+		wantContents(t, "operations queued on three streams in turn", s, result, slices.Repeat([]int32{want}, n))
 	})
 }
 
@@ -218,7 +233,7 @@ func splitCommunicatorsWork(t *trial) {
 		wantContents(t, "the ranks of a split communicator", m.s, all, want)
 		t.must(part.Close())
 	})
-	t.wantWorking("an all-reduce on a communicator that was split", ranks)
+	t.wantWorking("on a communicator that was split", ranks)
 }
 
 // stuck returns a team that has run one operation, and whose rank 0 waits in
@@ -226,14 +241,9 @@ func splitCommunicatorsWork(t *trial) {
 func (t *trial) stuck(n int) team {
 	t.needDevices(2)
 	ranks := t.newTeam(n)
-	t.wantWorking("a first all-reduce", ranks)
-	t.must(ranks[0].sumSomething(t))
+	t.wantWorking("on a new communicator", ranks)
+	t.contribute(ranks[0], t.usualKind())
 	return ranks
-}
-
-func (m member) sumSomething(t *trial) error {
-	b := upload(t, m.s, []int32{1})
-	return accel.AllReduce(m.s, m.Comm, b, b, accel.Sum)
 }
 
 func aTimeoutNamesTheCollective(t *trial) {
@@ -241,10 +251,10 @@ func aTimeoutNamesTheCollective(t *trial) {
 	ctx, cancel := context.WithTimeout(t.ctx, 4*blockedTime)
 	defer cancel()
 	e := t.wantCode("a wait for a collective that a rank has not queued", ranks[0].s.Sync(ctx), status.Timeout)
-	if !strings.Contains(e.Text, "all-reduce #2") || !strings.Contains(e.Text, "missing: rank 1") {
-		t.failf("got %q, want it to name all-reduce #2 and the missing rank 1", e.Text)
+	if name := t.usualKind().String() + " #2"; !strings.Contains(e.Text, name) || !strings.Contains(e.Text, "missing: rank 1") {
+		t.failf("got %q, want it to name %s and the missing rank 1", e.Text, name)
 	}
-	t.must(ranks[1].sumSomething(t))
+	t.contribute(ranks[1], t.usualKind())
 	t.onEach(ranks, func(m member) { t.sync(m.s) })
 }
 
@@ -253,7 +263,7 @@ func (t *trial) regroup(survivors team) {
 	for _, m := range survivors {
 		t.must(m.Close())
 	}
-	t.wantWorking("an all-reduce among the survivors", t.teamOf(survivors.devices()))
+	t.wantWorking("among the survivors", t.teamOf(survivors.devices()))
 }
 
 // freed waits for a stream that something should have set free, for less than the case may take.
@@ -268,7 +278,7 @@ func abortFreesWhatIsBlocked(t *trial) {
 	t.wantBlocked("a collective that a rank has not queued", t.record(ranks[0].s))
 	t.must(ranks[0].Abort())
 	t.wantCode("a wait for an aborted collective", t.freed(ranks[0].s), status.Canceled)
-	t.must(ranks[1].sumSomething(t))
+	t.contribute(ranks[1], t.usualKind())
 	t.wantCode("a collective whose peer has aborted", t.freed(ranks[1].s), status.Remote)
 	t.regroup(ranks)
 }
@@ -278,7 +288,7 @@ func survivorsOfALostRankGoOn(t *trial) {
 	survivors := ranks[:len(ranks)-1]
 	t.must(ranks[len(survivors)].Device().Close())
 	for _, m := range survivors[1:] {
-		t.must(m.sumSomething(t))
+		t.contribute(m, t.usualKind())
 	}
 	for _, m := range survivors {
 		t.wantCode("a collective whose peer's device has gone", t.freed(m.s), status.Remote)
@@ -291,9 +301,8 @@ func aSkippedCollectiveFreesItsPeers(t *trial) {
 	doomed := t.neighbour()
 	never := t.streamOn(doomed)
 	t.hold(never)
-	b := upload(t, ranks[1].s, []int32{1})
 	t.must(ranks[1].s.Wait(t.record(never)))
-	t.must(accel.AllReduce(ranks[1].s, ranks[1].Comm, b, b, accel.Sum))
+	t.contribute(ranks[1], t.usualKind())
 	t.must(doomed.Close())
 	if t.freed(ranks[1].s) == nil {
 		t.failf("a stream that waited for a closed device: got success, want a failure")
@@ -305,7 +314,7 @@ func closedCommunicatorsAreGone(t *trial) {
 	devices := t.ranks(2)
 	checkNoLeak(t, "a communicator", func() {
 		ranks := t.teamOf(devices)
-		t.wantWorking("an all-reduce", ranks)
+		t.wantWorking("on a new communicator", ranks)
 		t.onEach(ranks, func(m member) {
 			t.must(accel.Barrier(m.s, m.Comm))
 			t.must(m.Close())

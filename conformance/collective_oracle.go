@@ -250,7 +250,7 @@ func queueExercise[T accel.Element](x exercise, m member, dst, src *accel.Buffer
 }
 
 // check runs an exercise, and wants the result right and every other element as it was.
-// A reduction that Info does not list must be Unsupported.
+// A reduction that the device lacks must be Unsupported.
 func (a arithmetic[T]) check(t *trial, ranks team, x exercise) {
 	random := rand.New(rand.NewPCG(uint64(x.n), uint64(x.kind)))
 	draw := func(n int) []T {
@@ -275,8 +275,8 @@ func (a arithmetic[T]) check(t *trial, ranks team, x exercise) {
 		copy(want[srcAt:], input)
 		b := upload(t, m.s, want)
 		err := queueExercise(x, m, b.Slice(dstAt, dstAt+len(output)), b.Slice(srcAt, srcAt+len(input)))
-		if x.op != 0 && !slices.Contains(t.info.Reductions[a.elem], x.op) {
-			t.wantCode(what+", which Info does not list", err, status.Unsupported)
+		if x.op != 0 && !t.reduces(x.kind, a.elem, x.op) {
+			t.wantCode(what+", which by its Info the device lacks", err, status.Unsupported)
 			return
 		}
 		t.must(err)

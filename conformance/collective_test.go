@@ -34,6 +34,15 @@ func TestComposedCollectives(t *testing.T) {
 		"exchanges alone": {"^collective/[^t]", func(info *driver.Info) {
 			info.Collectives, info.Reductions = []driver.CollectiveKind{driver.Exchange}, nil
 		}},
+		"exchanges and no kernels": {"^collective/", func(info *driver.Info) {
+			info.Collectives, info.Reductions = []driver.CollectiveKind{driver.Exchange}, nil
+			without(info, driver.FeatureKernels)
+		}},
+		"only all-reduce and no kernels": {"^collective/reductions", func(info *driver.Info) {
+			sums(info)
+			info.Collectives = []driver.CollectiveKind{driver.AllReduce}
+			without(info, driver.FeatureKernels)
+		}},
 		"exchanges implied": {"^collective/send-receive", func(info *driver.Info) { info.Collectives, info.Reductions = nil, nil }},
 		"some sums and no float64": {"^collective/reductions", func(info *driver.Info) {
 			sums(info)

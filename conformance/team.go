@@ -1,7 +1,12 @@
 package conformance
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/compose"
 )
 
 // member is one rank of a case's communicator, with a stream of its own.
@@ -51,12 +56,47 @@ func (t *trial) onEach(ranks team, do func(m member)) {
 	})
 }
 
-// wantWorking checks that a communicator adds up its ranks.
-func (t *trial) wantWorking(what string, ranks team) {
-	t.onEach(ranks, func(m member) {
-		b := upload(t, m.s, []int32{int32(m.Rank()) + 1})
+// reduces reports whether the device has a reduction. Without the kernel for a
+// type, it has those that Info lists only in the operations that it runs itself.
+func (t *trial) reduces(kind driver.CollectiveKind, elem driver.Type, op accel.Op) bool {
+	return slices.Contains(t.info.Reductions[elem], op) &&
+		(slices.Contains(t.info.Collectives, kind) || compose.CanReduce(&t.info, elem))
+}
+
+// usualKind is the operation for a rule that holds of any: an all-reduce, or on
+// a device that has none, an all-gather, which needs no kernel.
+func (t *trial) usualKind() driver.CollectiveKind {
+	if t.reduces(driver.AllReduce, driver.Int32, accel.Sum) {
+		return driver.AllReduce
+	}
+	return driver.AllGather
+}
+
+// contribute queues a rank's part in an all-reduce or an all-gather, and returns its buffer and what that must come to hold.
+func (t *trial) contribute(m member, kind driver.CollectiveKind) (b *accel.Buffer[int32], want []int32) {
+	filled := func(n int) *accel.Buffer[int32] {
+		b := alloc[int32](t, m.Device(), n)
+		t.must(b.Fill(m.s, int32(m.Rank())+1)) // a write might wait for a stream that is blocked
+		return b
+	}
+	if kind == driver.AllReduce {
+		b = filled(1)
 		t.must(accel.AllReduce(m.s, m.Comm, b, b, accel.Sum))
-		wantContents(t, what, m.s, b, []int32{int32(m.Size() * (m.Size() + 1) / 2)})
+		return b, []int32{int32(m.Size() * (m.Size() + 1) / 2)}
+	}
+	for r := range m.Size() {
+		want = append(want, int32(r)+1)
+	}
+	b = filled(m.Size())
+	t.must(accel.AllGather(m.s, m.Comm, b, b.Slice(m.Rank(), m.Rank()+1)))
+	return b, want
+}
+
+// wantWorking checks that each rank of a communicator hears from all.
+func (t *trial) wantWorking(when string, ranks team) {
+	t.onEach(ranks, func(m member) {
+		b, want := t.contribute(m, t.usualKind())
+		wantContents(t, fmt.Sprintf("an %v %s", t.usualKind(), when), m.s, b, want)
 		t.must(b.Free())
 	})
 }

@@ -35,6 +35,8 @@ type Info struct {
 	Collectives []CollectiveKind `json:"collectives,omitempty"`
 	// Reductions lists the operators available for each element type. A driver
 	// lists those that it runs itself; package accel adds those that it composes.
+	// Composing takes a kernel, so without FeatureKernels an operator is available
+	// only in the operations that Collectives lists.
 	Reductions map[Type][]Op `json:"reductions,omitempty"`
 
 	// Error is why a listed device could not be queried.
