@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -59,6 +60,10 @@ var brokenCollectives = []brokenDriver{
 	}},
 	{name: "blames the wrong rank", caughtBy: "collective/timeout", device: func(d sound) driver.Device { return blamesItself{d} }},
 	{name: "refuses to abort", caughtBy: "collective/abort", device: func(d sound) driver.Device { return neverAborts{d} }},
+	{name: "takes an aborted exchange for a success", caughtBy: "collective/abort", device: swallowing(driver.Exchange)},
+	{name: "gathers from a lost rank", caughtBy: "collective/lost-rank", device: swallowing(driver.AllGather)},
+	{name: "joins without a deadline", caughtBy: "collective/join-timeout", timeout: 4 * time.Second,
+		device: func(d sound) driver.Device { return joinsForEver{d} }},
 	{name: "joins only once", caughtBy: "collective/lost-rank", device: func(d sound) driver.Device { return &joinsOnce{sound: d} }},
 	{name: "leaks communicators", caughtBy: "collective/no-leaks", device: leaking},
 
@@ -103,6 +108,45 @@ type neverAborts struct{ sound }
 
 func (neverAborts) Abort(context.Context, driver.Handle) error {
 	return status.Errorf(status.InvalidUsage, "the communicator is in use")
+}
+
+// swallows reports no failure once it has been given an operation of one kind.
+type swallows struct {
+	sound
+	kind  driver.CollectiveKind
+	given *atomic.Bool
+}
+
+func swallowing(kind driver.CollectiveKind) func(sound) driver.Device {
+	return func(d sound) driver.Device { return swallows{d, kind, new(atomic.Bool)} }
+}
+
+func (d swallows) Submit(stream driver.Handle, commands []driver.Command) {
+	if slices.ContainsFunc(commands, func(c driver.Command) bool { return c.Collective.Kind == d.kind }) {
+		d.given.Store(true)
+	}
+	d.sound.Submit(stream, commands)
+}
+
+func (d swallows) NewStream(ctx context.Context, o driver.StreamOptions, p driver.Progress) (driver.Handle, error) {
+	return d.sound.NewStream(ctx, o, silentProgress{p, d.given})
+}
+
+type silentProgress struct {
+	driver.Progress
+	silent *atomic.Bool
+}
+
+func (p silentProgress) Failed(seq uint64, err error) {
+	if !p.silent.Load() {
+		p.Progress.Failed(seq, err)
+	}
+}
+
+type joinsForEver struct{ sound }
+
+func (d joinsForEver) Join(ctx context.Context, id []byte, rank, size int) (driver.Handle, error) {
+	return d.sound.Join(context.WithoutCancel(ctx), id, rank, size)
 }
 
 type joinsOnce struct {

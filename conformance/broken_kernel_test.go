@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -34,6 +35,7 @@ var brokenKernels = []brokenDriver{
 
 	{name: "drops a compile error's position", caughtBy: "kernel/compile-errors", device: func(d sound) driver.Device { return vagueCompiler{d} }},
 	{name: "caches modules by name", caughtBy: "kernel/modules", device: func(d sound) driver.Device { return &cachesByName{sound: d} }},
+	{name: "leaks modules", caughtBy: "kernel/no-leaks", device: func(d sound) driver.Device { return &keepsModules{sound: d} }},
 	{name: "drops a fault's thread", caughtBy: "kernel/fault/divide", device: func(d sound) driver.Device { return vagueFaults{d} }},
 }
 
@@ -88,6 +90,24 @@ func (d *cachesByName) Load(ctx context.Context, sources []driver.Source) (drive
 		d.first = sources
 	}
 	return d.sound.Load(ctx, d.first)
+}
+
+type keepsModules struct {
+	sound
+	modules sync.Map
+}
+
+func (d *keepsModules) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
+	module, err := d.sound.Load(ctx, sources)
+	d.modules.Store(module, true)
+	return module, err
+}
+
+func (d *keepsModules) Release(ctx context.Context, h driver.Handle) error {
+	if _, isModule := d.modules.Load(h); isModule {
+		return nil
+	}
+	return d.sound.Release(ctx, h)
 }
 
 type vagueFaults struct{ sound }

@@ -3,6 +3,7 @@ package conformance_test
 import (
 	"context"
 	"math"
+	"time"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -37,6 +38,7 @@ var brokenMemory = []brokenDriver{
 		e.Fatal = true
 		return e
 	})},
+	{name: "closes without waiting", caughtBy: "device/close-with-running-work", device: closingEarly},
 	{name: "leaks objects", caughtBy: "device/no-leaks", device: leaking},
 	{name: "leaks memory", caughtBy: "device/free-memory", device: leaking},
 	{name: "keeps what the pool gives back", caughtBy: "pool/gives-back", device: leaking},
@@ -71,3 +73,34 @@ type leaky struct{ sound }
 func leaking(d sound) driver.Device { return leaky{d} }
 
 func (leaky) Release(context.Context, driver.Handle) error { return nil }
+
+// closesEarly is a slow device, whose Close leaves it to finish its queue.
+type closesEarly struct {
+	sound
+	queue chan func()
+}
+
+func closingEarly(d sound) driver.Device {
+	queue := make(chan func(), 1<<10)
+	go func() {
+		for do := range queue {
+			do()
+			time.Sleep(2 * time.Millisecond)
+		}
+		_ = d.Close() // nobody is left to tell
+	}()
+	return closesEarly{d, queue}
+}
+
+func (d closesEarly) Submit(stream driver.Handle, commands []driver.Command) {
+	for i := range commands {
+		var own [1]driver.Command
+		own[0].Set(&commands[i])
+		d.queue <- func() { d.sound.Submit(stream, own[:]) }
+	}
+}
+
+func (d closesEarly) Close() error {
+	close(d.queue)
+	return nil
+}

@@ -1,12 +1,14 @@
 package conformance_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -31,6 +33,8 @@ type brokenDriver struct {
 	// command changes each command on its way in, and device anything else. Either may be nil.
 	command func(c *driver.Command)
 	device  func(d sound) driver.Device
+	// timeout, if set, shortens a case that has to wait for the bug to show.
+	timeout time.Duration
 }
 
 func TestEachBrokenDriverIsCaught(t *testing.T) {
@@ -42,7 +46,8 @@ func TestEachBrokenDriverIsCaught(t *testing.T) {
 	) {
 		t.Run(broken.name, func(t *testing.T) {
 			t.Parallel()
-			report, err := conformance.Run(t.Context(), register(broken), only("^"+regexp.QuoteMeta(broken.caughtBy)+"$"))
+			report, err := conformance.Run(t.Context(), register(broken), only("^"+regexp.QuoteMeta(broken.caughtBy)+"$"),
+				conformance.WithTimeout(cmp.Or(broken.timeout, time.Minute)))
 			require.NoError(t, err)
 			require.Equal(t, 1, report.Failed, "%+v", report.Cases)
 			require.NotContains(t, report.Cases[0].Detail, "hung", "the case must see the bug, not just wait")

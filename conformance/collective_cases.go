@@ -2,10 +2,12 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/driver"
@@ -25,6 +27,7 @@ var collectiveCases = []testCase{
 	{"collective/order-across-streams", needsCollectives, operationsKeepTheirOrderAcrossStreams},
 	{"collective/split", needsCollectives, splitCommunicatorsWork},
 	{"collective/timeout", needsCollectives, aTimeoutNamesTheCollective},
+	{"collective/join-timeout", needsCollectives, aJoinEndsWithItsContext},
 	{"collective/abort", needsCollectives, abortFreesWhatIsBlocked},
 	{"collective/lost-rank", needsCollectives, survivorsOfALostRankGoOn},
 	{"collective/failed-stream", needsCollectives, aSkippedCollectiveFreesItsPeers},
@@ -258,12 +261,47 @@ func aTimeoutNamesTheCollective(t *trial) {
 	t.onEach(ranks, func(m member) { t.sync(m.s) })
 }
 
+// aJoinEndsWithItsContext sees the driver's own Join return only in process. A call to a plugin ends either way.
+func aJoinEndsWithItsContext(t *trial) {
+	t.needDevices(2)
+	devices := t.ranks(2)
+	// A join may compile kernels first, and the deadline must fall after that.
+	began := time.Now()
+	ranks := t.teamOf(devices)
+	patience := min(time.Since(began)*3/2+2*blockedTime, t.suite.timeout/8)
+	id, err := accel.NewCommID(t.ctx, t.dev)
+	t.must(err)
+	join := func(rank int) error {
+		ctx, cancel := context.WithTimeout(t.ctx, patience)
+		defer cancel()
+		comm, err := accel.Join(ctx, devices[rank], id, rank, 2)
+		return errors.Join(err, comm.Close())
+	}
+
+	ended := make(chan error, 1)
+	go func() {
+		defer t.catchPanic()
+		ended <- join(0)
+	}()
+	select {
+	case err := <-ended:
+		t.wantCode("a join that the other rank does not come to", err, status.Timeout)
+	case <-time.After(t.suite.timeout / 2):
+		t.failf("a join with a deadline of %v: got no return in %v", patience, t.suite.timeout/2)
+	}
+	t.wantWorking("on an earlier communicator, after a join timed out", ranks)
+	// A library that cannot be interrupted still waits, and would hold up Close. Any answer is right.
+	_ = join(1)
+}
+
 // regroup closes what is left of a communicator, and wants a new one of the same devices to work.
-func (t *trial) regroup(survivors team) {
+func (t *trial) regroup(survivors team) team {
 	for _, m := range survivors {
 		t.must(m.Close())
 	}
-	t.wantWorking("among the survivors", t.teamOf(survivors.devices()))
+	ranks := t.teamOf(survivors.devices())
+	t.wantWorking("among the survivors", ranks)
+	return ranks
 }
 
 // freed waits for a stream that something should have set free, for less than the case may take.
@@ -280,7 +318,14 @@ func abortFreesWhatIsBlocked(t *trial) {
 	t.wantCode("a wait for an aborted collective", t.freed(ranks[0].s), status.Canceled)
 	t.contribute(ranks[1], t.usualKind())
 	t.wantCode("a collective whose peer has aborted", t.freed(ranks[1].s), status.Remote)
-	t.regroup(ranks)
+	ranks = t.regroup(ranks)
+
+	// An all-reduce may be several exchanges, of which a later one fails for one that did not.
+	first := ranks[0]
+	t.must(accel.Recv(first.s, first.Comm, alloc[int32](t, t.dev, 1), 1))
+	t.wantBlocked("a receive that nobody sends to", t.record(first.s))
+	t.must(first.Abort())
+	t.wantCode("a wait for an aborted receive", t.freed(first.s), status.Canceled)
 }
 
 func survivorsOfALostRankGoOn(t *trial) {
@@ -293,7 +338,15 @@ func survivorsOfALostRankGoOn(t *trial) {
 	for _, m := range survivors {
 		t.wantCode("a collective whose peer's device has gone", t.freed(m.s), status.Remote)
 	}
-	t.regroup(survivors)
+	if ranks = t.regroup(survivors); len(ranks) == 1 {
+		ranks = t.newTeam(2)
+	}
+
+	// Unlike an all-reduce, an all-gather is never composed of more than one exchange.
+	t.contribute(ranks[0], driver.AllGather)
+	t.wantBlocked("an all-gather that a rank has not queued", t.record(ranks[0].s))
+	t.must(ranks[1].Device().Close())
+	t.wantCode("an all-gather whose peer's device went while it ran", t.freed(ranks[0].s), status.Remote)
 }
 
 func aSkippedCollectiveFreesItsPeers(t *trial) {

@@ -3,6 +3,8 @@ package conformance
 import (
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
@@ -15,6 +17,7 @@ var deviceCases = []testCase{
 	{name: "device/free-memory", run: freeMemoryFollowsAllocations},
 	{name: "device/no-leaks", run: releasedObjectsAreGone},
 	{name: "device/close-with-queued-work", run: closeAbandonsQueuedWork},
+	{name: "device/close-with-running-work", run: closeLetsGoOfHostMemory},
 }
 
 func infoIsSound(t *trial) {
@@ -109,4 +112,31 @@ func closeAbandonsQueuedWork(t *trial) {
 
 	s := t.streamOn(t.open(t.listed.Index))
 	wantContents(t, "on the reopened device", s, upload(t, s, noise(1, 100)), noise(1, 100))
+}
+
+// stillInUse keeps host buffers that a closed device may yet write to. Were one
+// unmapped, that write would end the program, and the report with it.
+var stillInUse sync.Map
+
+// closeLetsGoOfHostMemory tests the driver only in process. A plugin is killed once its driver has closed.
+func closeLetsGoOfHostMemory(t *trial) {
+	const size, rounds = 1 << 20, 250
+	host, err := accel.AllocHost[uint8](t.dev, size)
+	t.must(err)
+	stillInUse.Store(host, nil)
+	b := alloc[uint8](t, t.dev, size)
+	t.must(b.Fill(t.stream, 1))
+	t.must(accel.Copy(t.stream, host, b))
+	begun := t.record(t.stream)
+	for range rounds {
+		t.must(accel.Copy(t.stream, host, b))
+	}
+	t.must(begun.Sync(t.ctx))
+	t.must(t.dev.Close())
+
+	clear(host.Data())
+	time.Sleep(4 * blockedTime)
+	wantEqual(t, "a host buffer that was cleared after its device closed", host.Data(), make([]uint8, size))
+	stillInUse.Delete(host)
+	t.must(host.Free())
 }

@@ -22,6 +22,7 @@ func kernelCases() []testCase {
 		kernelCase("compile-errors", mistakesInSourceHaveAPosition),
 		kernelCase("formats", formatsAreRefusedOrChecked),
 		kernelCase("limits", theStatedLimitsHold),
+		kernelCase("no-leaks", closedModulesAreGone),
 	}
 	for _, suite := range testkernels.Suites() {
 		cases = append(cases, kernelCase(suite.Name, func(t *trial) {
@@ -47,7 +48,7 @@ func aFaultSaysWhere(t *trial, fault testkernels.Fault) {
 	t.must(t.stream.Launch(t.step(), accel.Threads(1), upload(t, t.stream, []int64{0}), 1))
 	err := t.run(module, l, l.Args)
 	t.must(fault.Check(err))
-	// Where the kernel reports the fault itself, no vendor's call fails, and there is no native status.
+	// Only in CUDA does a kernel that finds its own fault also trap. Elsewhere no vendor's call fails, so there may be no native status.
 	if status.From(err).Family != "" {
 		t.wantNative("the fault", err, status.KernelFault)
 	}
@@ -125,6 +126,16 @@ func modulesKeepTheirOwnKernels(t *trial) {
 		t.must(t.stream.Launch(t.kernel(module, "K"), accel.Groups(line(1), line(1)), b))
 	}
 	wantContents(t, "two modules with the same file and kernel names", t.stream, b, []int32{1, 2})
+}
+
+func closedModulesAreGone(t *trial) {
+	b := upload(t, t.stream, []int32{0})
+	checkNoLeak(t, "a module", func() {
+		module := t.load(tiny("x[0] = 1"))
+		t.must(t.stream.Launch(t.kernel(module, "K"), accel.Groups(line(1), line(1)), b))
+		t.sync(t.stream)
+		t.must(module.Close())
+	})
 }
 
 func argumentsAreCheckedFirst(t *trial) {
