@@ -42,6 +42,21 @@ func TestATableTranslates(t *testing.T) {
 	assert.ErrorIs(t, table.Errorf(0, "taken for a failure"), status.Internal)
 }
 
+func TestWrapGivesANativeStatus(t *testing.T) {
+	fault := status.Errorf(status.KernelFault, "k.go:3: %w", io.EOF)
+	fault.Advice = "Check the index."
+	e := table.Wrap(700, fault)
+	assert.EqualError(t, e, "kernel fault: CUDA error(700), CUDA_ERROR_ILLEGAL_ADDRESS: a bad address: k.go:3: EOF")
+	assert.Equal(t, fault.Advice, e.Advice)
+	assert.ErrorIs(t, e, io.EOF)
+	assert.Empty(t, fault.Family)
+
+	assert.True(t, table.Wrap(2, io.EOF).Transient)
+	for _, none := range []error{nil, (*status.Error)(nil)} {
+		assert.Equal(t, table.Err(700), error(table.Wrap(700, none)))
+	}
+}
+
 func TestOf(t *testing.T) {
 	for want, err := range map[status.Code]error{
 		status.OK:          nil,

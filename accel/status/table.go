@@ -1,6 +1,10 @@
 package status
 
-import "fmt"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+)
 
 // Table translates one family of native statuses, such as those of the CUDA driver API.
 type Table struct {
@@ -61,4 +65,17 @@ func (t *Table) Errorf(number int, format string, args ...any) *Error {
 		Text:      join(": ", row.Text, fmt.Sprintf(format, args...)),
 		Advice:    row.Advice,
 	}
+}
+
+// Wrap gives a failure that has no native status the one for a number, as
+// [Table.Errorf] would with err's text for the detail. It keeps err's advice, if it
+// has any, and its cause. The result is a failure even if err is nil.
+func (t *Table) Wrap(number int, err error) *Error {
+	if e, ok := errors.AsType[*Error](err); err == nil || ok && e == nil {
+		return t.Errorf(number, "")
+	}
+	cause := From(err)
+	e := t.Errorf(number, "%s", cause.Text)
+	e.Advice, e.cause = cmp.Or(cause.Advice, e.Advice), cause.cause
+	return e
 }

@@ -46,7 +46,7 @@ func withStatus(err error) error {
 		return nil
 	}
 	if number, ok := fabricStatuses[status.Of(err)]; ok {
-		return statuses.Errorf(number, "%s", status.From(err).Text)
+		return statuses.Wrap(number, err)
 	}
 	return err
 }

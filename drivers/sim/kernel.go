@@ -133,16 +133,8 @@ var kernelStatuses = map[status.Code]int{
 // kernelStatus gives an error of the compiler, the executor or strict mode its native status.
 func kernelStatus(err error) error {
 	number, ok := kernelStatuses[status.Of(err)]
-	if !ok {
+	if !ok || status.From(err).Family != "" {
 		return err
 	}
-	cause := status.From(err)
-	if cause.Family != "" {
-		return err
-	}
-	native := statuses.Errorf(number, "%s", cause.Text)
-	if cause.Advice != "" {
-		native.Advice = cause.Advice
-	}
-	return native
+	return statuses.Wrap(number, err)
 }

@@ -61,7 +61,7 @@ func readSlot(record []byte) (slot, bool) {
 
 // Fault returns the KernelFault in a record, which names the kernel, the Go line,
 // the thread and what went wrong. It returns nil if there is none, or if it
-// is another program's.
+// is another program's. It has no native status; [status.Table.Wrap] adds one.
 func (p *Program) Fault(record []byte) *status.Error {
 	s, ok := readSlot(record)
 	if !ok || s.Program != p.id || int(s.Kernel) >= len(p.Kernels) || s.Site-1 >= uint64(len(p.sites)) {
