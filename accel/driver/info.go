@@ -74,7 +74,8 @@ const (
 	FeatureAtomics Feature = "atomics"
 	// FeatureAtomics64: the same on 64-bit values.
 	FeatureAtomics64 Feature = "atomics64"
-	// FeatureHostAccess: a host buffer may be a kernel's argument.
+	// FeatureHostAccess: a host buffer may be a kernel's argument. A driver lists it
+	// if its kernels can read and write the memory given to Pin.
 	FeatureHostAccess Feature = "host-access"
 	// FeatureCollectives: the Device is a Communicator.
 	FeatureCollectives Feature = "collectives"

@@ -2,8 +2,8 @@
 // has a C compiler.
 //
 // A driver calls [Generate] and compiles the Program's Text with its Flags. To
-// launch a kernel, it passes the words from [Kernel.AppendArgs] as the entry's
-// one argument, a struct. When the work has ended or failed, it asks [Faulted]
+// launch a kernel, it passes the words from [Kernel.AppendArgs] to the entry, as
+// its [Dialect] says. When the work has ended or failed, it asks [Faulted]
 // whether a thread left a record of a fault, and [Program.Fault] for the error.
 //
 // The C has no undefined behaviour that the Go did not have, and gives the

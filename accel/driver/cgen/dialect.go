@@ -11,7 +11,8 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// Dialect is a kind of C. In each, an entry takes its argument struct by value.
+// Dialect is a kind of C. An entry takes the words of [Kernel.AppendArgs] as
+// one struct by value, except in Host, where it takes a pointer to them.
 type Dialect string
 
 const (
@@ -27,9 +28,12 @@ const (
 	BANG Dialect = "bang"
 	// Host is C11 for gcc or clang on a CPU, looped like BANG. An entry is
 	//
-	//	void Symbol(const void *args, uint32_t task, uint32_t tasks)
+	//	void Symbol(const void *words, uint32_t task, uint32_t tasks)
 	//
-	// to be called once for each task, on any threads.
+	// to be called once for each task, on any threads. The Program's Flags
+	// neither optimise nor link the math library, which must follow the source:
+	//
+	//	gcc -O2 -shared -fPIC FLAGS -o kernels.so kernels.c -lm
 	Host Dialect = "host"
 )
 

@@ -41,7 +41,7 @@ func Clear(t kernel.Thread, x []float32) { x[t.Index()] = 0 }
 	address := func(s driver.Span) uint64 { return bufferAddress + uint64(s.Offset) }
 	record := make([]byte, cgen.RecordSize)
 
-	// RunKernel: start the tasks, each with the words as its one argument.
+	// RunKernel: start the tasks, each as entry(&words[0], task, tasks).
 	words := k.AppendArgs(nil, launch, recordAddress, seq, address)
 	tasks := cgen.Tasks(launch, 16)
 
@@ -52,4 +52,19 @@ func Clear(t kernel.Thread, x []float32) { x[t.Index()] = 0 }
 
 	fmt.Printf("%s(%s []%v): %d tasks, given x: %t\n", k.Name, k.Params[0].Name, k.Params[0].Type, tasks, slices.Contains(words, bufferAddress))
 	// Output: Clear(x []float32): 2 tasks, given x: true
+}
+
+// What a driver adds to its Info. The limits but for SharedBytes are its device's own.
+func ExampleDialect() {
+	var info driver.Info
+	info.Features = append(info.Features, cgen.Host.Features()...)
+	info.Formats = []driver.Format{driver.FormatGo}
+	info.Limits = driver.Limits{
+		GroupThreads: 1024,
+		GroupSize:    kernel.Dim{X: 1024, Y: 1024, Z: 64},
+		Groups:       kernel.Dim{X: 1<<31 - 1, Y: 65535, Z: 65535},
+		SharedBytes:  cgen.Host.SharedBytes(),
+	}
+	fmt.Println(info.Features, info.Limits.SharedBytes)
+	// Output: [kernels float64 atomics atomics64] 1048576
 }
