@@ -279,7 +279,16 @@ func aJoinEndsWithItsContext(t *trial) {
 	}
 
 	ended := make(chan error, 1)
+	defer func() {
+		// A join that cannot be interrupted still waits, and would hold up Close. Any answer is right.
+		_ = join(1)
+		select {
+		case <-ended:
+		case <-time.After(unwindTime):
+		}
+	}()
 	go func() {
+		defer close(ended)
 		defer t.catchPanic()
 		ended <- join(0)
 	}()
@@ -290,8 +299,6 @@ func aJoinEndsWithItsContext(t *trial) {
 		t.failf("a join with a deadline of %v: got no return in %v", patience, t.suite.timeout/2)
 	}
 	t.wantWorking("on an earlier communicator, after a join timed out", ranks)
-	// A library that cannot be interrupted still waits, and would hold up Close. Any answer is right.
-	_ = join(1)
 }
 
 // regroup closes what is left of a communicator, and wants a new one of the same devices to work.
