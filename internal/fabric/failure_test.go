@@ -222,6 +222,16 @@ func TestAJoinThatGivesUpNamesTheMissingAndMayTryAgain(t *testing.T) {
 	}))
 }
 
+// Under -race this also shows that the node's files are not read as they close.
+func TestANodeThatClosesWhileItJoins(t *testing.T) {
+	for i := range 100 {
+		nodes, id := newNodes(t, 1)
+		time.AfterFunc(time.Duration(i)*5*time.Microsecond, nodes[0].Close)
+		_, err := nodes[0].Join(t.Context(), id, 0, 2, schedule.Auto)
+		assert.Contains(t, []status.Code{status.InvalidUsage, status.Remote}, status.Of(err), "%v", err)
+	}
+}
+
 // A rank's context can end, or its descriptors run out, just as the last rank comes.
 func TestARankThatGoesAfterItsWelcomeFailsTheOthers(t *testing.T) {
 	nodes, idBytes := newNodes(t, 2)

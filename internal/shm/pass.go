@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -15,8 +16,13 @@ var ErrNoFile = errors.New("no descriptor came with the message (too many open f
 
 // Send passes a file over a stream socket, with a message that is not empty.
 func Send(conn *net.UnixConn, message []byte, f *os.File) error {
-	_, _, err := conn.WriteMsgUnix(message, unix.UnixRights(int(f.Fd())), nil)
-	return err
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return err
+	}
+	// Unlike Fd, this keeps the number from being closed and reused meanwhile.
+	closed := raw.Control(func(fd uintptr) { _, _, err = conn.WriteMsgUnix(message, unix.UnixRights(int(fd)), nil) })
+	return cmp.Or(closed, err)
 }
 
 // Receive fills message and returns the file that [Send] passed with it.
