@@ -12,9 +12,10 @@
 // An interface here never gains a method.
 //
 // Errors are *status.Error values, made from the driver's own status.Table.
-// Running out of memory and a kernel's fault must carry a native status from a
-// table in [Description].Families; what no library reported, such as a bad
-// address key, may come from status.Errorf.
+// Running out of memory, and a kernel's fault that the vendor's library reported,
+// must carry a native status from a table in [Description].Families. What no
+// library reported, such as a bad address key or a fault that a Go kernel recorded
+// itself, may come from status.Errorf.
 //
 // Package queue gives streams to a driver whose calls block, package registry
 // publishes a driver, and package conformance tests it. The module in
