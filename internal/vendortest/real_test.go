@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"unsafe"
 
@@ -24,6 +25,14 @@ import (
 	"github.com/accelkit/accelkit/internal/testenv"
 )
 
+// Only under -race does a Go program run C's exit handlers, and those of HIP 6.3 sometimes crash.
+// A race still fails its test.
+func TestMain(m *testing.M) {
+	if code := m.Run(); os.Getenv("VENDORTEST_ALONE") != "" {
+		syscall.Exit(code)
+	}
+}
+
 // alone runs a test's body in a process of its own, since a library cannot be
 // unloaded and two releases of one do not mix. Any devices there are stay hidden.
 func alone(t *testing.T, env []string, body func()) {
@@ -34,7 +43,7 @@ func alone(t *testing.T, env []string, body func()) {
 	}
 	t.Parallel()
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
-	cmd.Env = append(os.Environ(), "VENDORTEST_ALONE=1", "GORACE=atexit_sleep_ms=0", "CUDA_VISIBLE_DEVICES=-1", "ROCR_VISIBLE_DEVICES=-1",
+	cmd.Env = append(os.Environ(), "VENDORTEST_ALONE=1", "CUDA_VISIBLE_DEVICES=-1", "ROCR_VISIBLE_DEVICES=-1",
 		"NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1", "NCCL_RAS_ENABLE=0", "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME=lo")
 	cmd.Env = append(cmd.Env, env...)
 	out, err := cmd.CombinedOutput()
