@@ -27,8 +27,8 @@ func Program(t testing.TB, name string) string {
 	return path
 }
 
-// MostlyCompilesC skips, under -short, a test whose time goes to a C compiler. CI
-// runs it once, and not again under the race detector.
+// MostlyCompilesC skips, under -short, a test whose time goes to a C compiler,
+// and in which the race detector has little to see.
 func MostlyCompilesC(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
