@@ -77,11 +77,11 @@ func (c *comm) barrier(stream uintptr) error {
 // combine issues an operation that has one source and one destination.
 func (s *stream) combine(c *comm, command *driver.Command) error {
 	op, calls := &command.Collective, c.calls
-	dst, err := s.dev.address(command.Dst)
+	dst, err := s.address(command.Dst)
 	if err != nil {
 		return err
 	}
-	src, err := s.dev.address(command.Src)
+	src, err := s.address(command.Src)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (s *stream) exchange(c *comm, transfers []driver.Transfer) error {
 				f = calls.Receive
 			}
 			var buffer uintptr
-			if buffer, err = s.dev.address(t.Buffer); err == nil {
+			if buffer, err = s.address(t.Buffer); err == nil {
 				number = f.Fast(buffer, uintptr(t.Buffer.Size), bytes, uintptr(t.Peer), c.native, s.native)
 			}
 		}

@@ -17,6 +17,8 @@ type issuer struct {
 	unreported bool   // there may be checkpoints that the watcher has not been given
 	hasWatcher bool
 	args       arguments
+	kernels    recent[*kernel]
+	addresses  recent[uintptr] // of memory
 }
 
 // issue is the issuing thread.

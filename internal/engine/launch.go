@@ -41,11 +41,9 @@ type nativeArguments struct {
 
 func (s *stream) launch(l *driver.Launch) error {
 	d, a := s.dev, &s.issuer.args
-	d.mu.RLock()
-	k := d.kernels[l.Kernel]
-	d.mu.RUnlock()
-	if k == nil {
-		return unknownHandle("a kernel", l.Kernel)
+	k, err := s.issuer.kernels.get(l.Kernel, func() (*kernel, error) { return d.findKernel(l.Kernel) })
+	if err != nil {
+		return err
 	}
 
 	a.err = nil
@@ -64,9 +62,18 @@ func (s *stream) launch(l *driver.Launch) error {
 	return d.runtime.Launch(&a.launch)
 }
 
+func (d *device) findKernel(h driver.Handle) (*kernel, error) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	if k := d.kernels[h]; k != nil {
+		return k, nil
+	}
+	return nil, unknownHandle("a kernel", h)
+}
+
 // locate returns the address of an argument, and keeps any error for launch.
 func (s *stream) locate(span driver.Span) uint64 {
-	address, err := s.dev.address(span)
+	address, err := s.address(span)
 	if a := &s.issuer.args; a.err == nil {
 		a.err = err
 	}

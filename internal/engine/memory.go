@@ -115,19 +115,22 @@ func (s *scratch) close(c *Calls) {
 func pointerTo(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // address returns where the device finds a span, which is 0 for one with no memory.
-func (d *device) address(span driver.Span) (uintptr, error) {
+func (s *stream) address(span driver.Span) (uintptr, error) {
 	if span.Memory == 0 {
 		return 0, nil
 	}
-	switch m := find[*memory](d, span.Memory); {
-	case m == nil:
-		return 0, unknownHandle("memory", span.Memory)
-	case m.address == 0:
-		return 0, status.Errorf(status.Unsupported,
-			"the device cannot address this host buffer, which the vendor did not pin: copy it to a device buffer")
-	default:
-		return m.address + uintptr(span.Offset), nil
-	}
+	base, err := s.issuer.addresses.get(span.Memory, func() (uintptr, error) {
+		switch m := find[*memory](s.dev, span.Memory); {
+		case m == nil:
+			return 0, unknownHandle("memory", span.Memory)
+		case m.address == 0:
+			return 0, status.Errorf(status.Unsupported,
+				"the device cannot address this host buffer, which the vendor did not pin: copy it to a device buffer")
+		default:
+			return m.address, nil
+		}
+	})
+	return base + uintptr(span.Offset), err
 }
 
 func (m *memory) bytes(span driver.Span) []byte { return m.host[span.Offset:][:span.Size] }
@@ -166,7 +169,7 @@ func (s *stream) copy(dst, src driver.Span) error {
 }
 
 func (s *stream) fill(dst driver.Span, value driver.Scalar) error {
-	address, err := s.dev.address(dst)
+	address, err := s.address(dst)
 	if err != nil || dst.Size == 0 {
 		return err
 	}
