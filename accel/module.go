@@ -32,6 +32,7 @@ const (
 	FormatCodeObject = driver.FormatCodeObject
 	FormatBANG       = driver.FormatBANG
 	FormatCNFatbin   = driver.FormatCNFatbin
+	FormatOpenCL     = driver.FormatOpenCL
 )
 
 // Go returns a file of Go kernels, which run on every driver. The name is for messages.

@@ -19,8 +19,22 @@ type Info struct {
 	// Arch is the target that kernels are compiled for, such as "sm_90".
 	Arch string `json:"arch"`
 	// Simulated devices are used only when named, never by "auto".
-	Simulated   bool  `json:"simulated"`
+	Simulated bool `json:"simulated"`
+	// CPU says that the device is the host's own processor. It too is used only when named.
+	CPU bool `json:"cpu"`
+	// Generic says that the driver serves many vendors, as OpenCL's does. The vendor's
+	// own driver may list the same card, with the same PCI address or UUID, and is preferred.
+	Generic bool `json:"generic"`
+
 	MemoryBytes int64 `json:"memory_bytes"`
+	// MaxBufferBytes, if not 0, is the most that one buffer can have. A larger one is OutOfMemory.
+	MaxBufferBytes int64 `json:"max_buffer_bytes"`
+
+	// These are where a device's float32 arithmetic falls short of what package kernel documents.
+	// FlushesSubnormals: a subnormal operand or result may be taken for zero.
+	FlushesSubnormals bool `json:"flushes_subnormals"`
+	// ApproximateDivision: a quotient or a square root may be 3 units in the last place out.
+	ApproximateDivision bool `json:"approximate_division"`
 
 	Limits   Limits    `json:"limits"`
 	Features []Feature `json:"features"`

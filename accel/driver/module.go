@@ -38,6 +38,7 @@ const (
 	FormatCodeObject Format = "code-object"
 	FormatBANG       Format = "bang"
 	FormatCNFatbin   Format = "cnfatbin"
+	FormatOpenCL     Format = "opencl"
 )
 
 // Source is a file of kernels.

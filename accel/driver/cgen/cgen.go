@@ -40,6 +40,8 @@ type Kernel struct {
 	SharedBytes int
 	// GroupThreads is the most threads in a group. The vendor's compiler may allow fewer.
 	GroupThreads int
+	// PrivateBytes is about what a thread's own arrays and structs take, those of its callees included.
+	PrivateBytes int
 
 	looped bool
 }
@@ -47,6 +49,16 @@ type Kernel struct {
 // Generate translates a module of Go files. A mistake in them is CompileFailed,
 // and what the dialect's devices lack is Unsupported, each with its Go line.
 func Generate(d Dialect, sources []driver.Source) (*Program, error) {
+	return generate(d, nil, sources)
+}
+
+// GenerateFor is [Generate] for one device, which may have less than its dialect
+// allows: fewer Features, less shared memory, smaller groups or ApproximateDivision.
+func GenerateFor(d Dialect, device driver.Info, sources []driver.Source) (*Program, error) {
+	return generate(d, &device, sources)
+}
+
+func generate(d Dialect, device *driver.Info, sources []driver.Source) (*Program, error) {
 	table, ok := dialects[d]
 	if !ok {
 		return nil, status.Errorf(status.InvalidArgument, "%q is not a dialect of C that cgen writes", d)
@@ -55,7 +67,7 @@ func Generate(d Dialect, sources []driver.Source) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return emit(table, module)
+	return emit(table.on(device), module)
 }
 
 // Kernel finds a kernel by its Go name, or returns InvalidArgument.
@@ -75,6 +87,7 @@ func (p *Program) Kernel(name string) (*Kernel, error) {
 // The device must be able to write [RecordSize] bytes at the address record. A
 // fault stores tag there, which can be any number that tells the driver which
 // launch this was. address gives the device's address of a buffer that is not empty.
+// In [OpenCL], each of these is an offset into the buffer that is passed beside the words.
 func (k *Kernel) AppendArgs(words []uint64, l *driver.Launch, record, tag uint64, address func(driver.Span) uint64) []uint64 {
 	words = append(words, record, tag)
 	if k.looped {

@@ -67,7 +67,7 @@ func TestRefusals(t *testing.T) {
 		code    status.Code
 		want    string
 	}{
-		"dialect": {"opencl", "", status.InvalidArgument, `"opencl"`},
+		"dialect": {"metal", "", status.InvalidArgument, `"metal"`},
 		"Go":      {cgen.HIP, "func K(t kernel.Thread) {\ngo K(t) }", status.CompileFailed, "k.go:4:1"},
 		"float64": {cgen.BANG, "func K(t kernel.Thread, x []float32) {\nx[0] = float32(float64(x[1]) / 3) }", status.Unsupported, `k.go:4:\d+: kernel K uses float64`},
 		"atomics": {cgen.BANG, "func K(t kernel.Thread, x []int32) { f(x) }\nfunc f(x []int32) { kernel.AtomicAdd(&x[0], 1) }", status.Unsupported, `k.go:4:\d+: kernel K uses atomic`},

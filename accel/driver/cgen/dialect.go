@@ -35,7 +35,18 @@ const (
 	//
 	//	gcc -O2 -shared -fPIC FLAGS -o kernels.so kernels.c -lm
 	Host Dialect = "host"
+	// OpenCL is OpenCL C 1.2, launched like CUDA. Its struct cannot hold pointers, so an entry is
+	//
+	//	__kernel void Symbol(words, __global void *record, __global void *slice, ...)
+	//
+	// with a buffer for each slice argument, or null for an empty one. A thread that
+	// faults writes its record and does no more, and its group stops at the next barrier.
+	// A kernel with a barrier takes [OpenCLReservedBytes] of local memory besides its SharedBytes.
+	OpenCL Dialect = "opencl"
 )
+
+// OpenCLReservedBytes is what a driver must take off a device's local memory, for Limits.SharedBytes.
+const OpenCLReservedBytes = 64
 
 // Features returns what Go kernels can do in the dialect.
 func (d Dialect) Features() []driver.Feature { return slices.Clone(dialects[d].features) }
@@ -45,27 +56,67 @@ func (d Dialect) SharedBytes() int { return dialects[d].sharedBytes }
 
 const (
 	maxGroupThreads = 1024
-	// maxParamBytes is what CUDA's 4 KiB of arguments leave after the launch's own words.
-	maxParamBytes = 4096 - 64
+	// cudaParamBytes is what CUDA's 4 KiB of arguments leave after the launch's own words.
+	cudaParamBytes = 4096 - 64
 	// warpScratchBytes is what a reduction or scan takes: 8 for each warp of 32.
 	warpScratchBytes = maxGroupThreads / 32 * 8
 )
 
+// model is how a dialect runs a group's threads, and how one that faults gets out.
+type model uint8
+
+const (
+	// trapping threads are the device's own, and one that faults ends there and then.
+	trapping model = iota
+	// looping has no threads: a task loops over a group's, from barrier to barrier. See frame.go.
+	looping
+	// masking threads are the device's own, and one that faults must still come to its group's barriers. See mask.go.
+	masking
+)
+
 // dialect is all that differs between dialects, with the C in its files under runtime.
 type dialect struct {
-	title       string
-	flags       []string
-	features    []driver.Feature
-	sharedBytes int
-	// frameBytes, if not 0, makes the dialect looped. It is the room for the
-	// variables that all of a group's threads keep across a barrier.
+	title string
+	model model
+	flags []string
+	// exactDivision is the flag without which the compiler's division and square root are approximate.
+	exactDivision string
+	features      []driver.Feature
+	sharedBytes   int
+	paramBytes    int
+	// frameBytes, in a looped dialect, is the room for the variables that all of a group's threads keep across a barrier.
 	frameBytes int
-	// entry is the head of an entry, given its symbol and its argument's type.
+	// addressSpaces says that each pointer has one, and that a struct cannot bring pointers into a kernel.
+	addressSpaces bool
+	// overloadsMath says that sqrt and its likes take a float32 too.
+	overloadsMath bool
+	// entry is the head of an entry, given its symbol and its parameters.
 	entry   string
 	runtime func() *template.Template
+
+	// These are set by on.
+	groupThreads int
+	// subject is what a refusal says is lacking something: the dialect or the device.
+	subject string
 }
 
-func (d dialect) looped() bool { return d.frameBytes != 0 }
+func (d dialect) looped() bool { return d.model == looping }
+func (d dialect) masked() bool { return d.model == masking }
+
+// on returns the dialect as a device has it, or with nil as the best device would.
+func (d dialect) on(device *driver.Info) dialect {
+	d.groupThreads, d.subject, d.flags = maxGroupThreads, d.title, slices.Clone(d.flags)
+	if d.exactDivision != "" && (device == nil || !device.ApproximateDivision) {
+		d.flags = append(d.flags, d.exactDivision)
+	}
+	if device != nil {
+		d.features = slices.DeleteFunc(slices.Clone(d.features), func(f driver.Feature) bool { return !device.Has(f) })
+		d.groupThreads = min(d.groupThreads, device.Limits.GroupThreads)
+		d.sharedBytes = min(d.sharedBytes, device.Limits.SharedBytes)
+		d.subject += " on this device"
+	}
+	return d
+}
 
 var everyFeature = []driver.Feature{driver.FeatureKernels, driver.FeatureFloat64, driver.FeatureAtomics, driver.FeatureAtomics64}
 
@@ -75,7 +126,8 @@ var dialects = map[Dialect]dialect{
 		flags:       []string{"--fmad=false", "-w"},
 		features:    everyFeature,
 		sharedBytes: 48 << 10,
-		entry:       `extern "C" __global__ void %s(%s args) {`,
+		paramBytes:  cudaParamBytes,
+		entry:       `extern "C" __global__ void %s(%s) {`,
 		runtime:     parseRuntime("threads", "cuda"),
 	},
 	HIP: {
@@ -83,28 +135,47 @@ var dialects = map[Dialect]dialect{
 		flags:       []string{"-O3", "-ffp-contract=off", "-fbracket-depth=2048", "-w"},
 		features:    everyFeature,
 		sharedBytes: 64 << 10,
-		entry:       `extern "C" __global__ void %s(%s args) {`,
+		paramBytes:  cudaParamBytes,
+		entry:       `extern "C" __global__ void %s(%s) {`,
 		runtime:     parseRuntime("threads", "hip"),
 	},
 	BANG: {
 		title: "BANG C",
+		model: looping,
 		flags: []string{"-O3"},
 		// Which types BANG C's atomics take, and whether it has double, is not confirmed.
 		features: []driver.Feature{driver.FeatureKernels},
 		// Both come out of a core's NRAM, which is 512 KiB or more.
 		sharedBytes: 128 << 10,
 		frameBytes:  256 << 10,
-		entry:       `extern "C" __mlu_global__ void %s(%s args) {`,
+		paramBytes:  cudaParamBytes,
+		entry:       `extern "C" __mlu_global__ void %s(%s) {`,
 		runtime:     parseRuntime("looped", "bang"),
 	},
 	Host: {
 		title:       "C11",
+		model:       looping,
 		flags:       []string{"-std=c11", "-ffp-contract=off"},
 		features:    everyFeature,
 		sharedBytes: 1 << 20,
 		frameBytes:  4 << 20,
-		entry:       "void %s(const void *words, u32 task, u32 tasks) {\n%s args;\nmemcpy(&args, words, sizeof args);",
+		paramBytes:  cudaParamBytes,
+		entry:       "void %s(const void *words, u32 task, u32 tasks) {\n%s;\nmemcpy(&args, words, sizeof args);",
 		runtime:     parseRuntime("looped", "host"),
+	},
+	OpenCL: {
+		title:         "OpenCL C",
+		model:         masking,
+		flags:         []string{"-cl-std=CL1.2", "-w"},
+		exactDivision: "-cl-fp32-correctly-rounded-divide-sqrt",
+		features:      everyFeature,
+		sharedBytes:   1 << 20,
+		// Every device takes 1 KiB of arguments, and the launch's own are three words.
+		paramBytes:    1024 - 24,
+		addressSpaces: true,
+		overloadsMath: true,
+		entry:         "__kernel void %s(%s) {",
+		runtime:       parseRuntime("masked", "opencl"),
 	},
 }
 
@@ -119,7 +190,7 @@ func parseRuntime(model, vendor string) func() *template.Template {
 }
 
 // admit refuses a kernel that needs what the dialect lacks.
-func (d dialect) admit(k *ir.Kernel) error {
+func (d dialect) admit(k *ir.Kernel, sharedBytes int) error {
 	uses := k.Func.Uses
 	for _, need := range []struct {
 		at           *ir.Pos
@@ -132,19 +203,27 @@ func (d dialect) admit(k *ir.Kernel) error {
 	} {
 		if need.at != nil && !slices.Contains(d.features, need.feature) {
 			return status.Errorf(status.Unsupported, "%s: kernel %s uses %s, which this driver does not have in %s; %s",
-				need.at, k.Name, need.what, d.title, need.advice)
+				need.at, k.Name, need.what, d.subject, need.advice)
 		}
 	}
-	if bytes := d.shared(k); bytes > d.sharedBytes {
+	if sharedBytes > d.sharedBytes {
+		at := uses.Collective
+		if len(k.Shared) > 0 {
+			at = &k.Shared[len(k.Shared)-1].Pos
+		}
 		return status.Errorf(status.Unsupported, "%s: kernel %s needs %d bytes of shared memory, and %s allows %d",
-			k.Shared[len(k.Shared)-1].Pos, k.Name, bytes, d.title, d.sharedBytes)
+			at, k.Name, sharedBytes, d.subject, d.sharedBytes)
 	}
 	return nil
 }
 
-func (d dialect) shared(k *ir.Kernel) int {
-	if k.Func.Uses.Collective != nil && !d.looped() {
-		return k.SharedBytes + warpScratchBytes
+// scratchBytes returns the shared memory that reductions and scans take, of values up to so many bytes wide.
+func (d dialect) scratchBytes(width int) int {
+	switch {
+	case width == 0 || d.looped():
+		return 0
+	case d.masked():
+		return (width*d.groupThreads + 7) &^ 7
 	}
-	return k.SharedBytes
+	return warpScratchBytes
 }

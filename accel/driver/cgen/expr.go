@@ -234,11 +234,11 @@ func (f *function) rightOperand(e *ir.Binary) operand {
 	switch {
 	case (e.Op == ir.Div || e.Op == ir.Rem) && e.T.IsInteger() && (!constant || c.Bits == 0):
 		y := f.once(e.Y)
-		f.printf("if (%s == 0) AK_FAULT(%d, 0, 0);", y.tight(), f.site(e.Pos, "integer divide by zero", 0))
+		f.printf("if (%s == 0) %s", y.tight(), f.fault("AK_FAULT", f.site(e.Pos, "integer divide by zero", 0), 0, 0))
 		return y
 	case (e.Op == ir.Shl || e.Op == ir.Shr) && e.Y.Type().IsSigned() && (!constant || c.Int64() < 0):
 		y := f.once(e.Y)
-		f.printf("if (%s < 0) AK_FAULT(%d, 0, 0);", y.tight(), f.site(e.Pos, "negative shift amount", 0))
+		f.printf("if (%s < 0) %s", y.tight(), f.fault("AK_FAULT", f.site(e.Pos, "negative shift amount", 0), 0, 0))
 		return y
 	}
 	return f.expr(e.Y)
@@ -266,6 +266,8 @@ func (f *function) logical(e *ir.Binary) operand {
 func (f *function) convert(e *ir.Convert) operand {
 	from, to, x := e.X.Type(), e.T, f.expr(e.X)
 	switch {
+	case to.Kind != ir.ScalarKind:
+		return apply(f.conversions[[2]*ir.Type{from, to}], x)
 	case !from.IsFloat() && !from.IsInteger():
 		return apply(f.library.use("from_"+f.typeName(from)), x)
 	case !to.IsFloat() && !to.IsInteger():
@@ -291,28 +293,45 @@ func (f *function) math(e *ir.Math) operand {
 	if t.IsInteger() {
 		return apply(f.library.use(name, f.typeName(t)), f.exprs(e.Args)...)
 	}
-	return apply(libm(name, f.typeName(t)), f.exprs(e.Args)...)
+	if t.Scalar == driver.Float32 && !f.overloadsMath {
+		name += "f"
+	}
+	return apply(name, f.exprs(e.Args)...)
 }
 
 func (f *function) index(e *ir.Index) operand {
-	var elems, length operand
+	x, i := f.element(e)
+	elems := member(x, "p")
+	if tagged(e) {
+		return apply("AK_LOAD", x, i)
+	} else if e.X.Type().Kind == ir.ArrayKind {
+		elems = member(x, "e")
+	}
+	return derive(fmt.Sprintf("%s[%s]", elems, i), false, elems, i)
+}
+
+// tagged reports whether e is in a slice that may be in either memory.
+func tagged(e *ir.Index) bool { return e.X.Type().Space == ir.EitherSpace }
+
+// element checks an index, and returns the slice or array with the index into it.
+func (f *function) element(e *ir.Index) (x, i operand) {
+	var length operand
 	c, constant := e.Index.(*ir.Const)
 	safe := f.source.NoBounds || f.proven[e]
 	if t := e.X.Type(); t.Kind == ir.SliceKind {
-		x := f.once(e.X)
-		elems, length = member(x, "p"), member(x, "len")
+		x = f.once(e.X)
+		length = member(x, "len")
 	} else {
-		elems, length = member(f.array(e.X), "e"), operand{text: strconv.Itoa(t.Len)}
+		x, length = f.array(e.X), operand{text: strconv.Itoa(t.Len)}
 		safe = safe || constant && c.Bits < uint64(t.Len)
 	}
-	var i operand
-	if safe {
-		i = f.expr(e.Index)
-	} else {
-		i = f.once(e.Index)
-		f.printf("AK_CHECK_INDEX(%d, %s, %s);", f.site(e.Pos, "index out of range [%d] with length %d", 2), i, length)
+	if safe && !tagged(e) {
+		return x, f.expr(e.Index)
 	}
-	return derive(fmt.Sprintf("%s[%s]", elems, i), false, elems, i)
+	if i = f.once(e.Index); !safe {
+		f.printf("%s", f.fault("AK_CHECK_INDEX", f.site(e.Pos, "index out of range [%d] with length %d", 2), i, length))
+	}
+	return x, i
 }
 
 // array returns an array that is in a variable, since C++ restricts indexing a temporary one.
@@ -340,7 +359,7 @@ func (f *function) reslice(e *ir.Reslice) operand {
 	low, high, limit := bound(e.Low, operand{text: "0"}), bound(e.High, member(x, "len")), bound(e.Max, member(x, "cap"))
 	check := func(given ir.Expr, bounds string, a, b operand) {
 		if given != nil && !f.source.NoBounds {
-			f.printf("AK_CHECK_BOUND(%d, %s, %s);", f.site(e.Pos, "slice bounds out of range "+bounds, 2), a, b)
+			f.printf("%s", f.fault("AK_CHECK_BOUND", f.site(e.Pos, "slice bounds out of range "+bounds, 2), a, b))
 		}
 	}
 	if e.Max == nil {
@@ -354,6 +373,9 @@ func (f *function) reslice(e *ir.Reslice) operand {
 	parts := []operand{member(x, "p"), high, limit}
 	if e.Low != nil {
 		parts = []operand{apply("AK_OFFSET", parts[0], low), infix(high, "-", low), infix(limit, "-", low)}
+	}
+	if e.T.Space == ir.EitherSpace {
+		parts = append(parts, apply("AK_OFFSET", member(x, "q"), low), member(x, "shared"))
 	}
 	return derive(f.literal(e.T, texts(parts)), false, parts...)
 }

@@ -26,20 +26,6 @@ type frame struct {
 	bytes int
 }
 
-// waits reports whether a thread can stop for the others inside s.
-func waits(s ir.Stmt) (found bool) {
-	ir.WalkStmts([]ir.Stmt{s}, func(s ir.Stmt) bool {
-		switch s := s.(type) {
-		case *ir.Barrier, *ir.Collective:
-			found = true
-		case *ir.Call:
-			found = found || s.Func.Uses.Barrier != nil
-		}
-		return !found
-	})
-	return found
-}
-
 // keep gives a variable a place in the frame.
 func (f *function) keep(v *ir.Var) string {
 	member := f.locals.local(v.Name)
@@ -57,7 +43,12 @@ func (f *function) resumePoint() int {
 
 // yield stops the thread until its group has come to the same place.
 func (f *function) yield(pos ir.Pos, what string) {
-	f.printAt(pos, "AK_YIELD(%d, %d);", f.resumePoint(), f.site(pos, "part of the group misses this "+what, 0))
+	f.printAt(pos, "AK_YIELD(%d, %d);", f.resumePoint(), f.missedSite(pos, what))
+}
+
+// missedSite returns the site of the fault that only some threads come to a barrier, or to what waits like one.
+func (f *function) missedSite(pos ir.Pos, what string) int {
+	return f.site(pos, "part of the group misses this "+what, 0)
 }
 
 // await calls a coroutine, and stops whenever that does.

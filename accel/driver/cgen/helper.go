@@ -33,6 +33,7 @@ func (l *library) use(name string, words ...string) string {
 	l.defined[h.Name] = true
 	if len(words) > 0 {
 		h.Of, h.T = words[0], words[len(words)-1]
+		h.Space = words[max(0, len(words)-2)]
 	}
 	var text strings.Builder
 	if err := l.templates.ExecuteTemplate(&text, name, h); err != nil && l.err == nil {
@@ -49,6 +50,8 @@ type helper struct {
 	Name string
 	// T is the type that it works on. Of is its other word: an operation, or a second type.
 	T, Of string
+	// Space is the word before T. In an atomic operation it is the address space, if the dialect has them.
+	Space string
 }
 
 // Use returns the name of another helper.
@@ -75,16 +78,6 @@ func (h helper) Wide() string {
 		return "u64"
 	}
 	return "u32"
-}
-
-// Libm returns the C library's name of a function of T.
-func (h helper) Libm(name string) string { return libm(name, h.T) }
-
-func libm(name, t string) string {
-	if t == "f32" {
-		return name + "f"
-	}
-	return name
 }
 
 // Combine returns the C for Of, which is add, min or max, of two values of T.

@@ -39,7 +39,7 @@ func counted(s *ir.Loop) *countedLoop {
 		case *ir.Declare:
 			l.written[s.Var] = true
 		case *ir.Assign:
-			l.written[assigned(s.Target)] = true
+			l.written[ir.Assigned(s.Target)] = true
 		default:
 			return nil
 		}
@@ -89,21 +89,6 @@ func increments(s ir.Stmt, v *ir.Var) bool {
 	return ok && step.Bits == 1
 }
 
-// assigned returns the variable that an assignment changes, or nil if it changes a slice's element.
-func assigned(target ir.Expr) *ir.Var {
-	switch e := target.(type) {
-	case *ir.Select:
-		return assigned(e.X)
-	case *ir.Index:
-		if e.X.Type().Kind == ir.ArrayKind {
-			return assigned(e.X)
-		}
-	case *ir.Var:
-		return e
-	}
-	return nil
-}
-
 // degree returns 0 if e is the same in every round, 1 if it is linear in the
 // counter, and otherwise more. An expression of degree 0 or 1 cannot fault.
 func (l *countedLoop) degree(e ir.Expr) int {
@@ -136,6 +121,19 @@ func (l *countedLoop) degree(e ir.Expr) int {
 	return other
 }
 
+// staysInRange returns the C that tests a linear index for so many rounds, from the counter's present value.
+func (f *function) staysInRange(e *ir.Index, counter *ir.Var, rounds string) string {
+	length := fmt.Sprint(e.X.Type().Len)
+	if e.X.Type().Kind == ir.SliceKind {
+		length = member(f.expr(e.X), "len").text
+	}
+	first, now := f.expr(e.Index), f.vars[counter.Index]
+	f.vars[counter.Index] = fmt.Sprintf("%s(%s, 1)", f.library.use("add", "i64"), now)
+	second := f.expr(e.Index)
+	f.vars[counter.Index] = now
+	return fmt.Sprintf("%s(%s, %s, %s, %s)", f.library.use("stays_in_range"), first, second, rounds, length)
+}
+
 // hoistChecks prints both copies of the loop.
 func (f *function) hoistChecks(s *ir.Loop, l *countedLoop) {
 	f.printf("{")
@@ -143,21 +141,10 @@ func (f *function) hoistChecks(s *ir.Loop, l *countedLoop) {
 	// No coroutine jumps into this scope.
 	jumped := f.jumped
 	f.jumped = false
-	counter := f.vars[l.counter.Index]
-	next := fmt.Sprintf("%s(%s, 1)", f.library.use("add", "i64"), counter)
-	limit := f.once(l.limit)
+	rounds := fmt.Sprintf("(u64)%s - (u64)%s", f.once(l.limit).tight(), f.vars[l.counter.Index])
 	var inRange []string
 	for _, e := range l.linear {
-		length := fmt.Sprint(e.X.Type().Len)
-		if e.X.Type().Kind == ir.SliceKind {
-			length = member(f.expr(e.X), "len").text
-		}
-		first := f.expr(e.Index)
-		f.vars[l.counter.Index] = next
-		second := f.expr(e.Index)
-		f.vars[l.counter.Index] = counter
-		inRange = append(inRange, fmt.Sprintf("%s(%s, %s, (u64)%s - (u64)%s, %s)",
-			f.library.use("stays_in_range"), first, second, limit.tight(), counter, length))
+		inRange = append(inRange, f.staysInRange(e, l.counter, rounds))
 	}
 
 	rest := *s

@@ -8,8 +8,8 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// function prints one function. Its results go out through pointers; in a looped
-// dialect it returns 0 at its end, AK_FAULTED, or the site where it waits.
+// function prints one function. Its results go out through pointers. Where threads cannot
+// trap it returns 0 at its end or AK_FAULTED, and in a looped dialect also the site where it waits.
 type function struct {
 	*emitter
 	source *ir.Func
@@ -29,6 +29,8 @@ type function struct {
 	targetText operand
 	// proven holds the indexes that were checked before the loop being printed.
 	proven map[*ir.Index]bool
+
+	masking maskState
 }
 
 // exit is the ways out of a loop or a block.
@@ -36,11 +38,13 @@ type exit struct {
 	id                 int
 	plainContinue      bool
 	broken, continuing bool // a goto needs the label
+	// These are the masks of threads that have left early, if there is a barrier inside.
+	breakMask, continueMask int
 }
 
-func (e *emitter) defineFunc(source *ir.Func) {
+func (e *emitter) defineFunc(source *ir.Func, isKernel bool) {
 	f := &function{emitter: e, source: source, locals: namer{}, vars: make([]string, len(source.Vars)), exits: map[ir.Stmt]*exit{}}
-	name := e.names.global("go", source.Name)
+	name, needs := e.names.global("go", source.Name), e.needsOf(source)
 	params := []string{"ak_thread t"}
 	if e.looped() && source.Uses.Barrier != nil {
 		f.frame = &frame{name: e.names.global("frame", source.Name)}
@@ -57,19 +61,28 @@ func (e *emitter) defineFunc(source *ir.Func) {
 		params = append(params, fmt.Sprintf("%s *result%d", e.typeName(t), i))
 	}
 
+	e.defineConversions(source)
 	e.printf(blank)
 	definition := f.reserve()
 	e.printAt(source.Pos, "AK_FUNC %s(%s) {", name, strings.Join(params, ", "))
 	jump := f.reserve()
-	f.list(source.Body, false)
-	if e.looped() && len(source.Results) == 0 {
+	waits := source.Uses.Barrier != nil
+	switch {
+	case e.masked() && waits:
+		f.maskedBody()
+	case e.masked() && isKernel && !needs.loops:
+		f.hoistGroupChecks()
+	default:
+		f.list(source.Body, false)
+	}
+	if e.masked() || e.looped() && len(source.Results) == 0 {
 		e.printf("return 0;")
 	}
 	e.printf("}")
 	if f.frame != nil {
 		e.lines[definition].text, e.lines[jump].text = f.frame.finish()
 	}
-	e.funcs = append(e.funcs, cFunc{name, f.frame})
+	e.funcs = append(e.funcs, cFunc{name, f.frame, needs})
 }
 
 // reserve holds a line's place, and returns its index.
@@ -100,13 +113,24 @@ func (f *function) declare(v *ir.Var) string {
 		f.keep(v)
 		return f.vars[v.Index]
 	}
+	if f.masking.declared[v] {
+		return f.vars[v.Index]
+	}
 	return f.local(v)
+}
+
+// fault returns a use of one of the macros that may fault, as a statement.
+func (f *function) fault(macro string, site int, a, b any) string {
+	if f.masked() {
+		return fmt.Sprintf("%s(%d, %v, %v, %s);", macro, site, a, b, f.leaveAfterFault())
+	}
+	return fmt.Sprintf("%s(%d, %v, %v);", macro, site, a, b)
 }
 
 // list prints statements. waitsAfter says that their scope holds a later wait.
 func (f *function) list(stmts []ir.Stmt, waitsAfter bool) {
 	lastWait := len(stmts) - 1
-	for !waitsAfter && lastWait >= 0 && (f.frame == nil || !waits(stmts[lastWait])) {
+	for !waitsAfter && lastWait >= 0 && (f.frame == nil || !ir.Waits(stmts[lastWait])) {
 		lastWait--
 	}
 	outer := f.jumped
@@ -123,14 +147,12 @@ func (f *function) stmt(s ir.Stmt) {
 		value := f.expr(s.Value)
 		f.printAt(s.Pos, "%s = %s;", f.declare(s.Var), value)
 	case *ir.Assign:
-		f.targetText, f.target = f.expr(s.Target), s.Target
-		f.printAt(s.Pos, "%s = %s;", f.targetText, f.expr(s.Value))
-		f.target = nil
+		f.assign(s)
 	case *ir.If:
 		f.printAt(s.Pos, "if (%s) {", f.expr(s.Cond))
 		f.branches(s)
 	case *ir.Loop:
-		if l := counted(s); l != nil && !f.source.NoBounds && !waits(s) {
+		if l := counted(s); l != nil && !f.source.NoBounds && !ir.Waits(s) {
 			f.hoistChecks(s, l)
 		} else {
 			f.forLoop(s)
@@ -142,28 +164,26 @@ func (f *function) stmt(s ir.Stmt) {
 		f.printf("}")
 		f.leave(x)
 	case *ir.Break:
-		if x := f.exits[s.Target]; s.Target == f.loop {
+		if x := f.exits[s.Target]; x.breakMask != 0 && !f.uniformity.Uniform(s) {
+			f.maskUntil(s.Pos, x.breakMask)
+		} else if s.Target == f.loop {
 			f.printAt(s.Pos, "break;")
 		} else {
 			x.broken = true
 			f.printAt(s.Pos, "goto break%d;", x.id)
 		}
 	case *ir.Continue:
-		if x := f.exits[s.Target]; s.Target == f.loop && x.plainContinue {
+		if x := f.exits[s.Target]; x.continueMask != 0 && !f.uniformity.Uniform(s) {
+			f.maskUntil(s.Pos, x.continueMask)
+		} else if s.Target == f.loop && x.plainContinue {
 			f.printAt(s.Pos, "continue;")
 		} else {
 			x.continuing = true
 			f.printAt(s.Pos, "goto continue%d;", x.id)
 		}
 	case *ir.Return:
-		for i, v := range s.Values {
-			f.printAt(s.Pos, "*result%d = %s;", i, f.expr(v))
-		}
-		if f.looped() {
-			f.printf("return 0;")
-		} else {
-			f.printf("return;")
-		}
+		f.storeResults(s)
+		f.leaveFunction(s)
 	case *ir.Call:
 		f.call(s)
 	case *ir.Atomic:
@@ -177,9 +197,38 @@ func (f *function) stmt(s ir.Stmt) {
 	case *ir.Collective:
 		f.collective(s)
 	case *ir.Panic:
-		f.printAt(s.Pos, "AK_FAULT(%d, 0, 0);", f.site(s.Pos, "panic: "+s.Text, 0))
+		f.printAt(s.Pos, "%s", f.fault("AK_FAULT", f.site(s.Pos, "panic: "+s.Text, 0), 0, 0))
 	default:
 		panic(fmt.Sprintf("cgen: no C for the statement %T", s))
+	}
+}
+
+func (f *function) assign(s *ir.Assign) {
+	if e, ok := s.Target.(*ir.Index); ok && tagged(e) {
+		x, i := f.element(e)
+		f.targetText, f.target = apply("AK_LOAD", x, i), e
+		f.printAt(s.Pos, "AK_STORE(%s, %s, %s);", x, i, f.once(s.Value))
+	} else {
+		f.targetText, f.target = f.expr(s.Target), s.Target
+		f.printAt(s.Pos, "%s = %s;", f.targetText, f.expr(s.Value))
+	}
+	f.target = nil
+}
+
+func (f *function) storeResults(s *ir.Return) {
+	for i, v := range s.Values {
+		f.printAt(s.Pos, "*result%d = %s;", i, f.expr(v))
+	}
+}
+
+func (f *function) leaveFunction(s *ir.Return) {
+	switch {
+	case f.masking.returnMask != 0 && !f.uniformity.Uniform(s):
+		f.maskUntil(s.Pos, f.masking.returnMask)
+	case f.model == trapping:
+		f.printf("return;")
+	default:
+		f.printf("return 0;")
 	}
 }
 
@@ -230,8 +279,9 @@ func (f *function) leave(x *exit) {
 func (f *function) forLoop(s *ir.Loop) {
 	x, outer := f.enter(s), f.loop
 	f.loop = s
+	poll := f.startPolling(s)
 	var cond operand
-	init := f.capture(func() { f.list(s.Init, f.frame != nil && waits(s)) })
+	init := f.capture(func() { f.list(s.Init, f.frame != nil && ir.Waits(s)) })
 	checks := f.capture(func() {
 		if s.Cond != nil {
 			cond = f.expr(s.Cond)
@@ -253,6 +303,7 @@ func (f *function) forLoop(s *ir.Loop) {
 		f.lines = append(f.lines, checks...)
 		f.printf("if (!%s) break;", cond.tight())
 	}
+	poll()
 	scope := f.reserve()
 	f.list(s.Body, false)
 	if x.continuing || !postFits {
@@ -290,7 +341,7 @@ func (f *function) call(s *ir.Call) {
 	callee, args := f.funcs[s.Func.Index], texts(f.exprs(s.Args))
 	var results []string
 	for _, v := range s.Results {
-		if declaration := f.declare(v); !f.jumped {
+		if declaration := f.declare(v); declaration != f.vars[v.Index] {
 			f.printf("%s;", declaration)
 		}
 		results = append(results, "&"+f.vars[v.Index])
@@ -299,11 +350,12 @@ func (f *function) call(s *ir.Call) {
 		f.await(s.Pos, callee, args, results)
 		return
 	}
-	format := "%s(%s);"
-	if f.looped() {
-		format = "if (%s(%s)) return AK_FAULTED;"
+	call := fmt.Sprintf("%s(%s)", callee.name, strings.Join(slices.Concat([]string{"t"}, args, results), ", "))
+	if f.model == trapping {
+		f.printAt(s.Pos, "%s;", call)
+	} else {
+		f.printAt(s.Pos, "if (%s) %s;", call, f.leaveAfterFault())
 	}
-	f.printAt(s.Pos, format, callee.name, strings.Join(slices.Concat([]string{"t"}, args, results), ", "))
 }
 
 var (
@@ -312,13 +364,29 @@ var (
 )
 
 func (f *function) atomic(s *ir.Atomic) {
-	t, target, value := f.typeName(s.Target.T), f.expr(s.Target), f.expr(s.Value)
+	x, i := f.element(s.Target)
+	values := []operand{f.expr(s.Value)}
+	words := []string{"compare_and_swap"}
 	if s.Op == ir.AtomicCompareAndSwap {
-		old := f.expr(s.Old)
-		f.printAt(s.Pos, "%s = %s(&%s, %s, %s);", f.declare(s.Result), f.library.use("compare_and_swap", t), target, old, value)
-		return
+		values = []operand{f.expr(s.Old), values[0]}
+	} else {
+		words = []string{"atomic", atomicNames[s.Op]}
 	}
-	f.printAt(s.Pos, "%s = %s(&%s, %s);", f.declare(s.Result), f.library.use("atomic", atomicNames[s.Op], t), target, value)
+	update := func(pointer string, space ir.Space) string {
+		words := slices.Clone(words)
+		if f.addressSpaces {
+			words = append(words, spaceNames[space])
+		}
+		helper := f.library.use(words[0], append(words[1:], f.typeName(s.Target.T))...)
+		return fmt.Sprintf("%s(&%s[%s], %s)", helper, member(x, pointer), i, strings.Join(texts(values), ", "))
+	}
+	var old string
+	if tagged(s.Target) {
+		old = fmt.Sprintf("%s ? %s : %s", member(x, "shared"), update("q", ir.SharedSpace), update("p", ir.DeviceSpace))
+	} else {
+		old = update("p", s.Target.X.Type().Space)
+	}
+	f.printAt(s.Pos, "%s = %s;", f.declare(s.Result), old)
 }
 
 func (f *function) collective(s *ir.Collective) {

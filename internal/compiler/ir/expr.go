@@ -127,6 +127,8 @@ type Binary struct {
 // truncates. To a float it rounds once, to nearest even. From a float to an integer
 // it drops the fraction and saturates at the limits of T, and a NaN gives 0.
 // A 16-bit float converts only to and from Float32.
+//
+// It also takes a value that holds slices to a type that differs only in having wider Spaces.
 type Convert struct {
 	T *Type
 	X Expr

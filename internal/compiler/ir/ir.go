@@ -12,7 +12,7 @@
 // && and ||. It may fault, though. If one statement could fault in several
 // places, any one of them may be reported.
 //
-// A module is never changed once it is built.
+// A module is never changed once it is built. A pass makes a new one, with a [Rewriter].
 package ir
 
 import (

@@ -17,6 +17,17 @@ const (
 	StructKind
 )
 
+// Space is the set of memories that a slice may refer to.
+type Space uint8
+
+// The front end leaves every Space 0. Once package opt has assigned them, 0 is for a slice that is always nil.
+const (
+	DeviceSpace Space = 1 << iota
+	SharedSpace
+	// EitherSpace is for a slice that carries a tag, since only the run can tell.
+	EitherSpace = DeviceSpace | SharedSpace
+)
+
 // Type is the type of a value. Within a module, equal types are the same pointer.
 // Go's int and uint are Int64 and Uint64, a named type is its underlying type,
 // and structs with the same field names and types are one type.
@@ -27,6 +38,8 @@ type Type struct {
 	// Elem is the element of an array, which is any type, or of a slice, which
 	// is a scalar other than Bool.
 	Elem *Type
+	// Space is set for SliceKind only.
+	Space Space
 	// Len is an array's length, at least 1.
 	Len int
 	// Fields are a struct's. There may be none.
@@ -74,7 +87,7 @@ func (t *Type) String() string {
 	case t.Kind == ScalarKind:
 		return t.Scalar.String()
 	case t.Kind == SliceKind:
-		return "[]" + t.Elem.String()
+		return [...]string{"", "device ", "shared ", "either "}[t.Space] + "[]" + t.Elem.String()
 	case t.Kind == ArrayKind:
 		return fmt.Sprintf("[%d]%s", t.Len, t.Elem)
 	case t.Name != "":

@@ -45,6 +45,50 @@ func Operands(s Stmt) []Expr {
 	return nil
 }
 
+// Declared returns the variables that s itself brings into scope.
+func Declared(s Stmt) []*Var {
+	switch s := s.(type) {
+	case *Declare:
+		return []*Var{s.Var}
+	case *Call:
+		return s.Results
+	case *Atomic:
+		return []*Var{s.Result}
+	case *Collective:
+		return []*Var{s.Result}
+	}
+	return nil
+}
+
+// Assigned returns the variable that an assignment to target changes, or nil if it changes a slice's element.
+func Assigned(target Expr) *Var {
+	switch e := target.(type) {
+	case *Select:
+		return Assigned(e.X)
+	case *Index:
+		if e.X.Type().Kind == ArrayKind {
+			return Assigned(e.X)
+		}
+	case *Var:
+		return e
+	}
+	return nil
+}
+
+// Waits reports whether a thread can stop for the rest of its group inside any of the statements.
+func Waits(list ...Stmt) (found bool) {
+	WalkStmts(list, func(s Stmt) bool {
+		switch s := s.(type) {
+		case *Barrier, *Collective:
+			found = true
+		case *Call:
+			found = found || s.Func.Uses.Barrier != nil
+		}
+		return !found
+	})
+	return found
+}
+
 // WalkExpr calls visit for e, unless it is nil, and if that returns true, for its operands in turn.
 func WalkExpr(e Expr, visit func(Expr) bool) {
 	if e == nil || !visit(e) {

@@ -1,0 +1,133 @@
+package cgen
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+)
+
+// defineEntry prints a kernel's argument struct, as Kernel.AppendArgs fills it,
+// and the function that the driver launches.
+func (e *emitter) defineEntry(index int, k *ir.Kernel) (*Kernel, error) {
+	f := e.funcs[k.Func.Index]
+	entry := &Kernel{
+		Name:         k.Name,
+		Symbol:       e.names.global("accel", k.Name),
+		Params:       k.Params,
+		SharedBytes:  k.SharedBytes + e.scratchBytes(f.collectiveWidth),
+		GroupThreads: e.groupThreads,
+		PrivateBytes: f.privateBytes,
+		looped:       e.looped(),
+	}
+	if err := e.admit(k, entry.SharedBytes); err != nil {
+		return nil, err
+	}
+	block := argBlock{emitter: e, names: namer{}}
+	e.printf(blank + "\ntypedef struct {\nak_launch launch;")
+	var values []string
+	for _, p := range k.Func.Params {
+		values = append(values, block.add(p.Name, p.T))
+	}
+	argsType := e.names.global("args", k.Name)
+	e.printf("} %s;", argsType)
+	if block.bytes > e.paramBytes {
+		return nil, status.Errorf(status.Unsupported, "%s: the parameters of kernel %s take %d bytes, and %s allows %d; pass a slice",
+			k.Func.Pos, k.Name, block.bytes, e.title, e.paramBytes)
+	}
+
+	params := argsType + " args"
+	if e.addressSpaces {
+		params = strings.Join(append([]string{params, "__global u8 *record"}, block.buffers...), ", ")
+	}
+	call := fmt.Sprintf("%s(%s)", f.name, strings.Join(append([]string{"t"}, values...), ", "))
+	e.printAt(k.Func.Pos, e.entry, entry.Symbol, params)
+	switch {
+	case e.masked():
+		e.startMaskedThread(index, k)
+		e.printf("%s;\nak_finish(t);", call)
+	case !e.looped():
+		e.printf("AK_THREAD(%d);\n%s;", index, call)
+	case f.frame == nil:
+		e.printf("AK_EACH_GROUP(%d) AK_EACH_THREAD if (%s) return;", index, call)
+	default:
+		entry.GroupThreads = min(entry.GroupThreads, e.frameBytes/f.frame.bytes)
+		if entry.GroupThreads == 0 {
+			return nil, status.Errorf(status.Unsupported, "%s: kernel %s keeps %d bytes of variables across a barrier, and %s allows a group %d",
+				k.Func.Pos, k.Name, f.frame.bytes, e.title, e.frameBytes)
+		}
+		e.printGroupLoop(index, f, values, entry.GroupThreads)
+	}
+	e.printf("}")
+	return entry, nil
+}
+
+// startMaskedThread declares the group's local memory, which only a kernel can, and the thread's state.
+func (e *emitter) startMaskedThread(index int, k *ir.Kernel) {
+	f := e.funcs[k.Func.Index]
+	e.printf("AK_THREAD(%d);", index)
+	for _, s := range k.Shared {
+		name := e.names.global("shared", s.Name)
+		e.printf("__local %s %s[%d];\nt->shared[%d] = %[2]s;", e.typeName(s.Elem), name, max(s.Len, 1), s.Index)
+	}
+	if bytes := e.scratchBytes(f.collectiveWidth); bytes > 0 {
+		e.printf("__local u64 scratch[%d];\nt->scratch = scratch;", bytes/8)
+	}
+	// A launch that follows a fault runs on what that left, and a loop might then never end.
+	if k.Func.Uses.Barrier != nil {
+		e.printf("__local u64 signals[3];\n%s(t, signals);", e.library.use("start_group"))
+	} else if f.loops {
+		e.printf("if (*AK_CLAIM) return;")
+	}
+}
+
+// argBlock is the members of an entry's argument struct, each in a word of its own.
+type argBlock struct {
+	*emitter
+	names namer
+	bytes int
+	// buffers are the entry's further parameters, where the struct cannot hold pointers.
+	buffers []string
+}
+
+// add prints the members for a parameter, and returns the C that puts it together again.
+func (b *argBlock) add(name string, t *ir.Type) string {
+	if t.Kind == ir.StructKind {
+		var fields []string
+		for _, f := range t.Fields {
+			fields = append(fields, b.add(name+" "+f.Name, f.Type))
+		}
+		return b.literal(t, fields)
+	}
+	member := b.names.local(name)
+	b.bytes += 8
+	if t.Kind == ir.SliceKind {
+		return b.addSlice(member, t)
+	}
+	typeName := b.typeName(t)
+	if t == ir.Bool {
+		typeName = "u8" // OpenCL leaves the size of a bool open
+	}
+	if size := t.Scalar.Size(); size < driver.Uint64.Size() {
+		b.printf("%s %s; u8 %[2]spad[%d];", typeName, member, 8-size)
+	} else {
+		b.printf("%s %s;", typeName, member)
+	}
+	return "args." + member
+}
+
+func (b *argBlock) addSlice(member string, t *ir.Type) string {
+	b.bytes += 8
+	elem, pointer, length := b.typeName(t.Elem), "args."+member, "args."+member+"len"
+	if b.addressSpaces {
+		b.bytes += 8
+		b.buffers = append(b.buffers, "__global u8 *"+member)
+		b.printf("u64 %soffset; i64 %[1]slen;", member)
+		pointer = fmt.Sprintf("(__global %s *)(%s + args.%[2]soffset)", elem, member)
+	} else {
+		b.printf("%s *%s; i64 %[2]slen;", elem, member)
+	}
+	return b.literal(t, []string{pointer, length, length})
+}
