@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/gpu"
@@ -34,7 +35,7 @@ const (
 // The shared memory is what a kernel can opt in to.
 var attributes = gpu.Attributes{GroupThreads: 1, GroupSizeX: 2, GroupsX: 5, WarpSize: 10, CanMapHost: 19, SharedBytes: 97}
 
-// api is libcuda, loaded. It implements engine.Runtime.
+// api is libcuda, loaded. It implements cudalike.Bindings.
 type api struct {
 	gpu.Runtime
 	loadModule, setAttribute native.Func
@@ -144,8 +145,8 @@ func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
 	return module, a.Check(a.loadModule, number)
 }
 
-func (a *api) Function(device, module uintptr, name string) (function uintptr, k driver.Kernel, err error) {
-	if function, k, err = a.Runtime.Function(device, module, name); err != nil {
+func (a *api) Function(device, module uintptr, name string, generated *cgen.Kernel) (function uintptr, k driver.Kernel, err error) {
+	if function, k, err = a.Runtime.Function(device, module, name, generated); err != nil {
 		if e := status.From(err); e.Number == gpu.ErrorNotFound {
 			e.Text = a.listKernels(module) + e.Text
 			err = e

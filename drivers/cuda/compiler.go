@@ -8,15 +8,16 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/cudalike"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
-// compiler is NVRTC, loaded. It implements engine.Compiler.
+// compiler is NVRTC, loaded. It implements engine.CompilerLibrary.
 type compiler struct {
-	engine.CompilerCalls
-	cubin, ptx           engine.Output
+	cudalike.CompilerCalls
+	cubin, ptx           cudalike.Output
 	archCount, listArchs native.Func
 	// archs are the architectures that it knows, such as 90 for sm_90, in ascending order.
 	archs []int32

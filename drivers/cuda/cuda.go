@@ -12,6 +12,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
+	"github.com/accelkit/accelkit/internal/cudalike"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/nccl"
@@ -33,8 +34,8 @@ func Driver() driver.Driver {
 		Language: driver.FormatCUDA,
 		Images:   []driver.Format{driver.FormatPTX, driver.FormatCubin, driver.FormatFatbin},
 
-		Runtime:     func(o driver.Options) (engine.Runtime, error) { return loadRuntime(o) },
-		Compiler:    func(o driver.Options) (engine.Compiler, error) { return loadCompiler(o) },
+		Runtime:     func(o driver.Options) (engine.Runtime, error) { return cudalike.Runtime(loadRuntime(o)) },
+		Compiler:    func(o driver.Options) (engine.CompilerLibrary, error) { return loadCompiler(o) },
 		Collectives: func(o driver.Options) (engine.Collectives, error) { return nccl.Load(collectivesSearch(o), ncclStatus) },
 		Symmetric: func(o driver.Options) (engine.Symmetric, error) {
 			return nvshmem.Load(symmetricSearch(o), nvshmemStatus)

@@ -28,7 +28,7 @@ var layouts = map[string]layout{
 	"hipGetDeviceProperties":      {size: 792, archName: 396},
 }
 
-// api is the HIP runtime, loaded. It implements engine.Runtime.
+// api is the HIP runtime, loaded. It implements cudalike.Bindings.
 type api struct {
 	gpu.Runtime
 	properties, loadModule native.Func

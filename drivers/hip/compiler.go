@@ -7,15 +7,16 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/cudalike"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
-// compiler is hipRTC, loaded. It implements engine.Compiler.
+// compiler is hipRTC, loaded. It implements engine.CompilerLibrary.
 type compiler struct {
-	engine.CompilerCalls
-	code engine.Output
+	cudalike.CompilerCalls
+	code cudalike.Output
 	// archs are the architectures that it knows, such as "gfx90a", or nil if there is no telling.
 	archs []string
 }

@@ -9,6 +9,7 @@ package hip
 import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
+	"github.com/accelkit/accelkit/internal/cudalike"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/nccl"
@@ -29,8 +30,8 @@ func Driver() driver.Driver {
 		Language: driver.FormatHIP,
 		Images:   []driver.Format{driver.FormatCodeObject},
 
-		Runtime:     func(o driver.Options) (engine.Runtime, error) { return loadRuntime(o) },
-		Compiler:    func(o driver.Options) (engine.Compiler, error) { return loadCompiler(o) },
+		Runtime:     func(o driver.Options) (engine.Runtime, error) { return cudalike.Runtime(loadRuntime(o)) },
+		Compiler:    func(o driver.Options) (engine.CompilerLibrary, error) { return loadCompiler(o) },
 		Collectives: func(o driver.Options) (engine.Collectives, error) { return nccl.Load(collectivesSearch(o), rcclStatus) },
 
 		Machine:    amd,

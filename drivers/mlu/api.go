@@ -9,6 +9,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/cudalike"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 )
@@ -36,9 +37,9 @@ const (
 // groupThreads is the largest group of a Go kernel, whose threads one task runs in turn.
 const groupThreads = 1024
 
-// api is CNDrv, loaded. It implements engine.Runtime. Its streams are queues, and its events notifiers.
+// api is CNDrv, loaded. It implements cudalike.Bindings. Its streams are queues, and its events notifiers.
 type api struct {
-	engine.Calls
+	cudalike.Calls
 	// cores is of the device last inspected, which is the open one.
 	cores int
 
@@ -95,7 +96,7 @@ func (a *api) symbols() []native.Symbol {
 
 func loadRuntime(o driver.Options) (*api, error) {
 	a := new(api)
-	a.Statuses, a.Pending, a.Flags = cnStatus, errorNotReady, engine.Flags{Event: notifierUntimed, TimedEvent: notifierTimed}
+	a.Statuses, a.Pending, a.Flags = cnStatus, errorNotReady, cudalike.Flags{Event: notifierUntimed, TimedEvent: notifierTimed}
 	return a, a.Load(driverSearch(o), a.symbols(), engine.MajorMinorPatch, oldest)
 }
 
@@ -126,16 +127,19 @@ func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
 	return module, err
 }
 
-func (a *api) Function(_, module uintptr, name string) (function uintptr, k driver.Kernel, err error) {
+func (a *api) Function(_, module uintptr, name string, generated *cgen.Kernel) (function uintptr, k driver.Kernel, err error) {
 	number := a.getKernel.Call(module, uintptr(unsafe.Pointer(native.CString(name))), uintptr(unsafe.Pointer(&function)))
 	if number == errorNotFound {
 		return 0, k, a.NoSuchKernel(number)
 	}
-	// A task has no threads, so each group of a native kernel is one task.
-	return function, driver.Kernel{Unchecked: true, GroupThreads: 1}, a.Check(a.getKernel, number)
+	// A task has no threads. It runs those of a Go kernel's group in turn, and each group of a native kernel is one task.
+	if generated == nil {
+		k = driver.Kernel{Unchecked: true, GroupThreads: 1}
+	}
+	return function, k, a.Check(a.getKernel, number)
 }
 
-func (a *api) Launch(l *engine.Launch) error {
+func (a *api) Launch(l *cudalike.Launch) error {
 	tasks := l.Groups
 	if l.Generated {
 		tasks = kernel.Dim{X: cgen.Tasks(l.Launch, a.cores), Y: 1, Z: 1}

@@ -4,14 +4,15 @@ import (
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/cudalike"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
-// compiler is CNRTC, loaded. It implements engine.Compiler.
+// compiler is CNRTC, loaded. It implements engine.CompilerLibrary.
 type compiler struct {
-	engine.CompilerCalls
-	fatbin engine.Output
+	cudalike.CompilerCalls
+	fatbin cudalike.Output
 }
 
 func (c *compiler) symbols() []native.Symbol {

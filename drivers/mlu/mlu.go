@@ -9,6 +9,7 @@ package mlu
 import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
+	"github.com/accelkit/accelkit/internal/cudalike"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/registry"
@@ -28,8 +29,8 @@ func Driver() driver.Driver {
 		Language: driver.FormatBANG,
 		Images:   []driver.Format{driver.FormatCNFatbin},
 
-		Runtime:     func(o driver.Options) (engine.Runtime, error) { return loadRuntime(o) },
-		Compiler:    func(o driver.Options) (engine.Compiler, error) { return loadCompiler(o) },
+		Runtime:     func(o driver.Options) (engine.Runtime, error) { return cudalike.Runtime(loadRuntime(o)) },
+		Compiler:    func(o driver.Options) (engine.CompilerLibrary, error) { return loadCompiler(o) },
 		Collectives: func(o driver.Options) (engine.Collectives, error) { return loadCollectives(o) },
 
 		Machine: cambricon,

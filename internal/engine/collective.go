@@ -37,7 +37,7 @@ func (s *stream) collective(command *driver.Command, cp *checkpoint) error {
 	var err error
 	switch op.Kind {
 	case driver.Barrier:
-		err = c.barrier(s.native)
+		err = c.barrier(s.queue.Handle())
 	case driver.Exchange:
 		err = s.exchange(c, op.Transfers)
 	default:
@@ -97,9 +97,9 @@ func (s *stream) combine(c *comm, command *driver.Command) error {
 		if srcSize == 0 {
 			src = dst
 		}
-		return c.invoke(calls.Broadcast, src, dst, dstSize, bytes, root, c.native, s.native)
+		return c.invoke(calls.Broadcast, src, dst, dstSize, bytes, root, c.native, s.queue.Handle())
 	case driver.AllGather:
-		return c.invoke(calls.AllGather, src, dst, srcSize, bytes, c.native, s.native)
+		return c.invoke(calls.AllGather, src, dst, srcSize, bytes, c.native, s.queue.Handle())
 	}
 
 	element, hasType := calls.Types[op.Type]
@@ -108,11 +108,11 @@ func (s *stream) combine(c *comm, command *driver.Command) error {
 		width := uintptr(op.Type.Size())
 		switch op.Kind {
 		case driver.Reduce:
-			return c.invoke(calls.Reduce, src, dst, srcSize/width, element, operator, root, c.native, s.native)
+			return c.invoke(calls.Reduce, src, dst, srcSize/width, element, operator, root, c.native, s.queue.Handle())
 		case driver.AllReduce:
-			return c.invoke(calls.AllReduce, src, dst, srcSize/width, element, operator, c.native, s.native)
+			return c.invoke(calls.AllReduce, src, dst, srcSize/width, element, operator, c.native, s.queue.Handle())
 		case driver.ReduceScatter:
-			return c.invoke(calls.ReduceScatter, src, dst, dstSize/width, element, operator, c.native, s.native)
+			return c.invoke(calls.ReduceScatter, src, dst, dstSize/width, element, operator, c.native, s.queue.Handle())
 		}
 	}
 	return status.Errorf(status.Unsupported, "the collective library has no %v of %v by %v", op.Kind, op.Type, op.Op)
@@ -141,7 +141,7 @@ func (s *stream) exchange(c *comm, transfers []driver.Transfer) error {
 			}
 			var buffer uintptr
 			if buffer, err = s.address(t.Buffer); err == nil {
-				number = f.Fast(buffer, uintptr(t.Buffer.Size), bytes, uintptr(t.Peer), c.native, s.native)
+				number = f.Fast(buffer, uintptr(t.Buffer.Size), bytes, uintptr(t.Peer), c.native, s.queue.Handle())
 			}
 		}
 		// The group belongs to the thread, and must be ended whatever has happened.

@@ -87,9 +87,11 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 			turn: make(chan struct{}, 1), busy: make(chan struct{}, 1),
 			failed: make(chan struct{}), released: make(chan struct{}),
 		}
-		if c.scratch, err = d.barrierRoom.atLeast(d, 4); err != nil {
+		word, err := d.barrierRoom.atLeast(d, 4)
+		if err != nil {
 			return nil, err
 		}
+		c.scratch = word.Address()
 		defer context.AfterFunc(d.life, func() { c.abort(errClosed) })()
 		if err := c.run(ctx, "joining", func() (number int) {
 			c.native, number = lib.Join(id, rank, size, d.ordinal)

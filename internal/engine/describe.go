@@ -4,21 +4,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/activity"
-	"github.com/accelkit/accelkit/internal/native"
 )
 
 // libraries are a vendor's, loaded.
 type libraries struct {
 	vendor  *Vendor
 	runtime Runtime
-	calls   *Calls
 
-	compiler    optional[Compiler]
+	compiler    optional[CompilerLibrary]
 	collectives optional[Collectives]
 	symmetric   optional[Symmetric]
 }
@@ -58,31 +55,22 @@ func (v *Vendor) load(o driver.Options) (*libraries, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	calls := rt.Common()
-	count, err := calls.count()
+	count, err := countDevices(rt)
 	if err != nil {
 		return nil, 0, err
 	}
 	return &libraries{
-		vendor: v, runtime: rt, calls: calls,
+		vendor: v, runtime: rt,
 		compiler:    loadOptional(o, KeyCompiler, v.Compiler),
 		collectives: loadOptional(o, KeyCollectives, v.Collectives),
 		symmetric:   loadOptional(o, KeySymmetric, v.Symmetric),
 	}, count, nil
 }
 
-// count initialises the runtime and returns how many devices it has. With none
-// it returns Unavailable, and the native status if there was one.
-func (c *Calls) count() (int, error) {
+// countDevices returns Unavailable if a runtime has none, with the native status if there was one.
+func countDevices(rt Runtime) (int, error) {
 	defer activity.Begin("starting the vendor's runtime")()
-	var count int32
-	var err error
-	if c.Init.Found() {
-		err = c.Try(c.Init, 0)
-	}
-	if err == nil {
-		err = c.Try(c.DeviceCount, uintptr(unsafe.Pointer(&count)))
-	}
+	count, err := rt.Count()
 	if err != nil {
 		e := status.From(err)
 		e.Code, e.Fatal = status.Unavailable, false
@@ -91,51 +79,15 @@ func (c *Calls) count() (int, error) {
 	if count <= 0 {
 		return 0, status.Errorf(status.Unavailable, "the vendor's runtime sees no device")
 	}
-	return int(count), nil
+	return count, nil
 }
 
-// Attributes reads integer attributes of a device into the places given for them.
-func (c *Calls) Attributes(device uintptr, places map[uintptr]*int) error {
-	for attribute, place := range places {
-		var value int32
-		if err := c.Try(c.Attribute, uintptr(unsafe.Pointer(&value)), attribute, device); err != nil {
-			return fmt.Errorf("attribute %d: %w", attribute, err)
-		}
-		*place = int(value)
+func (l *libraries) describe(ordinal int) (driver.Info, error) {
+	info, err := l.runtime.Describe(ordinal)
+	if err == nil {
+		l.addFeatures(&info)
 	}
-	return nil
-}
-
-// describe queries a device, and returns the runtime's handle for it too. It makes no context.
-func (l *libraries) describe(ordinal int) (info driver.Info, device uintptr, err error) {
-	c := l.calls
-	if err := c.Try(c.DeviceGet, uintptr(unsafe.Pointer(&device)), uintptr(ordinal)); err != nil {
-		return info, 0, err
-	}
-	text := func(f native.Func) (string, error) {
-		var buffer [256]byte
-		err := c.Try(f, uintptr(unsafe.Pointer(&buffer)), uintptr(len(buffer)-1), device)
-		return native.Text(buffer[:]), err
-	}
-	if info.Name, err = text(c.DeviceName); err != nil {
-		return info, 0, err
-	}
-	// A virtual or integrated device may have no bus address, and an old one no UUID.
-	if pci, err := text(c.DevicePCI); err == nil {
-		info.PCI = strings.ToLower(pci)
-	}
-	var uuid [16]byte
-	if c.Try(c.DeviceUUID, uintptr(unsafe.Pointer(&uuid)), device) == nil && uuid != [16]byte{} {
-		info.UUID = l.runtime.UUID(uuid)
-	}
-	if err := c.Try(c.DeviceMemory, uintptr(unsafe.Pointer(&info.MemoryBytes)), device); err != nil {
-		return info, 0, err
-	}
-	if err := l.runtime.Inspect(device, &info); err != nil {
-		return info, 0, err
-	}
-	l.addFeatures(&info)
-	return info, device, nil
+	return info, err
 }
 
 // HexUUID writes a UUID in its usual five groups.
@@ -143,16 +95,16 @@ func HexUUID(u [16]byte) string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 }
 
-// compilerFor returns the compiler, unless it is absent or cannot serve the architecture.
-func (l *libraries) compilerFor(arch string) (Compiler, driver.Format, error) {
-	if l.compiler.absent != nil {
-		return nil, "", l.compiler.absent
+// target returns the format that a compiler gives for an architecture, unless it is absent or cannot serve it.
+func target[C Compiler](compiler optional[C], arch string) (driver.Format, error) {
+	if compiler.absent != nil {
+		return "", compiler.absent
 	}
-	format, err := l.compiler.lib.Target(arch)
+	format, err := compiler.lib.Target(arch)
 	if err != nil {
-		return nil, "", unsupported(err)
+		return "", unsupported(err)
 	}
-	return l.compiler.lib, format, nil
+	return format, nil
 }
 
 // addFeatures adds what the optional libraries give, and says what their absence costs.
@@ -171,8 +123,11 @@ func (l *libraries) addFeatures(info *driver.Info) {
 		return false
 	}
 
-	_, _, err := l.compilerFor(info.Arch)
-	if offer(err, l.vendor.Dialect.Features()...) {
+	if l.vendor.Compiler != nil {
+		_, err := target(l.compiler, info.Arch)
+		offer(err, l.vendor.Dialect.Features()...)
+	}
+	if info.Has(driver.FeatureKernels) {
 		info.Formats = []driver.Format{driver.FormatGo, l.vendor.Language}
 	}
 	info.Formats = slices.Concat(info.Formats, l.vendor.Images)

@@ -8,13 +8,11 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/native"
 )
 
 // object is what a handle names.
@@ -28,18 +26,19 @@ type device struct {
 	*libraries
 	info    driver.Info
 	ordinal int
-	native  uintptr // the runtime's handle for the device
-	context uintptr
+	context Context
 	log     hclog.Logger
 	lost    func(error)
 
-	// service is a stream for the engine's own short errands.
-	service uintptr
-	events  eventPool
-	clock   clock
-	records recordPool
-	bounces pool[[]byte]
-	traffic traffic
+	// builder is the compiler library, or the context if the runtime compiles.
+	builder optional[Compiler]
+
+	// service is a queue for the engine's own short commands, of which one thread at a time has the use.
+	service   Queue
+	serviceMu sync.Mutex
+	records   recordPool
+	bounces   Pool[*Memory]
+	traffic   traffic
 
 	barrierRoom, gatherRoom scratch
 	gathering               sync.Mutex // guards what is in gatherRoom
@@ -61,31 +60,30 @@ var errClosed = status.Errorf(status.InvalidUsage, "the device is closed")
 
 // openDevice runs on a locked thread.
 func openDevice(libs *libraries, ordinal int, log hclog.Logger, lost func(error)) (*device, error) {
-	info, handle, err := libs.describe(ordinal)
+	info, err := libs.describe(ordinal)
 	if err != nil {
 		return nil, err
 	}
 	d := &device{
-		libraries: libs, info: info, ordinal: ordinal, native: handle, log: log, lost: lost,
-		context: uintptr(ordinal),
+		libraries: libs, info: info, ordinal: ordinal, log: log, lost: lost,
+		builder: optional[Compiler]{libs.compiler.lib, libs.compiler.absent},
 		objects: map[driver.Handle]object{},
 		kernels: map[driver.Handle]*kernel{},
 	}
 	d.life, d.endLife = context.WithCancel(context.Background())
-	c := d.calls
-	d.events.calls, d.records.dev, d.traffic.changed.L = c, d, &d.traffic.mu
-	if c.RetainContext.Found() {
-		// The shared context and not a new one, since the collective library works in it.
-		if err := c.Try(c.RetainContext, uintptr(unsafe.Pointer(&d.context)), d.native); err != nil {
-			return nil, err
-		}
+	d.records.dev, d.traffic.changed.L = d, &d.traffic.mu
+	if d.context, err = libs.runtime.Open(ordinal, &d.info); err != nil {
+		return nil, err
 	}
-	defer d.unbind()
-	if err = d.bind(); err == nil {
-		d.service, err = d.newNativeStream(0)
+	if compiler, ok := d.context.(Compiler); ok {
+		d.builder = optional[Compiler]{lib: compiler}
+	}
+	defer d.context.Unbind()
+	if err = d.context.Bind(); err == nil {
+		d.service, err = d.context.NewQueue(0)
 	}
 	if err == nil {
-		err = d.clock.start(&d.events, d.service)
+		err = d.context.StartClock(d.service)
 	}
 	if err != nil {
 		d.dismantle()
@@ -94,14 +92,14 @@ func openDevice(libs *libraries, ordinal int, log hclog.Logger, lost func(error)
 	return d, nil
 }
 
-// bind gives the calling thread, which is locked, the device's context.
-func (d *device) bind() error { return d.calls.Do(d.calls.SetCurrent, d.context) }
-
-// unbind takes it away again, since the thread goes back to running any goroutine.
-func (d *device) unbind() {
-	if d.calls.RetainContext.Found() {
-		d.calls.SetCurrent.Fast(0)
+// runOnService queues a command outside the program's streams, and waits for it.
+func (d *device) runOnService(issue func(Queue) error) error {
+	d.serviceMu.Lock()
+	defer d.serviceMu.Unlock()
+	if err := issue(d.service); err != nil {
+		return err
 	}
+	return finish(d.service)
 }
 
 // spawn runs work on a thread of its own that has the context. Close waits for it.
@@ -110,8 +108,8 @@ func (d *device) spawn(work func()) {
 	d.threads.Go(func() {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		defer d.unbind()
-		if err := d.bind(); err != nil {
+		defer d.context.Unbind()
+		if err := d.context.Bind(); err != nil {
 			d.fail(nil, err)
 		}
 		work()
@@ -131,8 +129,8 @@ func (d *device) inContext(work func() error) error {
 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer d.unbind()
-	err := d.bind()
+	defer d.context.Unbind()
+	err := d.context.Bind()
 	if err == nil {
 		err = work()
 	}
@@ -145,7 +143,7 @@ func (d *device) inContext(work func() error) error {
 
 // call runs work with the context, and waits for it only as long as ctx lasts.
 func call[R any](ctx context.Context, d *device, work func() (R, error), discard func(R)) (R, error) {
-	return onThread(ctx, func() (result R, err error) {
+	return OnThread(ctx, func() (result R, err error) {
 		err = d.inContext(func() (err error) {
 			result, err = work()
 			return err
@@ -215,8 +213,7 @@ func (d *device) Health(ctx context.Context) (driver.Health, error) {
 		d.mu.RLock()
 		health.Objects = len(d.objects)
 		d.mu.RUnlock()
-		err = d.calls.Try(d.calls.MemoryInfo,
-			uintptr(unsafe.Pointer(&health.FreeBytes)), uintptr(unsafe.Pointer(&health.TotalBytes)))
+		health.FreeBytes, health.TotalBytes, err = d.context.MemoryInfo()
 		return health, err
 	}, nil)
 }
@@ -241,15 +238,13 @@ func (d *device) take(h driver.Handle) object {
 	return o
 }
 
-// drain waits for the work that the device has been given. Vendors wait for it
-// anyway before they free or unload, but may keep other threads from queueing
-// meanwhile, perhaps the very work that would let a stream go on. This wait does not.
-func (d *device) drain() error { return d.calls.Do(d.calls.Synchronize) }
-
 // giveBack frees, unpins or unloads. It does so even after a fault, if the vendor will take it.
-func (d *device) giveBack(f native.Func, handle uintptr) (err error) {
-	drained := d.drain()
-	d.traffic.whenIdle(func() { err = d.calls.Do(f, handle) })
+//
+// Vendors wait for the device before they do any of these, but may keep other threads from
+// queueing meanwhile, perhaps the very work that would let a stream go on. Drain does not.
+func (d *device) giveBack(free func() error) (err error) {
+	drained := d.context.Drain()
+	d.traffic.whenIdle(func() { err = free() })
 	return cmp.Or(drained, err)
 }
 
@@ -268,36 +263,32 @@ func (d *device) Close() error {
 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer d.unbind()
-	_ = d.bind() // without the context the calls below fail, harmlessly
+	defer d.context.Unbind()
+	_ = d.context.Bind() // without the context the calls below fail, harmlessly
 	d.dismantle()
 	return nil
 }
 
 // dismantle gives everything back. It ignores failures, since after a fault all calls fail.
 func (d *device) dismantle() {
-	_ = d.drain()
+	_ = d.context.Drain()
 	for _, o := range all[object](d) {
 		_ = o.destroy()
 	}
 	d.mu.Lock()
 	clear(d.objects)
 	d.mu.Unlock()
-	d.events.close()
 	d.records.close()
-	c := d.calls
-	for _, b := range d.bounces.made {
-		c.HostFree.Fast(pointerTo(b))
+	for _, b := range d.bounces.Made() {
+		_ = d.context.FreeHost(b)
 	}
-	d.barrierRoom.close(c)
-	d.gatherRoom.close(c)
-	if d.service != 0 {
-		c.StreamDestroy.Fast(d.service)
+	d.barrierRoom.close(d.context)
+	d.gatherRoom.close(d.context)
+	if d.service != nil {
+		_ = d.service.Close()
 	}
 	// The symmetric heap lives in the context, and lasts as long as the process.
-	if c.ReleaseContext.Found() && !processHeap.livesIn(d.context) {
-		c.ReleaseContext.Fast(d.native)
-	}
+	d.context.Close(processHeap.livesIn(d.context.Handle()))
 }
 
 func isFatal(err error) bool { return err != nil && status.From(err).Fatal }

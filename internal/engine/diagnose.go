@@ -21,21 +21,21 @@ type Installed struct {
 
 // Diagnose implements driver.Doctor.
 func (d Driver) Diagnose(ctx context.Context, o driver.Options) ([]driver.Check, error) {
-	return onThread(ctx, func() ([]driver.Check, error) { return d.Vendor.diagnose(machine.Local(), o), nil }, nil)
+	return OnThread(ctx, func() ([]driver.Check, error) { return d.Vendor.diagnose(machine.Local(), o), nil }, nil)
 }
 
 func (v *Vendor) diagnose(host machine.Host, o driver.Options) []driver.Check {
 	rt, err := v.Runtime(o)
 	if err != nil {
-		return append(host.Examine(v.Machine, false), failedCheck("runtime library", err))
+		return append(host.Examine(v.Machine, false), FailedCheck("runtime library", err))
 	}
 	installed := Installed{KernelModule: host.ModuleVersion(v.Machine), Runtime: *rt.About()}
-	libs := &libraries{vendor: v, runtime: rt, calls: rt.Common()}
-	count, err := libs.calls.count()
+	libs := &libraries{vendor: v, runtime: rt}
+	count, err := countDevices(rt)
 
-	checks := append(host.Examine(v.Machine, err == nil), loadedCheck("runtime library", rt.About()))
+	checks := append(host.Examine(v.Machine, err == nil), LoadedCheck("runtime library", rt.About()))
 	if err != nil {
-		checks = append(checks, failedCheck("devices", err))
+		checks = append(checks, FailedCheck("devices", err))
 	} else {
 		checks = append(checks, driver.Check{Name: "devices", OK: true, Detail: fmt.Sprintf("the library sees %d", count)})
 	}
@@ -62,17 +62,18 @@ func examine[L interface{ About() *Library }](
 	}
 	lib, err := load(o)
 	if err == nil {
-		*checks = append(*checks, loadedCheck(name, lib.About()))
+		*checks = append(*checks, LoadedCheck(name, lib.About()))
 		return optional[L]{lib: lib}
 	}
-	check, tried := failedCheck(name, err), native.Attempts(err)
+	check, tried := FailedCheck(name, err), native.Attempts(err)
 	check.Detail = "no " + gives + ": " + check.Detail
 	check.OK = Path(o, key) == "" && len(tried) > 0 && !slices.ContainsFunc(tried, func(a native.Attempt) bool { return a.Problem != "" })
 	*checks = append(*checks, check)
 	return optional[L]{absent: unsupported(err)}
 }
 
-func loadedCheck(name string, about *Library) driver.Check {
+// LoadedCheck is the finding that a library has loaded.
+func LoadedCheck(name string, about *Library) driver.Check {
 	lib := about.File
 	check := driver.Check{Name: name, OK: true, Detail: fmt.Sprintf("%s is %s (from %s)",
 		strings.TrimSpace(lib.Title+" "+about.Version.String()), lib.Path, lib.Origin)}
@@ -85,7 +86,8 @@ func loadedCheck(name string, about *Library) driver.Check {
 	return check
 }
 
-func failedCheck(name string, err error) driver.Check {
+// FailedCheck is the finding for an error.
+func FailedCheck(name string, err error) driver.Check {
 	e := status.From(err)
 	// With no device the table's advice is to run the doctor, and this is it.
 	if e.Advice == "" || strings.Contains(e.Advice, "accelctl") {
@@ -97,12 +99,12 @@ func failedCheck(name string, err error) driver.Check {
 // deviceFaults has a check for each device that cannot be queried, or that the compiler cannot serve.
 func (l *libraries) deviceFaults(count int) (checks []driver.Check) {
 	for ordinal := range count {
-		info, _, err := l.describe(ordinal)
+		info, err := l.describe(ordinal)
 		if err == nil && l.compiler.absent == nil {
 			_, err = l.compiler.lib.Target(info.Arch)
 		}
 		if err != nil {
-			checks = append(checks, failedCheck(fmt.Sprint("device ", ordinal), err))
+			checks = append(checks, FailedCheck(fmt.Sprint("device ", ordinal), err))
 		}
 	}
 	return checks

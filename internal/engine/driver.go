@@ -52,14 +52,14 @@ func (d Driver) Describe(context.Context) (driver.Description, error) {
 
 // Devices implements driver.Driver.
 func (d Driver) Devices(ctx context.Context, o driver.Options) ([]driver.Info, error) {
-	return onThread(ctx, func() ([]driver.Info, error) {
+	return OnThread(ctx, func() ([]driver.Info, error) {
 		libs, count, err := d.Vendor.load(o)
 		if err != nil {
 			return nil, err
 		}
 		infos := make([]driver.Info, count)
 		for ordinal := range infos {
-			if infos[ordinal], _, err = libs.describe(ordinal); err != nil {
+			if infos[ordinal], err = libs.describe(ordinal); err != nil {
 				infos[ordinal].Error = err.Error()
 			}
 		}
@@ -69,7 +69,7 @@ func (d Driver) Devices(ctx context.Context, o driver.Options) ([]driver.Info, e
 
 // Open implements driver.Driver.
 func (d Driver) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
-	return onThread(ctx, func() (driver.Device, error) {
+	return OnThread(ctx, func() (driver.Device, error) {
 		libs, count, err := d.Vendor.load(o)
 		if err != nil {
 			return nil, err
@@ -85,9 +85,9 @@ func (d Driver) Open(ctx context.Context, index int, o driver.Options, lost func
 	}, func(dev driver.Device) { _ = dev.Close() })
 }
 
-// onThread runs work on a locked thread, and waits for it only as long as ctx
+// OnThread runs work on a locked thread, and waits for it only as long as ctx
 // lasts. A result that comes too late goes to discard, which may be nil.
-func onThread[R any](ctx context.Context, work func() (R, error), discard func(R)) (R, error) {
+func OnThread[R any](ctx context.Context, work func() (R, error), discard func(R)) (R, error) {
 	type outcome struct {
 		result R
 		err    error

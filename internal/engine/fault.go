@@ -3,7 +3,6 @@ package engine
 import (
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
@@ -13,18 +12,19 @@ import (
 // record is where the Go kernels of one stream describe a fault. It is host
 // memory, which outlives the fault, wherever a device can write to that.
 type record struct {
-	address uintptr
-	host    []byte
-	// mirror is set if the record is in device memory and host is only a copy.
-	mirror *Calls
+	Region
+	// host is the record's own bytes, or a copy of them if it is in device memory.
+	host []byte
 }
 
+func (r *record) mirrored() bool { return r.Memory.Host == nil }
+
 // fetch queues the update of a copy.
-func (r *record) fetch(stream uintptr) error {
-	if r.mirror == nil {
+func (r *record) fetch(q Queue) error {
+	if !r.mirrored() {
 		return nil
 	}
-	return r.mirror.Do(r.mirror.CopyToHost, pointerTo(r.host), r.address, cgen.RecordSize, stream)
+	return q.CopyToHost(r.host, r.Region)
 }
 
 var errFaulted = status.Errorf(status.KernelFault, "a kernel faulted, and its account of it is damaged")
@@ -34,8 +34,8 @@ func (s *stream) fault() (seq uint64, err error) {
 	if _, faulted := cgen.Faulted(s.record.host); !faulted {
 		return 0, nil
 	}
-	if s.record.mirror != nil && s.record.fetch(s.dev.service) == nil {
-		_ = s.dev.events.pass(s.dev.service) // a later copy may have been half done
+	if s.record.mirrored() {
+		_ = s.dev.runOnService(s.record.fetch) // a later copy may have been half done
 	}
 	seq, _ = cgen.Faulted(s.record.host)
 	for _, m := range all[*module](s.dev) {
@@ -61,8 +61,9 @@ type recordPool struct {
 
 // batch is several records, end to end.
 type batch struct {
-	record
-	earlier *batch
+	// device is nil if kernels write to host itself.
+	host, device *Memory
+	earlier      *batch
 }
 
 const recordsPerBatch = 16
@@ -81,28 +82,28 @@ func (p *recordPool) take() (*record, error) {
 }
 
 func (p *recordPool) grow() error {
-	const size = recordsPerBatch * cgen.RecordSize
-	d, c := p.dev, p.dev.calls
-	host, err := c.hostAlloc(size)
+	d, size := p.dev, recordsPerBatch*cgen.RecordSize
+	if d.vendor.SeparateRecords {
+		size = cgen.RecordSize
+	}
+	host, err := d.context.AllocHost(size)
 	if err != nil {
 		return err
 	}
-	clear(host)
-	batch := &batch{record{host: host}, p.batches.Load()}
-	if d.info.Has(driver.FeatureHostAccess) {
-		err = c.Try(c.HostAddress, uintptr(unsafe.Pointer(&batch.address)), pointerTo(host), 0)
-	} else if batch.address, err = d.alloc(size); err == nil {
-		batch.mirror = c
-		if err = c.Do(c.Set8, batch.address, 0, size, d.service); err == nil {
-			err = d.events.pass(d.service)
+	clear(host.Host)
+	batch, written := &batch{host: host, earlier: p.batches.Load()}, host
+	if host.Handle == 0 {
+		if written, err = d.alloc(host.Size); err == nil {
+			batch.device = written
+			err = d.runOnService(func(q Queue) error { return q.Fill(written.Whole(), driver.Scalar{Type: driver.Uint8}) })
 		}
 	}
 	p.batches.Store(batch)
 	if err != nil {
 		return err
 	}
-	for offset := 0; offset < size; offset += cgen.RecordSize {
-		p.spare = append(p.spare, &record{batch.address + uintptr(offset), host[offset:][:cgen.RecordSize], batch.mirror})
+	for offset := int64(0); offset < host.Size; offset += cgen.RecordSize {
+		p.spare = append(p.spare, &record{written.Whole().Part(offset, cgen.RecordSize), host.Host[offset:][:cgen.RecordSize]})
 	}
 	return nil
 }
@@ -112,8 +113,8 @@ func (p *recordPool) grow() error {
 // stream's work is known to be good unless all records are empty.
 func (p *recordPool) faulted() bool {
 	for batch := p.batches.Load(); batch != nil; batch = batch.earlier {
-		for offset := 0; offset < len(batch.host); offset += cgen.RecordSize {
-			if _, faulted := cgen.Faulted(batch.host[offset:]); faulted {
+		for offset := 0; offset < len(batch.host.Host); offset += cgen.RecordSize {
+			if _, faulted := cgen.Faulted(batch.host.Host[offset:]); faulted {
 				return true
 			}
 		}
@@ -128,11 +129,10 @@ func (p *recordPool) release(r *record) {
 }
 
 func (p *recordPool) close() {
-	c := p.dev.calls
 	for batch := p.batches.Load(); batch != nil; batch = batch.earlier {
-		c.HostFree.Fast(pointerTo(batch.host))
-		if batch.mirror != nil {
-			c.Free.Fast(batch.address)
+		_ = p.dev.context.FreeHost(batch.host)
+		if batch.device != nil {
+			_ = p.dev.context.Free(batch.device)
 		}
 	}
 }

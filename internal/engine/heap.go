@@ -75,7 +75,7 @@ func (h *heap) standing(c *comm) (standing, []block) {
 	}
 	return standing{
 		Process: h.process, Job: h.job, Orphans: sha256.Sum256(serials),
-		Misplaced: h.size > 0 && (h.context != c.dev.context || h.rank != c.rank || h.size != c.size),
+		Misplaced: h.size > 0 && (h.context != c.dev.context.Handle() || h.rank != c.rank || h.size != c.size),
 	}, slices.Clone(h.orphans)
 }
 
@@ -141,7 +141,7 @@ func (h *heap) start(c *comm) error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.job, h.context, h.rank, h.size = sha256.Sum256(id), c.dev.context, c.rank, c.size
+	h.job, h.context, h.rank, h.size = sha256.Sum256(id), c.dev.context.Handle(), c.rank, c.size
 	return nil
 }
 

@@ -16,9 +16,9 @@ type issuer struct {
 	mayFault   bool   // and some of it was a Go kernel
 	unreported bool   // there may be checkpoints that the watcher has not been given
 	hasWatcher bool
-	args       arguments
+	launch     Launch
 	kernels    recent[*kernel]
-	addresses  recent[uintptr] // of memory
+	memories   recent[*memory]
 }
 
 // issue is the issuing thread.
@@ -32,6 +32,17 @@ func (s *stream) issue() {
 			s.issuer.seq++
 			s.step(&batch[i])
 		}
+		s.flush()
+	}
+}
+
+// flush starts what has been issued since the last event, before the issuer waits for anything.
+func (s *stream) flush() {
+	if !s.issuer.busy {
+		return
+	}
+	if err := s.queue.Flush(); err != nil {
+		s.dev.fail(s, err)
 	}
 }
 
@@ -86,7 +97,7 @@ func (s *stream) runTimed(c *driver.Command, cp *checkpoint) (err error) {
 	if c.Kind == driver.Mark {
 		return nil
 	}
-	if cp.start, err = s.dev.events.record(s.native, true); err != nil {
+	if cp.start, err = s.queue.Record(true); err != nil {
 		return err
 	}
 	return s.run(c, cp)
@@ -97,8 +108,10 @@ func (s *stream) run(c *driver.Command, cp *checkpoint) error {
 	case driver.Mark:
 		return nil
 	case driver.Hold:
+		s.flush()
 		return s.hold()
 	case driver.Wait:
+		s.flush()
 		return s.wait(c.Event, cp)
 	}
 	s.issuer.busy = true
@@ -156,9 +169,9 @@ func (s *stream) wait(mark driver.Event, cp *checkpoint) error {
 		cp.source, cp.sourceSeq = source, mark.Seq
 	}
 	if e := source.holdEvent(mark.Seq); e != nil {
-		defer e.release()
+		defer e.Release()
 		s.issuer.busy = true
-		if err := s.dev.calls.Do(s.dev.calls.StreamWaitEvent, s.native, e.native, 0); err != nil {
+		if err := s.queue.Wait(e); err != nil {
 			return err
 		}
 	}
@@ -166,14 +179,14 @@ func (s *stream) wait(mark driver.Event, cp *checkpoint) error {
 }
 
 // holdEvent returns the event that stands for the checkpoint at seq, or nil if that has been reached.
-func (s *stream) holdEvent(seq uint64) *event {
+func (s *stream) holdEvent(seq uint64) Event {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	q := &s.checkpoints
 	after := sort.Search(q.Len(), func(i int) bool { return q.At(i).seq > seq })
 	for i := after - 1; i >= 0; i-- {
 		if e := q.At(i).end; e != nil {
-			e.holders.Add(1)
+			e.Retain()
 			return e
 		}
 	}

@@ -25,7 +25,7 @@ type Library struct {
 func (l *Library) About() *Library { return l }
 
 // Load finds the library and binds its symbols. Decode reads what GetVersion
-// wrote. A release before oldest, which may be nil, is refused.
+// wrote, if the library has one. A release before oldest, which may be nil, is refused.
 func (l *Library) Load(search native.Search, symbols []native.Symbol, decode func([3]int) Version, oldest Version) (err error) {
 	if l.File, err = native.Open(search); err != nil {
 		return err

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,7 +21,7 @@ import (
 // module is a loaded image.
 type module struct {
 	dev    *device
-	native uintptr
+	loaded Module
 	// image is kept because a runtime that loads lazily goes on reading it.
 	image Image
 	// program is nil unless the module was written in Go.
@@ -42,12 +43,12 @@ func (d Driver) Translate(_ context.Context, sources []driver.Source) (string, e
 // Load implements driver.Loader.
 func (d *device) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
 	// A compiler needs no context, and so Close need not wait for it.
-	m, err := onThread(ctx, func() (*module, error) { return d.build(sources) }, nil)
+	m, err := OnThread(ctx, func() (*module, error) { return d.build(sources) }, nil)
 	if err != nil {
 		return 0, err
 	}
 	return d.create(ctx, func() (_ object, err error) {
-		if m.native, err = d.runtime.LoadModule(m.image); err != nil {
+		if m.loaded, err = d.context.LoadModule(m.image); err != nil {
 			return nil, fmt.Errorf("%s: %w", sources[0].Name, err)
 		}
 		return m, nil
@@ -63,7 +64,7 @@ func (d *device) build(sources []driver.Source) (_ *module, err error) {
 	source, v := sources[0], d.vendor
 	switch {
 	case source.Format == driver.FormatGo:
-		if m.program, err = cgen.Generate(v.Dialect, sources); err != nil {
+		if m.program, err = d.generate(sources); err != nil {
 			return nil, err
 		}
 		flags := slices.Clone(m.program.Flags)
@@ -85,9 +86,16 @@ func (d *device) build(sources []driver.Source) (_ *module, err error) {
 	return m, err
 }
 
+func (d *device) generate(sources []driver.Source) (*cgen.Program, error) {
+	if _, err := target(d.builder, d.info.Arch); err != nil {
+		return nil, err // and not that the device lacks whatever the kernels use
+	}
+	return cgen.GenerateFor(d.vendor.Dialect, d.info, sources)
+}
+
 func (d *device) compile(source driver.Source) (Image, error) {
-	arch := d.info.Arch
-	compiler, format, err := d.compilerFor(arch)
+	arch, compiler := d.info.Arch, d.builder.lib
+	format, err := target(d.builder, arch)
 	if err != nil {
 		return Image{}, err
 	}
@@ -122,7 +130,7 @@ func (m *module) destroy() error {
 	}
 	d.mu.Unlock()
 	m.mu.Unlock()
-	return d.giveBack(d.calls.ModuleUnload, m.native)
+	return d.giveBack(m.loaded.Unload)
 }
 
 // Kernel implements driver.Loader.
@@ -162,15 +170,12 @@ func (m *module) lookUp(name string) (k *kernel, description driver.Kernel, err 
 	if symbol == "" || strings.Contains(symbol, "\x00") {
 		return nil, description, status.Errorf(status.InvalidArgument, "no kernel can be named %q", name)
 	}
-	if k.function, description, err = m.dev.runtime.Function(m.dev.native, m.native, symbol); err != nil {
+	if k.function, description, err = m.loaded.Function(symbol, k.generated); err != nil {
 		return nil, description, fmt.Errorf("kernel %q: %w", name, err)
 	}
 	if g := k.generated; g != nil {
 		description.Params, description.Unchecked, description.SharedBytes = g.Params, false, g.SharedBytes
-		// A task runs a whole group in turn, so how many threads it has sets no limit.
-		if m.dev.vendor.Dialect == cgen.BANG || g.GroupThreads < description.GroupThreads {
-			description.GroupThreads = g.GroupThreads
-		}
+		description.GroupThreads = min(g.GroupThreads, cmp.Or(description.GroupThreads, g.GroupThreads))
 	}
 	for i, p := range description.Params {
 		if p.Kind == driver.NativeParam && p.Size > 8 {

@@ -2,14 +2,14 @@ package engine
 
 import "sync"
 
-// pool recycles something that the vendor is slow to make, until the device is closed.
-type pool[T any] struct {
+// Pool recycles something that the vendor is slow to make, until the device is closed.
+type Pool[T any] struct {
 	mu          sync.Mutex
 	spare, made []T
 }
 
-// take returns a spare, or else a new one.
-func (p *pool[T]) take(create func() (T, error)) (T, error) {
+// Take returns a spare, or else a new one.
+func (p *Pool[T]) Take(create func() (T, error)) (T, error) {
 	p.mu.Lock()
 	if last := len(p.spare) - 1; last >= 0 {
 		item := p.spare[last]
@@ -28,8 +28,12 @@ func (p *pool[T]) take(create func() (T, error)) (T, error) {
 	return item, err
 }
 
-func (p *pool[T]) release(item T) {
+// Release makes an item spare.
+func (p *Pool[T]) Release(item T) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.spare = append(p.spare, item)
 }
+
+// Made returns every item, spare or not. It is for destroying them, once nothing else uses the pool.
+func (p *Pool[T]) Made() []T { return p.made }

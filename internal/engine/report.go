@@ -15,7 +15,7 @@ import (
 type checkpoint struct {
 	seq uint64
 	// end is nil if the vendor had been given nothing since the checkpoint before.
-	start, end *event
+	start, end Event
 	// tell asks for a call of Reached, and timed for an interval in it.
 	tell, timed bool
 	// err is how the command failed to be issued.
@@ -42,10 +42,10 @@ func (s *stream) leave(cp checkpoint) {
 	if cp.timed || s.issuer.busy && !onlyWait {
 		var err error
 		if s.issuer.mayFault {
-			err = s.record.fetch(s.native)
+			err = s.record.fetch(s.queue)
 		}
 		if err == nil {
-			cp.end, err = s.dev.events.record(s.native, cp.timed)
+			cp.end, err = s.queue.Record(cp.timed)
 		}
 		if err != nil {
 			// With no event there is no telling when memory is safe to reuse.
@@ -71,7 +71,7 @@ func (s *stream) poll() {
 			return
 		}
 		if cp.end != nil {
-			if reached, err := s.dev.events.query(cp.end); err != nil {
+			if reached, err := cp.end.Query(); err != nil {
 				s.dev.fail(s, err)
 				return
 			} else if !reached {
@@ -108,7 +108,7 @@ func (s *stream) watch() {
 			source.await(&source.forOthers, func() bool { return source.reported.Load() >= cp.sourceSeq })
 		}
 		if cp.end != nil {
-			if err := s.dev.events.await(cp.end); err != nil {
+			if err := await(cp.end); err != nil {
 				s.dev.fail(s, err)
 				return
 			}
@@ -153,8 +153,8 @@ func (s *stream) report(cp checkpoint) (more bool) {
 	if endOfTurn && s.settling.Load() {
 		s.forIssuer.Signal()
 	}
-	cp.start.release()
-	cp.end.release()
+	release(cp.start)
+	release(cp.end)
 	return more
 }
 
@@ -194,12 +194,12 @@ func (s *stream) interval(cp *checkpoint) (t driver.Interval, err error) {
 	if first == nil {
 		first = cp.end
 	}
-	// The start first: it becomes the anchor after a long silence, and the end is then near it.
-	if t.Start, err = s.dev.clock.read(first); err != nil {
+	// The start first: after a long silence a clock may take it as its anchor, and the end is then near it.
+	if t.Start, err = first.Time(); err != nil {
 		return t, err
 	}
 	if t.End = t.Start; first != cp.end {
-		if t.End, err = s.dev.clock.read(cp.end); err != nil {
+		if t.End, err = cp.end.Time(); err != nil {
 			return t, err
 		}
 	}
@@ -225,4 +225,4 @@ func (s *stream) settle() error {
 }
 
 // pass blocks the issuer until the vendor has done all that it was given.
-func (s *stream) pass() error { return fatal(s.dev.events.pass(s.native)) }
+func (s *stream) pass() error { return fatal(finish(s.queue)) }

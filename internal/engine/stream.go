@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/internal/fifo"
@@ -18,7 +17,7 @@ import (
 // checkpoints are then reported in order, as the device reaches them (report.go).
 type stream struct {
 	dev    *device
-	native uintptr
+	queue  Queue
 	record *record
 	// disown ends the arrangement by which closing the device stops the stream.
 	disown func() bool
@@ -55,12 +54,12 @@ type failure struct {
 func (d *device) NewStream(ctx context.Context, o driver.StreamOptions, p driver.Progress) (driver.Handle, error) {
 	return d.create(ctx, func() (_ object, err error) {
 		s := &stream{dev: d}
-		s.reporter.progress = p
+		s.reporter.progress, s.issuer.launch.Locate = p, s.located
 		s.forIssuer.L, s.forWatcher.L, s.forOthers.L = &s.mu, &s.mu, &s.mu
 		if s.record, err = d.records.take(); err != nil {
 			return nil, err
 		}
-		if s.native, err = d.newNativeStream(o.Priority); err != nil {
+		if s.queue, err = d.context.NewQueue(o.Priority); err != nil {
 			d.records.release(s.record)
 			return nil, err
 		}
@@ -68,18 +67,6 @@ func (d *device) NewStream(ctx context.Context, o driver.StreamOptions, p driver
 		s.spawn(s.issue)
 		return s, nil
 	})
-}
-
-func (d *device) newNativeStream(urgency int) (native uintptr, err error) {
-	c := d.calls
-	var least, greatest int32
-	if err := c.Try(c.PriorityRange, uintptr(unsafe.Pointer(&least)), uintptr(unsafe.Pointer(&greatest))); err != nil {
-		return 0, err
-	}
-	// To every vendor a lower number is more urgent.
-	priority := -min(max(urgency, -int(max(least, greatest))), -int(min(least, greatest)))
-	err = c.Try(c.StreamCreate, uintptr(unsafe.Pointer(&native)), c.Flags.Stream, uintptr(priority))
-	return native, err
 }
 
 func (s *stream) spawn(work func()) {
@@ -94,8 +81,15 @@ func (s *stream) destroy() error {
 	s.disown()
 	s.stop()
 	s.threads.Wait()
+	s.mu.Lock()
+	for s.checkpoints.Len() > 0 {
+		cp := s.checkpoints.Pop()
+		release(cp.start)
+		release(cp.end)
+	}
+	s.mu.Unlock()
 	s.dev.records.release(s.record)
-	return s.dev.calls.Do(s.dev.calls.StreamDestroy, s.native)
+	return s.queue.Close()
 }
 
 // stop makes the stream's threads end as soon as the vendor lets them.

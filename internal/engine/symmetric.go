@@ -27,7 +27,7 @@ func (d *device) AllocSymmetric(ctx context.Context, h driver.Handle, size int64
 			return nil, err
 		}
 		b, err := processHeap.alloc(d.symmetric.lib, size)
-		return &memory{dev: d, address: b.address, owner: c, serial: b.serial}, err
+		return &memory{Memory: &Memory{Handle: b.address, Size: size}, dev: d, owner: c, serial: b.serial}, err
 	})
 }
 
@@ -35,7 +35,7 @@ func (d *device) AllocSymmetric(ctx context.Context, h driver.Handle, size int64
 // aside, since the communicator may be busy with the program's operations.
 func (d *device) FreeSymmetric(ctx context.Context, h driver.Handle) error { return d.Release(ctx, h) }
 
-func (m *memory) block() block { return block{m.address, m.serial} }
+func (m *memory) block() block { return block{m.Handle, m.serial} }
 
 // abandonSymmetric forgets the symmetric memory that a communicator still has.
 func (d *device) abandonSymmetric(c *comm) {
@@ -53,38 +53,38 @@ func (d *device) abandonSymmetric(c *comm) {
 // gather returns every rank's bytes, end to end, outside any of the program's
 // streams. The communicator's earlier operations must have ended.
 func (c *comm) gather(mine []byte) ([]byte, error) {
-	d, calls := c.dev, c.dev.calls
+	d := c.dev
 	d.gathering.Lock()
 	defer d.gathering.Unlock()
 	everyone := make([]byte, len(mine)*c.size)
-	room, err := d.gatherRoom.atLeast(d, len(everyone))
+	room, err := d.gatherRoom.atLeast(d, int64(len(everyone)))
 	if err != nil {
 		return nil, err
 	}
-	stream, err := d.newNativeStream(0)
+	queue, err := d.context.NewQueue(0)
 	if err != nil {
 		return nil, err
 	}
-	defer calls.StreamDestroy.Fast(stream)
+	defer func() { _ = queue.Close() }()
 	var pinner runtime.Pinner // which also keeps the two off the stack
 	defer pinner.Unpin()
 	pinner.Pin(&mine[0])
 	pinner.Pin(&everyone[0])
 
-	share := room + uintptr(c.rank*len(mine))
-	if err := calls.Do(calls.CopyToDevice, share, pointerTo(mine), uintptr(len(mine)), stream); err != nil {
+	share := room.Part(int64(c.rank*len(mine)), int64(len(mine)))
+	if err := queue.CopyToDevice(share, mine); err != nil {
 		return nil, err
 	}
 	c.begin(operation{})
-	issued := c.invoke(c.calls.AllGather, share, room, uintptr(len(mine)), c.calls.Types[driver.Uint8], c.native, stream)
-	passed := d.events.pass(stream)
+	issued := c.invoke(c.calls.AllGather, share.Address(), room.Address(), uintptr(len(mine)), c.calls.Types[driver.Uint8], c.native, queue.Handle())
+	passed := finish(queue)
 	if err := cmp.Or(issued, c.end(nil), passed); err != nil {
 		return nil, err
 	}
-	if err := calls.Do(calls.CopyToHost, pointerTo(everyone), room, uintptr(len(everyone)), stream); err != nil {
+	if err := queue.CopyToHost(everyone, room); err != nil {
 		return nil, err
 	}
-	return everyone, d.events.pass(stream)
+	return everyone, finish(queue)
 }
 
 // remote issues a command on symmetric memory.
@@ -96,17 +96,17 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 		return d.symmetric.absent
 	case c == nil:
 		return unknownHandle("a communicator", r.Comm)
-	case !processHeap.livesIn(d.context) && command.Kind == driver.SymmetricBarrier:
+	case !processHeap.livesIn(d.context.Handle()) && command.Kind == driver.SymmetricBarrier:
 		// With no heap there are no puts, and the library would end the process if called.
 		return s.collective(&driver.Command{Collective: driver.Collective{Comm: r.Comm, Kind: driver.Barrier, Number: command.Collective.Number}}, cp)
-	case !processHeap.livesIn(d.context):
+	case !processHeap.livesIn(d.context.Handle()):
 		return status.Errorf(status.InvalidUsage, "the communicator has no symmetric memory")
 	}
-	a := &s.issuer.args
-	a.err = nil
-	dst, src, signal := uintptr(s.locate(command.Dst)), uintptr(s.locate(command.Src)), uintptr(s.locate(r.Signal))
-	if a.err != nil {
-		return a.err
+	dst, dstErr := s.address(command.Dst)
+	src, srcErr := s.address(command.Src)
+	signal, signalErr := s.region(r.Signal)
+	if err := cmp.Or(dstErr, srcErr, signalErr); err != nil {
+		return err
 	}
 
 	if err := s.makeRoom(); err != nil {
@@ -129,14 +129,14 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 		if failure := c.failure.Load(); failure != nil {
 			err = failure
 		} else if command.Kind == driver.SymmetricBarrier {
-			d.symmetric.lib.Flush(s.native)
+			d.symmetric.lib.Flush(s.queue.Handle())
 		} else {
-			d.symmetric.lib.Issue(s.native, command, dst, src, signal)
+			d.symmetric.lib.Issue(s.queue.Handle(), command, dst, src, signal.Address())
 		}
 	})
 	if err == nil && command.Kind == driver.SymmetricBarrier {
 		// The communicator's barrier and not the library's, since this one can be aborted.
-		return c.barrier(s.native)
+		return c.barrier(s.queue.Handle())
 	}
 	return err
 }
@@ -162,7 +162,7 @@ func (d *device) passSignals(running []operation) (waiting bool) {
 		if !op.waitsForSignal() {
 			continue
 		}
-		if d.store(d.service, op.signal, op.passKey) != nil || d.events.pass(d.service) != nil {
+		if d.runOnService(func(q Queue) error { return q.Fill(op.signal, driver.Scalar{Type: driver.Uint64, Bits: op.passKey}) }) != nil {
 			return false
 		}
 		waiting = true

@@ -24,11 +24,11 @@ type operation struct {
 	stream *stream // nil for one of the engine's own
 	number uint64
 	// For a WaitSignal, where the signal is and a value that ends the wait.
-	signal  uintptr
+	signal  Region
 	passKey uint64
 }
 
-func (op operation) waitsForSignal() bool { return op.signal != 0 }
+func (op operation) waitsForSignal() bool { return op.signal.Memory != nil }
 
 // follows reports whether op could not start on the device until earlier has ended.
 func (op operation) follows(earlier operation) bool {

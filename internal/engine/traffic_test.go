@@ -22,7 +22,7 @@ func TestAFreeGetsInBetweenOperationsThatNeverPause(t *testing.T) {
 		assert.Len(t, ops.of(busy), 1, "the next one must wait for the first anyway")
 
 		// The first one's peer may be waiting for either of these.
-		for _, op := range []operation{{comm: other}, {comm: busy, stream: new(stream), signal: 8}} {
+		for _, op := range []operation{{comm: other}, {comm: busy, stream: new(stream), signal: new(Memory).Whole()}} {
 			ops.begin(op)
 			ops.end(op.comm, op.stream)
 		}

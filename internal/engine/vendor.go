@@ -1,6 +1,6 @@
-// Package engine implements accel/driver once, for every vendor whose library has
-// the shape of CUDA's driver API. A driver describes its vendor with a [Vendor]:
-// symbols, flags and the few calls that differ.
+// Package engine implements accel/driver once, for every vendor. It schedules streams,
+// reports their progress and finds their faults, over the interfaces in runtime.go.
+// A driver describes its vendor with a [Vendor].
 //
 // Every call into a vendor's runtime is made on a locked thread that has the
 // device's context. Each stream has such a thread, which issues its commands
@@ -24,11 +24,15 @@ type Vendor struct {
 	Language driver.Format
 	// Images are the formats that the runtime loads with no compiler.
 	Images []driver.Format
+	// SeparateRecords gives each stream's fault record an allocation of its own, for a
+	// runtime that tracks the use of whole buffers and would make streams take turns at one.
+	SeparateRecords bool
 
-	// These load one library each. Only the runtime is required: without another,
-	// a device lacks its feature. Symmetric is nil if the vendor has no such library.
+	// These load one library each. Only the runtime is required: without another, a device
+	// lacks its feature. One that the vendor does not have is nil. With no Compiler,
+	// the runtime lists the features of kernels itself, and its [Context] is a [Compiler].
 	Runtime     func(driver.Options) (Runtime, error)
-	Compiler    func(driver.Options) (Compiler, error)
+	Compiler    func(driver.Options) (CompilerLibrary, error)
 	Collectives func(driver.Options) (Collectives, error)
 	Symmetric   func(driver.Options) (Symmetric, error)
 
@@ -38,111 +42,20 @@ type Vendor struct {
 	Mismatches func(Installed) []driver.Check
 }
 
-// Runtime is the library that drives the devices.
-type Runtime interface {
-	About() *Library
-	// Common returns the calls that have one shape for all vendors.
-	Common() *Calls
-	// UUID spells a UUID as the vendor's own tools do.
-	UUID(raw [16]byte) string
-	// Inspect fills in a device's Arch and Limits, and those Features that depend on it.
-	Inspect(device uintptr, info *driver.Info) error
-	// LoadModule loads an image, which stays in place until the module is unloaded.
-	LoadModule(image Image) (module uintptr, err error)
-	// Function finds a kernel. Of its description it fills in all but the Handle.
-	Function(device, module uintptr, name string) (function uintptr, k driver.Kernel, err error)
-	// Launch queues a kernel. It does not allocate, unless it fails.
-	Launch(l *Launch) error
-}
-
-// Launch is a run of a kernel, in the runtime's terms.
-type Launch struct {
-	*driver.Launch
-	Stream, Function uintptr
-	// Params is the address of an array of pointers to the arguments.
-	Params uintptr
-	// Generated says that the kernel was written in Go.
-	Generated bool
-}
-
-// Calls are the runtime's functions that differ between vendors in name alone.
-// Where one vendor's takes a last argument that another's lacks, all are passed it.
-type Calls struct {
-	Library
-	// Pending is the status with which a query says "not yet".
-	Pending int
-	Flags   Flags
-
-	Init         native.Func // (0); a runtime that starts itself lacks it
-	DeviceCount  native.Func // (*int32)
-	DeviceGet    native.Func // (*device, ordinal)
-	DeviceName   native.Func // (buffer, length, device)
-	DeviceUUID   native.Func // (*[16]byte, device)
-	DevicePCI    native.Func // (buffer, length, device)
-	DeviceMemory native.Func // (*size, device)
-	Attribute    native.Func // (*int32, attribute, device)
-
-	// A vendor with no contexts lacks the first two, and its SetCurrent takes the ordinal.
-	RetainContext  native.Func // (*context, device)
-	ReleaseContext native.Func // (device)
-	SetCurrent     native.Func // (context)
-	Synchronize    native.Func // ()
-
-	MemoryInfo native.Func // (*free, *total)
-	Alloc      native.Func // (*address, size)
-	Free       native.Func // (address)
-	HostAlloc  native.Func // (*pointer, size, flags)
-	HostFree   native.Func // (pointer)
-	// A vendor whose devices cannot address host memory lacks these three.
-	HostRegister   native.Func // (pointer, size, flags)
-	HostUnregister native.Func // (pointer)
-	HostAddress    native.Func // (*address, pointer, 0)
-
-	CopyToDevice, CopyToHost, CopyOnDevice native.Func // (dst, src, size, stream)
-	Set8, Set16, Set32                     native.Func // (dst, value, count, stream)
-
-	PriorityRange   native.Func // (*least, *greatest)
-	StreamCreate    native.Func // (*stream, flags, priority)
-	StreamDestroy   native.Func // (stream)
-	StreamWaitEvent native.Func // (stream, event, 0)
-
-	EventCreate      native.Func // (*event, flags)
-	EventDestroy     native.Func // (event)
-	EventRecord      native.Func // (event, stream)
-	EventQuery       native.Func // (event)
-	EventSynchronize native.Func // (event)
-	EventElapsed     native.Func // (*float32 milliseconds, start, end)
-
-	ModuleUnload native.Func // (module)
-}
-
-// Flags are a vendor's values for the flags that the engine passes.
-type Flags struct {
-	// Stream makes a stream independent of the default one.
-	Stream uintptr
-	// Event and TimedEvent make an event whose waiter sleeps, without and with a time stamp.
-	Event, TimedEvent uintptr
-	// HostAlloc and HostRegister make host memory that the device can address.
-	HostAlloc, HostRegister uintptr
-}
-
-// Common lets a struct that embeds Calls be a [Runtime].
-func (c *Calls) Common() *Calls { return c }
-
-// NoSuchKernel returns the error for the status with which a module says that it lacks a name.
-func (c *Calls) NoSuchKernel(number int) error {
-	return c.Statuses.Errorf(number, `a kernel keeps its name only if it is extern "C"`)
-}
-
 // Image is a module as the runtime loads it.
 type Image struct {
 	Format driver.Format
 	Data   []byte
 }
 
-// Compiler is the library that turns the vendor's language into images. It needs no device.
-type Compiler interface {
+// CompilerLibrary is a Compiler that needs no device.
+type CompilerLibrary interface {
 	About() *Library
+	Compiler
+}
+
+// Compiler turns the vendor's language into images.
+type Compiler interface {
 	// Identity tells this compiler from any other whose output could differ.
 	Identity() string
 	// Target returns the format that Compile gives for an architecture, or

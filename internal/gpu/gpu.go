@@ -6,7 +6,9 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/cudalike"
 	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 )
@@ -33,9 +35,9 @@ type Attributes struct {
 	GroupSizeX, GroupsX uintptr
 }
 
-// Runtime implements those methods of engine.Runtime that the two have in common.
+// Runtime implements those methods of cudalike.Bindings that the two have in common.
 type Runtime struct {
-	engine.Calls
+	cudalike.Calls
 	attributes Attributes
 
 	GetFunction       native.Func // (*function, module, name)
@@ -45,10 +47,10 @@ type Runtime struct {
 
 // NewRuntime returns a runtime that has yet to be loaded.
 func NewRuntime(statuses *status.Table, attributes Attributes) Runtime {
-	return Runtime{attributes: attributes, Calls: engine.Calls{
+	return Runtime{attributes: attributes, Calls: cudalike.Calls{
 		Library: engine.Library{Statuses: statuses},
 		Pending: ErrorNotReady,
-		Flags: engine.Flags{
+		Flags: cudalike.Flags{
 			Stream:       StreamNonBlocking,
 			Event:        EventBlockingSync | EventDisableTiming,
 			TimedEvent:   EventBlockingSync,
@@ -74,7 +76,7 @@ func (r *Runtime) Inspect(device uintptr, info *driver.Info) error {
 }
 
 // Function finds a kernel, and does not tell its parameters.
-func (r *Runtime) Function(_, module uintptr, name string) (function uintptr, k driver.Kernel, err error) {
+func (r *Runtime) Function(_, module uintptr, name string, _ *cgen.Kernel) (function uintptr, k driver.Kernel, err error) {
 	// Where modules load lazily, this is what loads the kernel, so its first launch does not.
 	number := r.GetFunction.Call(uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(native.CString(name))))
 	if number == ErrorNotFound {
@@ -91,15 +93,15 @@ func (r *Runtime) Function(_, module uintptr, name string) (function uintptr, k 
 	return function, driver.Kernel{Unchecked: true, GroupThreads: int(threads), SharedBytes: int(shared)}, err
 }
 
-// Launch implements engine.Runtime.
-func (r *Runtime) Launch(l *engine.Launch) error {
+// Launch implements cudalike.Bindings.
+func (r *Runtime) Launch(l *cudalike.Launch) error {
 	groups, size := &l.Groups, &l.GroupSize
 	return r.Do(r.LaunchKernel, l.Function, uintptr(groups.X), uintptr(groups.Y), uintptr(groups.Z),
 		uintptr(size.X), uintptr(size.Y), uintptr(size.Z), uintptr(l.SharedBytes), l.Stream, l.Params, 0)
 }
 
 // CompilerSymbols asks for the functions that NVRTC and hipRTC name alike, after their prefix.
-func CompilerSymbols(c *engine.CompilerCalls, prefix string) []native.Symbol {
+func CompilerSymbols(c *cudalike.CompilerCalls, prefix string) []native.Symbol {
 	return append(c.Log.Symbols(prefix+"GetProgramLog"),
 		native.Required(&c.GetVersion, prefix+"Version"),
 		native.Required(&c.Create, prefix+"CreateProgram"),

@@ -34,6 +34,12 @@ func (m Meaning) Advise(advice string) Meaning {
 	return m
 }
 
+// Lasting returns m as a failure that trying again will not mend.
+func (m Meaning) Lasting() Meaning {
+	m.row.Transient = false
+	return m
+}
+
 // Row gives a meaning its number and name.
 func Row(number int, name string, m Meaning) status.Row {
 	m.row.Number, m.row.Name = number, name

@@ -13,6 +13,22 @@ import (
 type Func struct {
 	name    string
 	address uintptr
+	turn    *sync.Mutex // held during a call, if set
+}
+
+// Serialized returns f such that each call holds a lock, for a library that is not safe on several threads.
+func (f Func) Serialized(turn *sync.Mutex) Func {
+	f.turn = turn
+	return f
+}
+
+func (f Func) call(args []uintptr) uintptr {
+	if f.turn != nil {
+		f.turn.Lock()
+		defer f.turn.Unlock()
+	}
+	result, _, _ := purego.SyscallN(f.address, args...)
+	return result
 }
 
 // Absent is the status that a call of the zero Func returns. No vendor uses the number.
@@ -33,8 +49,7 @@ func (f Func) Call(args ...uintptr) int {
 	if !f.Found() {
 		return Absent
 	}
-	result, _, _ := purego.SyscallN(f.address, args...)
-	return int(int32(result))
+	return int(int32(f.call(args)))
 }
 
 // Word is Call for a function that returns a pointer or a size. The zero Func returns 0.
@@ -44,8 +59,7 @@ func (f Func) Word(args ...uintptr) uintptr {
 	if !f.Found() {
 		return 0
 	}
-	result, _, _ := purego.SyscallN(f.address, args...)
-	return result
+	return f.call(args)
 }
 
 // frames lend purego an argument list that is on the heap already.
@@ -62,7 +76,7 @@ func (f Func) Fast(args ...uintptr) int {
 	}
 	frame := frames.Get().(*[maxArgs]uintptr)
 	copy(frame[:len(args)], args)
-	result, _, _ := purego.SyscallN(f.address, frame[:len(args)]...)
+	result := f.call(frame[:len(args)])
 	frames.Put(frame)
 	return int(int32(result))
 }
@@ -100,6 +114,12 @@ func Text(buffer []byte) string {
 
 // Pointer converts an address in C's memory, which the collector never moves.
 func Pointer(address uintptr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&address)) }
+
+// Bytes returns size bytes of C's memory.
+func Bytes(address uintptr, size int) []byte { return unsafe.Slice((*byte)(Pointer(address)), size) }
+
+// AddressOf returns the address of memory that does not move: C's, a mapping, or the heap.
+func AddressOf(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // loadedPath returns the file behind a handle, or name where the loader does not tell.
 func loadedPath(handle uintptr, name string) string {

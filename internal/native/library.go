@@ -79,6 +79,9 @@ func Open(s Search) (*Library, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
+	if s.Path == "" && s.Preloaded != "" && Process().Address(s.Preloaded) != 0 {
+		return &Library{Title: s.Title, Path: "already in the process", Origin: "LD_PRELOAD", handle: purego.RTLD_DEFAULT}, nil
+	}
 	var passed []Attempt
 	for _, place := range s.places() {
 		before := len(passed)

@@ -21,6 +21,8 @@ type Search struct {
 	// Path is a file, a directory or an installation's root that the user gave
 	// outright. Nothing else is then tried, and it may be a stub.
 	Path string
+	// Preloaded, if set, is one of the library's symbols. With no Path, a library that LD_PRELOAD has brought it in with comes first.
+	Preloaded string
 	// Beside is a library, or nil, whose directory comes first, so that two releases of a toolkit are not mixed.
 	Beside *Library
 	// Homes are environment variables that name an installation's root, such as CUDA_HOME.

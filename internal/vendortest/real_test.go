@@ -168,7 +168,7 @@ func TestHIPLoadsAndFindsNoDevice(t *testing.T) {
 
 				runtime, err := vendor(hip.Driver()).Runtime(o)
 				require.NoError(t, err)
-				checkNames(t, runtime.Common().Statuses, runtime.About().File.Func("hipGetErrorName"), "hipErrorUnknown", newer)
+				checkNames(t, runtime.About().Statuses, runtime.About().File.Func("hipGetErrorName"), "hipErrorUnknown", newer)
 			})
 		})
 	}

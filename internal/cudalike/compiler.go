@@ -1,4 +1,4 @@
-package engine
+package cudalike
 
 import (
 	"fmt"
@@ -9,12 +9,13 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
 // CompilerCalls are the functions that NVRTC and its likes have in one shape.
 type CompilerCalls struct {
-	Library
+	engine.Library
 	// Unnamed says that Create's name is reserved, and must be null.
 	Unnamed bool
 
@@ -35,7 +36,7 @@ func (o *Output) Symbols(get string) []native.Symbol {
 	return []native.Symbol{native.Required(&o.Size, get+"Size"), native.Required(&o.Get, get)}
 }
 
-// Identity implements [Compiler]. The version leaves out the patch level, so the file's size stands in for it.
+// Identity implements engine.Compiler. The version leaves out the patch level, so the file's size stands in for it.
 func (c *CompilerCalls) Identity() string {
 	var size int64
 	if info, err := os.Stat(c.File.Path); err == nil {

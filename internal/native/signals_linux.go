@@ -1,0 +1,68 @@
+package native
+
+import (
+	"structs"
+	"sync"
+	"syscall"
+	"unsafe"
+)
+
+// sigaction is the C library's struct of that name, on amd64 and arm64.
+type sigaction struct {
+	_        structs.HostLayout
+	handler  uintptr
+	mask     [16]uint64
+	flags    int32
+	restorer uintptr
+}
+
+const (
+	// A handler above this is a function, and not SIG_DFL or SIG_IGN.
+	ignoreSignal  = 1
+	onSignalStack = 0x08000000 // SA_ONSTACK
+)
+
+var signals struct {
+	sync.Mutex
+	keepers int
+	saved   [32]sigaction
+}
+
+var setSigaction = sync.OnceValue(func() Func { return Process().Func("sigaction") })
+
+// KeepSignalHandlers notes the process's signal handlers, and returns what puts them back.
+// It goes around calls into a library that installs its own, as any that links LLVM does:
+// those would take SIGTERM from a plugin, and Go's own faults from its runtime.
+//
+// A library's handler of SIGFPE stays, for PoCL needs it to step over a kernel's division by
+// zero and Go never raises that signal. It is only made to run on the signal stack, as Go requires.
+func KeepSignalHandlers() (restore func()) {
+	signals.Lock()
+	defer signals.Unlock()
+	// A later keeper might note the handlers that an earlier one's library has just installed.
+	if signals.keepers++; signals.keepers == 1 {
+		for number := 1; number < len(signals.saved); number++ {
+			setSigaction().Call(uintptr(number), 0, uintptr(unsafe.Pointer(&signals.saved[number])))
+		}
+	}
+	return restoreSignalHandlers
+}
+
+func restoreSignalHandlers() {
+	signals.Lock()
+	defer signals.Unlock()
+	signals.keepers--
+	for number := 1; number < len(signals.saved); number++ {
+		var now sigaction
+		setSigaction().Call(uintptr(number), 0, uintptr(unsafe.Pointer(&now)))
+		wanted := signals.saved[number]
+		if now.handler == wanted.handler || now.handler <= ignoreSignal {
+			continue
+		}
+		if syscall.Signal(number) == syscall.SIGFPE {
+			wanted = now
+			wanted.flags |= onSignalStack
+		}
+		setSigaction().Call(uintptr(number), uintptr(unsafe.Pointer(&wanted)), 0)
+	}
+}
