@@ -106,16 +106,16 @@ func (b *argBlock) add(name string, t *ir.Type) string {
 	if t.Kind == ir.SliceKind {
 		return b.addSlice(member, t)
 	}
-	typeName := b.typeName(t)
+	typeName, value := b.typeName(t), "args."+member
 	if t == ir.Bool {
-		typeName = "u8" // OpenCL leaves the size of a bool open
+		typeName, value = "u8", value+" != 0" // OpenCL leaves the size of a bool open
 	}
 	if size := t.Scalar.Size(); size < driver.Uint64.Size() {
 		b.printf("%s %s; u8 %[2]spad[%d];", typeName, member, 8-size)
 	} else {
 		b.printf("%s %s;", typeName, member)
 	}
-	return "args." + member
+	return value
 }
 
 func (b *argBlock) addSlice(member string, t *ir.Type) string {
