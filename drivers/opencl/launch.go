@@ -1,0 +1,101 @@
+package opencl
+
+import (
+	"cmp"
+	"math"
+	"unsafe"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/engine"
+)
+
+func (q *queue) Launch(l *engine.Launch) error {
+	// Runtimes count a launch's groups in 32 bits, and would run only some.
+	if g := l.Groups; uint64(g.X)*uint64(g.Y)*uint64(g.Z) > math.MaxUint32 {
+		return status.Errorf(status.LaunchFailed, "%v groups are over OpenCL's limit of %d in all", g, uint32(math.MaxUint32))
+	}
+	f := l.Function.(*function)
+	object, err := f.take()
+	if err != nil {
+		return err
+	}
+	defer f.objects.Release(object)
+	if err := q.syncHostArgs(l, true); err != nil {
+		return err
+	}
+	if l.Generated == nil {
+		err = q.launchNative(l, f.signature, object.handle)
+	} else if err = q.setGeneratedArgs(l, object); err == nil {
+		err = q.run(l, object.handle)
+	}
+	if err != nil {
+		return err
+	}
+	return q.syncHostArgs(l, false)
+}
+
+func (q *queue) run(l *engine.Launch, kernel uintptr) error {
+	groups, size := &l.Groups, &l.GroupSize
+	q.local = [3]uintptr{uintptr(size.X), uintptr(size.Y), uintptr(size.Z)}
+	q.global = [3]uintptr{uintptr(groups.X * size.X), uintptr(groups.Y * size.Y), uintptr(groups.Z * size.Z)}
+	return q.enqueue(q.launch, q.handle, kernel, 3, 0, uintptr(unsafe.Pointer(&q.global)), uintptr(unsafe.Pointer(&q.local)), 0, 0, q.event())
+}
+
+// syncHostArgs keeps each host buffer among the arguments coherent with its buffer object, before the
+// kernel or after it. A copy between the two is OpenCL's way to ask, and is free where they are the same memory.
+func (q *queue) syncHostArgs(l *engine.Launch, before bool) (err error) {
+	for i := 0; i < len(l.Args) && err == nil; i++ {
+		switch r := regionOf(l, &l.Args[i]); {
+		case r.Memory == nil || r.Memory.Host == nil:
+		case before:
+			err = q.CopyToDevice(r, r.Bytes())
+		default:
+			err = q.CopyToHost(r.Bytes(), r)
+		}
+	}
+	return err
+}
+
+// regionOf returns a region with no Memory for a scalar or an empty buffer.
+func regionOf(l *engine.Launch, arg *driver.Arg) engine.Region {
+	if arg.Value.Type != 0 || arg.Buffer.Size == 0 {
+		return engine.Region{}
+	}
+	return l.Locate(arg.Buffer)
+}
+
+// setGeneratedArgs follows cgen.OpenCL: the words, the record, and a buffer for each slice.
+func (q *queue) setGeneratedArgs(l *engine.Launch, object *kernelObject) error {
+	offset := func(span driver.Span) uint64 { return uint64(span.Offset) }
+	q.words = l.Generated.AppendArgs(q.words[:0], l.Launch, uint64(l.Record.Offset), l.Tag, offset)
+	err := q.Do(q.setArg, object.handle, 0, 8*uintptr(len(q.words)), uintptr(unsafe.Pointer(&q.words[0])))
+	next := 0
+	set := func(m *engine.Memory) {
+		if next == len(object.buffers) {
+			object.buffers = append(object.buffers, unset)
+		}
+		if object.buffers[next] != m && err == nil {
+			object.buffers[next] = unset
+			if err = q.setBuffer(object.handle, 1+next, cmp.Or(m, noMemory).Handle); err == nil {
+				object.buffers[next] = m
+			}
+		}
+		next++
+	}
+	set(l.Record.Memory)
+	for i := range l.Args {
+		if arg := &l.Args[i]; arg.Value.Type == 0 {
+			set(regionOf(l, arg).Memory)
+		}
+	}
+	return err
+}
+
+// unset stands for an argument that has no value yet, and noMemory for a null one.
+var unset, noMemory = new(engine.Memory), new(engine.Memory)
+
+func (q *queue) setBuffer(kernel uintptr, index int, buffer uintptr) error {
+	q.buffer = buffer
+	return q.Do(q.setArg, kernel, uintptr(index), unsafe.Sizeof(q.buffer), uintptr(unsafe.Pointer(&q.buffer)))
+}

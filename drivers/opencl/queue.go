@@ -1,0 +1,105 @@
+package opencl
+
+import (
+	"unsafe"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
+)
+
+// queue is an in-order command queue. It implements engine.Queue.
+type queue struct {
+	*clContext
+	handle uintptr
+	// last is the event of the latest command, or 0 once Record has taken it. It stands
+	// for the queue's end, where a marker would be one more command for each Sync.
+	last uintptr
+	// unflushed says that a command has been queued since the last flush.
+	unflushed bool
+
+	// views are the buffers of the native launch in hand.
+	views []view
+
+	// The runtime reads and writes these, so they are kept off the stack.
+	made, awaited, buffer uintptr
+	value                 uint64
+	words                 []uint64
+	global, local         [3]uintptr
+}
+
+func (c *clContext) NewQueue(priority int) (_ engine.Queue, err error) {
+	q := &queue{clContext: c}
+	if priority == 0 || !c.device.priorities {
+		q.handle, err = c.create(c.createQueue, c.handle, c.device.id, queueProfiling)
+	} else {
+		properties := [...]uint64{queueProperties, queueProfiling, queuePriority, priorityHigh, 0}
+		if priority < 0 {
+			properties[3] = priorityLow
+		}
+		q.handle, err = c.create(c.createQueueWithProperties, c.handle, c.device.id, uintptr(unsafe.Pointer(&properties)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+func (q *queue) Handle() uintptr { return q.handle }
+
+func (q *queue) Close() error {
+	q.finish.Fast(q.handle) // a failure has been reported, or nobody waits for it
+	q.setLast(0)
+	return q.Do(q.releaseQueue, q.handle)
+}
+
+// event returns where a command is to put its event, for enqueued to take.
+func (q *queue) event() uintptr { return uintptr(unsafe.Pointer(&q.made)) }
+
+// enqueue calls one of the clEnqueue functions, whose last argument is q.event().
+func (q *queue) enqueue(f native.Func, args ...uintptr) error {
+	if err := q.Do(f, args...); err != nil {
+		return err
+	}
+	q.setLast(q.made)
+	q.unflushed = true
+	return nil
+}
+
+func (q *queue) setLast(event uintptr) {
+	if q.last != 0 {
+		q.releaseEvent.Fast(q.last)
+	}
+	q.last = event
+}
+
+func (q *queue) Flush() error {
+	if !q.unflushed {
+		return nil
+	}
+	q.unflushed = false
+	return q.Do(q.flush, q.handle)
+}
+
+func (q *queue) CopyToDevice(dst engine.Region, src []byte) error {
+	return q.enqueue(q.write, q.handle, dst.Memory.Handle, 0, uintptr(dst.Offset), uintptr(dst.Size), native.AddressOf(src), 0, 0, q.event())
+}
+
+func (q *queue) CopyToHost(dst []byte, src engine.Region) error {
+	return q.enqueue(q.read, q.handle, src.Memory.Handle, 0, uintptr(src.Offset), uintptr(src.Size), native.AddressOf(dst), 0, 0, q.event())
+}
+
+func (q *queue) CopyOnDevice(dst, src engine.Region) error {
+	return q.enqueue(q.copy, q.handle, src.Memory.Handle, dst.Memory.Handle, uintptr(src.Offset), uintptr(dst.Offset), uintptr(dst.Size), 0, 0, q.event())
+}
+
+func (q *queue) Fill(dst engine.Region, value driver.Scalar) error {
+	q.value = value.Bits
+	return q.enqueue(q.fill, q.handle, dst.Memory.Handle, uintptr(unsafe.Pointer(&q.value)), uintptr(value.Type.Size()),
+		uintptr(dst.Offset), uintptr(dst.Size), 0, 0, q.event())
+}
+
+func (q *queue) Wait(e engine.Event) error {
+	q.awaited = e.(*event).handle
+	return q.enqueue(q.barrier, q.handle, 1, uintptr(unsafe.Pointer(&q.awaited)), q.event())
+}
