@@ -13,10 +13,11 @@ import (
 	"github.com/accelkit/accelkit/conformance"
 	_ "github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
-func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
 
 func TestConformanceOnTheDouble(t *testing.T) {
 	t.Parallel()

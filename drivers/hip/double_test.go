@@ -15,7 +15,7 @@ import (
 	"github.com/accelkit/accelkit/internal/testenv"
 )
 
-func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
 
 func TestConformanceOnTheDouble(t *testing.T) {
 	testenv.MostlyCompilesC(t)

@@ -16,7 +16,7 @@ import (
 	"github.com/accelkit/accelkit/registry"
 )
 
-func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
 
 func TestConformanceOnTheDouble(t *testing.T) {
 	testenv.MostlyCompilesC(t)

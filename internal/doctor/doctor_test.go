@@ -16,10 +16,11 @@ import (
 	"github.com/accelkit/accelkit/internal/doctor"
 	"github.com/accelkit/accelkit/internal/double"
 	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
-func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
 
 // examine returns the findings, and their text with a line for each check.
 func examine(t *testing.T, address string) (doctor.Findings, string) {

@@ -32,18 +32,6 @@ func New(t testing.TB, v *Vendor, c Config) Double {
 	return d
 }
 
-// Main runs a package's tests with a module cache of their own, through which
-// they and their plugins compile each module once. It returns the exit status.
-func Main(m *testing.M) int {
-	dir, err := os.MkdirTemp("", "modules")
-	if err != nil {
-		panic(err)
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	_ = os.Setenv("ACCEL_CACHE", dir)
-	return m.Run()
-}
-
 // call calls one of the functions that the double has for tests, in this process.
 func (d Double) call(t testing.TB, name string, args ...uintptr) int {
 	t.Helper()

@@ -19,12 +19,13 @@ import (
 	"github.com/accelkit/accelkit/drivers/mlu"
 	"github.com/accelkit/accelkit/internal/double"
 	"github.com/accelkit/accelkit/internal/shm"
+	"github.com/accelkit/accelkit/internal/testenv"
 )
 
 // These tests speak the driver interface to a double in this process. They cover
 // what the conformance suite cannot arrange: a vendor that blocks, fails or skips time.
 
-func TestMain(m *testing.M) { os.Exit(double.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
 
 // patience is how long a test waits for what must happen.
 const patience = 30 * time.Second

@@ -114,6 +114,9 @@ func (d dialect) on(device *driver.Info) dialect {
 		d.groupThreads = min(d.groupThreads, device.Limits.GroupThreads)
 		d.sharedBytes = min(d.sharedBytes, device.Limits.SharedBytes)
 		d.subject += " on this device"
+		if device.CPU && d.masked() {
+			d.flags = append(d.flags, "-DAK_CPU")
+		}
 	}
 	return d
 }

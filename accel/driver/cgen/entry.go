@@ -77,7 +77,7 @@ func (e *emitter) startMaskedThread(index int, k *ir.Kernel) {
 	}
 	// A launch that follows a fault runs on what that left, and a loop might then never end.
 	if k.Func.Uses.Barrier != nil {
-		e.printf("__local u64 signals[3];\n%s(t, signals);", e.library.use("start_group"))
+		e.printf("__local u64 signals[4];\n%s(t, signals);", e.library.use("start_group"))
 	} else if f.loops {
 		e.printf("if (*AK_CLAIM) return;")
 	}
