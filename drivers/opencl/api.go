@@ -15,13 +15,11 @@ import (
 
 // From cl.h and cl_ext.h.
 const (
-	errorDeviceNotFound      = -1
-	errorAllocationFailure   = -4
-	errorNoProfiling         = -7
-	errorInvalidBuildOptions = -43
-	errorInvalidKernelName   = -46
-	errorInvalidBufferSize   = -61
-	errorPlatformNotFound    = -1001
+	errorDeviceNotFound    = -1
+	errorAllocationFailure = -4
+	errorInvalidKernelName = -46
+	errorInvalidBufferSize = -61
+	errorPlatformNotFound  = -1001
 
 	platformVersion = 0x0901
 	platformName    = 0x0902
@@ -109,7 +107,7 @@ type api struct {
 	createQueue, createQueueWithProperties, releaseQueue, flush, finish native.Func
 	read, write, copy, fill, migrate, launch, marker, barrier           native.Func
 
-	getEventInfo, getProfilingInfo, waitForEvents, releaseEvent native.Func
+	getEventInfo, getProfilingInfo, waitForEvents, retainEvent, releaseEvent native.Func
 
 	createProgram, createProgramFromBinary, build, getProgramInfo, getBuildInfo, releaseProgram native.Func
 	createKernel, getKernelInfo, getGroupInfo, getArgInfo, setArg, releaseKernel                native.Func
@@ -144,6 +142,7 @@ func (a *api) symbols() []native.Symbol {
 		native.Required(&a.getEventInfo, "clGetEventInfo"),
 		native.Required(&a.getProfilingInfo, "clGetEventProfilingInfo"),
 		native.Required(&a.waitForEvents, "clWaitForEvents"),
+		native.Required(&a.retainEvent, "clRetainEvent"),
 		native.Required(&a.releaseEvent, "clReleaseEvent"),
 
 		native.Required(&a.createProgram, "clCreateProgramWithSource"),

@@ -17,6 +17,9 @@ type queue struct {
 	last uintptr
 	// unflushed says that a command has been queued since the last flush.
 	unflushed bool
+	// paced is the event that pace will wait for, and sincePaced counts the commands after it.
+	paced      uintptr
+	sincePaced int
 
 	// views are the buffers of the native launch in hand.
 	views []view
@@ -49,6 +52,7 @@ func (q *queue) Handle() uintptr { return q.handle }
 
 func (q *queue) Close() error {
 	q.finish.Fast(q.handle) // a failure has been reported, or nobody waits for it
+	q.setLast(q.paced)      // which releases each in turn
 	q.setLast(0)
 	return q.Do(q.releaseQueue, q.handle)
 }
@@ -63,7 +67,27 @@ func (q *queue) enqueue(f native.Func, args ...uintptr) error {
 	}
 	q.setLast(q.made)
 	q.unflushed = true
+	if q.device.class == cpu {
+		q.pace()
+	}
 	return nil
+}
+
+// paceCommands is half of the most commands that a CPU's runtime is given ahead.
+const paceCommands = 64
+
+// pace keeps the queue short. Each command is several allocations, which the runtime's
+// workers free, and a launch costs half as much again once those no longer stay in the cache.
+func (q *queue) pace() {
+	if q.sincePaced++; q.sincePaced < paceCommands {
+		return
+	}
+	if q.paced != 0 {
+		_ = q.Do(q.waitForEvents, 1, uintptr(unsafe.Pointer(&q.paced))) // the next checkpoint reports a failure
+		q.releaseEvent.Fast(q.paced)
+	}
+	q.retainEvent.Fast(q.last)
+	q.paced, q.sincePaced = q.last, 0
 }
 
 func (q *queue) setLast(event uintptr) {

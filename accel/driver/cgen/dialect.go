@@ -96,6 +96,8 @@ type dialect struct {
 
 	// These are set by on.
 	groupThreads int
+	// onCPU says that the runtime makes a loop of each group's threads.
+	onCPU bool
 	// subject is what a refusal says is lacking something: the dialect or the device.
 	subject string
 }
@@ -114,7 +116,7 @@ func (d dialect) on(device *driver.Info) dialect {
 		d.groupThreads = min(d.groupThreads, device.Limits.GroupThreads)
 		d.sharedBytes = min(d.sharedBytes, device.Limits.SharedBytes)
 		d.subject += " on this device"
-		if device.CPU && d.masked() {
+		if d.onCPU = device.CPU && d.masked(); d.onCPU {
 			d.flags = append(d.flags, "-DAK_CPU")
 		}
 	}

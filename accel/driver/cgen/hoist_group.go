@@ -7,33 +7,53 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// hoistGroupChecks prints the body of a kernel that has no loop or barrier.
+// hoistGroupChecks returns what prints the body of a kernel that has no loop or barrier, given what prints it plainly.
 //
 // A runtime for a CPU makes a loop of a group's threads along X, and a check keeps it from
 // using vectors there. So the body is treated as that of a countedLoop: indexes that are
 // linear in the thread's place are checked for the whole row, and a copy runs without them.
-func (f *function) hoistGroupChecks() {
-	body := f.source.Body
-	place := &ir.Var{Name: "x", Index: len(f.vars), T: ir.Int}
-	f.vars = append(f.vars, "0")
-	indexes, expanded := linearInThread(f.source, place)
-	if len(indexes) == 0 || f.source.NoBounds {
-		f.list(body, false)
-		return
+func (e *emitter) hoistGroupChecks(source *ir.Func, plain func(*function)) func(*function) {
+	place := &ir.Var{Name: "x", Index: len(source.Vars), T: ir.Int}
+	indexes, expanded := linearInThread(source, place)
+	if len(indexes) == 0 {
+		return plain
 	}
-	var inRange []string
-	f.proven = map[*ir.Index]bool{}
-	for i, e := range indexes {
-		f.proven[e] = true
-		inRange = append(inRange, f.staysInRange(expanded[i], place, "AK_GROUP_SIZE(x)"))
+	// Inlined early, the copy would get its thread's place from before the barrier below, through memory.
+	unchecked := e.names.global("unchecked", source.Name)
+	e.printFunc(source, "static __attribute__((noinline)) int "+unchecked, func(f *function) {
+		f.proven = map[*ir.Index]bool{}
+		for _, index := range indexes {
+			f.proven[index] = true
+		}
+		plain(f)
+	})
+	return func(f *function) {
+		args := append([]string{"t"}, f.vars[:len(source.Params)]...)
+		f.vars = append(f.vars, "0")
+		var inRange []string
+		for _, index := range expanded {
+			inRange = append(inRange, f.staysInRange(index, place, "AK_GROUP_SIZE(x)"))
+		}
+		slices.Sort(inRange)
+		f.printAt(source.Pos, "if (%s) {", strings.Join(slices.Compact(inRange), "\n\t&& "))
+		if !slices.ContainsFunc(expanded, variesByRow) {
+			// This gives each copy a loop of its own. The compiler would leave the choice inside one.
+			f.printf("barrier(CLK_LOCAL_MEM_FENCE);")
+		}
+		f.printf("return %s(%s);\n}", unchecked, strings.Join(args, ", "))
+		plain(f)
 	}
-	slices.Sort(inRange)
-	f.printAt(f.source.Pos, "if (%s) {", strings.Join(slices.Compact(inRange), "\n\t&& "))
-	f.list(body, false)
-	f.proven = nil
-	f.printf("} else {")
-	f.list(body, false)
-	f.printf("}")
+}
+
+// variesByRow reports whether e depends on a thread's place along Y or Z.
+func variesByRow(e *ir.Index) (varies bool) {
+	ir.WalkExpr(e, func(e ir.Expr) bool {
+		if c, ok := e.(*ir.Coord); ok && (c.Kind == ir.Local || c.Kind == ir.Global) {
+			varies = true
+		}
+		return !varies
+	})
+	return varies
 }
 
 // maxExpansion is the most nodes that a variable may stand for, since each definition can double the one before.

@@ -94,8 +94,17 @@ func emit(d dialect, m *ir.Module) (*Program, error) {
 	for _, s := range m.Shared {
 		e.defineShared(s)
 	}
+	called := map[*ir.Func]bool{}
 	for _, f := range m.Funcs {
-		e.defineFunc(f, kernels[f])
+		ir.WalkStmts(f.Body, func(s ir.Stmt) bool {
+			if call, ok := s.(*ir.Call); ok {
+				called[call.Func] = true
+			}
+			return true
+		})
+	}
+	for _, f := range m.Funcs {
+		e.defineFunc(f, kernels[f] && !called[f])
 	}
 	p := &Program{Flags: d.flags}
 	for i, k := range m.Kernels {

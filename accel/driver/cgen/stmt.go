@@ -42,9 +42,21 @@ type exit struct {
 	breakMask, continueMask int
 }
 
-func (e *emitter) defineFunc(source *ir.Func, isKernel bool) {
-	f := &function{emitter: e, source: source, locals: namer{}, vars: make([]string, len(source.Vars)), exits: map[ir.Stmt]*exit{}}
+func (e *emitter) defineFunc(source *ir.Func, onlyLaunched bool) {
 	name, needs := e.names.global("go", source.Name), e.needsOf(source)
+	body := func(f *function) { f.list(source.Body, false) }
+	switch {
+	case e.masked() && source.Uses.Barrier != nil:
+		body = (*function).maskedBody
+	case e.onCPU && onlyLaunched && !needs.loops && !source.NoBounds:
+		body = e.hoistGroupChecks(source, body)
+	}
+	e.funcs = append(e.funcs, cFunc{name, e.printFunc(source, "AK_FUNC "+name, body), needs})
+}
+
+// printFunc prints a C function with the parameters of source, and returns its frame if it has one.
+func (e *emitter) printFunc(source *ir.Func, head string, body func(*function)) *frame {
+	f := &function{emitter: e, source: source, locals: namer{}, vars: make([]string, len(source.Vars)), exits: map[ir.Stmt]*exit{}}
 	params := []string{"ak_thread t"}
 	if e.looped() && source.Uses.Barrier != nil {
 		f.frame = &frame{name: e.names.global("frame", source.Name)}
@@ -64,17 +76,9 @@ func (e *emitter) defineFunc(source *ir.Func, isKernel bool) {
 	e.defineConversions(source)
 	e.printf(blank)
 	definition := f.reserve()
-	e.printAt(source.Pos, "AK_FUNC %s(%s) {", name, strings.Join(params, ", "))
+	e.printAt(source.Pos, "%s(%s) {", head, strings.Join(params, ", "))
 	jump := f.reserve()
-	waits := source.Uses.Barrier != nil
-	switch {
-	case e.masked() && waits:
-		f.maskedBody()
-	case e.masked() && isKernel && !needs.loops:
-		f.hoistGroupChecks()
-	default:
-		f.list(source.Body, false)
-	}
+	body(f)
 	if e.masked() || e.looped() && len(source.Results) == 0 {
 		e.printf("return 0;")
 	}
@@ -82,7 +86,7 @@ func (e *emitter) defineFunc(source *ir.Func, isKernel bool) {
 	if f.frame != nil {
 		e.lines[definition].text, e.lines[jump].text = f.frame.finish()
 	}
-	e.funcs = append(e.funcs, cFunc{name, f.frame, needs})
+	return f.frame
 }
 
 // reserve holds a line's place, and returns its index.
