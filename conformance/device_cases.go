@@ -71,11 +71,11 @@ func freeMemoryFollowsAllocations(t *trial) {
 	}
 	// A quarter, so that other users of the device, and its own rounding, are lost in it.
 	size := before.FreeBytes / 4
-	b := alloc[uint8](t, t.dev, int(size))
+	pieces := t.allocInPieces(size)
 	if during := t.settledHealth(); during.FreeBytes > before.FreeBytes-size/2 {
 		t.failf("allocating %d bytes took the free memory from %d only to %d", size, before.FreeBytes, during.FreeBytes)
 	}
-	t.must(b.Free())
+	t.freeAll(pieces)
 	if after := t.settledHealth(); after.FreeBytes < before.FreeBytes-size/2 {
 		t.failf("freeing %d bytes left %d free, of the %d before they were allocated", size, after.FreeBytes, before.FreeBytes)
 	}

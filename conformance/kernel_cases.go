@@ -172,7 +172,7 @@ func mistakesInSourceHaveAPosition(t *trial) {
 }
 
 func formatsAreRefusedOrChecked(t *trial) {
-	for _, format := range []accel.Format{accel.FormatCUDA, accel.FormatHIP, accel.FormatBANG, "punched-cards"} {
+	for _, format := range []accel.Format{accel.FormatCUDA, accel.FormatHIP, accel.FormatBANG, accel.FormatOpenCL, "punched-cards"} {
 		_, err := t.dev.Load(t.ctx, accel.Native(format, "broken", []byte("this is not a kernel\n")))
 		what := fmt.Sprintf("loading nonsense as %s", format)
 		if slices.Contains(t.info.Formats, format) {

@@ -28,7 +28,7 @@ func (t *trial) wantUsable(when string) {
 }
 
 func (t *trial) wantAsInGo(rule string, module *accel.Module, l testkernels.Launch) {
-	if err := l.Check(func(args []any) error { return t.run(module, l, args) }); err != nil {
+	if err := l.For(&t.info).Check(func(args []any) error { return t.run(module, l, args) }); err != nil {
 		t.failf("the rule is that %s, but: %v", rule, err)
 	}
 }

@@ -126,10 +126,30 @@ func allocationsDoNotOverlap(t *trial) {
 	}
 }
 
+// allocInPieces takes so many bytes in one buffer, or in the fewest that the device's limit on a buffer allows.
+func (t *trial) allocInPieces(size int64) []*accel.Buffer[uint8] {
+	count := int64(1)
+	if most := t.info.MaxBufferBytes; most > 0 {
+		count = (size + most - 1) / most
+	}
+	pieces := make([]*accel.Buffer[uint8], count)
+	for i := range pieces {
+		pieces[i] = alloc[uint8](t, t.dev, int(size/count))
+	}
+	return pieces
+}
+
+func (t *trial) freeAll(buffers []*accel.Buffer[uint8]) {
+	for _, b := range buffers {
+		t.must(b.Free())
+	}
+}
+
 func offsetsPast4GiB(t *trial) {
 	const boundary, piece = 1 << 32, 8191
 	b, err := accel.Alloc[uint8](t.dev, boundary+4*piece)
-	if status.Of(err) == status.OutOfMemory && t.settledHealth().FreeBytes < 2*boundary {
+	overLimit := t.info.MaxBufferBytes > 0 && t.info.MaxBufferBytes < boundary+4*piece
+	if status.Of(err) == status.OutOfMemory && (overLimit || t.settledHealth().FreeBytes < 2*boundary) {
 		// A small device keeps the rule by refusing, where it might have allocated the size's low bits.
 		t.leaveOut("the device has no room for such a buffer, and rightly refused it")
 		return
@@ -178,9 +198,11 @@ func outOfMemoryIsRecoverable(t *trial) {
 	// Together these are more than the device has, so each needs the last one back.
 	size := t.settledHealth().FreeBytes * 2 / 5
 	for i := range 4 {
-		b := alloc[uint8](t, t.dev, int(size))
-		t.must(b.Slice(b.Len()-1, b.Len()).Fill(t.stream, uint8(i)))
-		t.must(b.Free())
+		pieces := t.allocInPieces(size)
+		for _, b := range pieces {
+			t.must(b.Slice(b.Len()-1, b.Len()).Fill(t.stream, uint8(i)))
+		}
+		t.freeAll(pieces)
 		t.must(t.dev.Trim(t.ctx))
 	}
 	wantContents(t, "a buffer from before memory ran out", t.stream, kept, noise(1, 1000))

@@ -40,10 +40,12 @@ func memoryIsReusedOnlyAfterItsWork(t *trial) {
 func cachedMemoryMakesRoom(t *trial) {
 	free := t.settledHealth().FreeBytes
 	for _, size := range []int64{free * 11 / 20, free * 13 / 20} {
-		b := alloc[uint8](t, t.dev, int(size))
-		tail := b.Slice(b.Len()-9, b.Len())
-		t.must(tail.Write(t.ctx, t.stream, noise(1, 9)))
-		wantContents(t, fmt.Sprintf("the end of %d bytes", size), t.stream, tail, noise(1, 9))
-		t.must(b.Free())
+		pieces := t.allocInPieces(size)
+		for _, b := range pieces {
+			tail := b.Slice(b.Len()-9, b.Len())
+			t.must(tail.Write(t.ctx, t.stream, noise(1, 9)))
+			wantContents(t, fmt.Sprintf("the end of %d bytes", b.Len()), t.stream, tail, noise(1, 9))
+		}
+		t.freeAll(pieces)
 	}
 }

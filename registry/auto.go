@@ -20,12 +20,13 @@ const (
 )
 
 // choose returns the first driver, by name, that has a working real device, and that
-// device's address. They are all asked at once, since a vendor's library takes
-// a second or two to start.
+// device's address. A vendor's own driver comes before a generic one. They are all
+// asked at once, since a vendor's library takes a second or two to start.
 func choose(ctx context.Context, text string, opts []accel.Option) (*accel.Driver, address.Address, error) {
 	type answer struct {
 		driver  *accel.Driver
 		address address.Address
+		generic bool
 		err     error
 	}
 	rest := ""
@@ -40,23 +41,32 @@ func choose(ctx context.Context, text string, opts []accel.Option) (*accel.Drive
 		answers[i] = make(chan answer, 1)
 		go func() {
 			d, a, err := lookup(probing, name+rest, opts)
+			var info accel.Info
 			if err == nil {
-				a.Device, err = firstRealDevice(probing, d)
+				info, err = firstRealDevice(probing, d)
+				a.Device = strconv.Itoa(info.Index)
 			}
-			answers[i] <- answer{d, a, err}
+			answers[i] <- answer{d, a, info.Generic, err}
 		}()
 	}
 
 	var reasons []string
+	var fallback *answer
 	for i, name := range names {
-		got := <-answers[i]
-		if got.err == nil {
+		switch got := <-answers[i]; {
+		case got.err != nil:
+			reasons = append(reasons, name+": "+status.From(got.err).Reason())
+		case !got.generic:
 			return got.driver, got.address, nil
+		case fallback == nil:
+			fallback = &got
 		}
-		reasons = append(reasons, name+": "+status.From(got.err).Reason())
 	}
 	if ctx.Err() != nil {
 		return nil, address.Address{}, status.From(ctx.Err())
+	}
+	if fallback != nil {
+		return fallback.driver, fallback.address, nil
 	}
 	if len(reasons) == 0 {
 		reasons = []string{"no driver is imported or installed"}
@@ -64,18 +74,21 @@ func choose(ctx context.Context, text string, opts []accel.Option) (*accel.Drive
 	return nil, address.Address{}, status.Errorf(status.Unavailable, "no driver has a real device (%s)", strings.Join(reasons, "; "))
 }
 
-func firstRealDevice(ctx context.Context, d *accel.Driver) (index string, err error) {
+func firstRealDevice(ctx context.Context, d *accel.Driver) (accel.Info, error) {
 	infos, err := d.Devices(ctx)
 	if err != nil {
-		return "", err
+		return accel.Info{}, err
 	}
-	infos = slices.DeleteFunc(infos, func(i accel.Info) bool { return i.Simulated })
-	if len(infos) == 0 {
-		return "", errors.New("simulated devices are used only when named")
-	}
+	hasCPU := slices.ContainsFunc(infos, func(i accel.Info) bool { return i.CPU })
+	infos = slices.DeleteFunc(infos, func(i accel.Info) bool { return i.Simulated || i.CPU })
 	working := slices.IndexFunc(infos, func(i accel.Info) bool { return i.Error == "" })
-	if working < 0 {
-		return "", errors.New(infos[0].Error)
+	switch {
+	case working >= 0:
+		return infos[working], nil
+	case len(infos) > 0:
+		return accel.Info{}, errors.New(infos[0].Error)
+	case hasCPU:
+		return accel.Info{}, errors.New("a CPU is used only when named")
 	}
-	return strconv.Itoa(infos[working].Index), nil
+	return accel.Info{}, errors.New("simulated devices are used only when named")
 }

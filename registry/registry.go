@@ -153,7 +153,7 @@ func find(ctx context.Context, a address.Address) (driver.Driver, error) {
 
 // importHint returns the import that links one of this module's drivers, or "" for any other.
 func importHint(name string) string {
-	if !slices.Contains([]string{"sim", "cuda", "hip", "mlu"}, name) {
+	if !slices.Contains([]string{"sim", "cuda", "hip", "mlu", "opencl"}, name) {
 		return ""
 	}
 	return ` (import _ "github.com/accelkit/accelkit/drivers/` + name + `")`

@@ -31,6 +31,8 @@ type vendor struct {
 	present atomic.Bool
 	broken  atomic.Int32 // how many of the first devices cannot be queried
 	open    atomic.Int32
+	// generic and cpu are what its devices say of themselves.
+	generic, cpu atomic.Bool
 }
 
 var alpha, beta = &vendor{Driver: sim.Driver()}, &vendor{Driver: sim.Driver()}
@@ -47,6 +49,7 @@ func (v *vendor) Devices(ctx context.Context, o driver.Options) ([]driver.Info, 
 	}
 	infos, err := v.Driver.Devices(ctx, o)
 	for i := range infos {
+		infos[i].Generic, infos[i].CPU = v.generic.Load(), v.cpu.Load()
 		if infos[i].Simulated = false; i < int(v.broken.Load()) {
 			infos[i].Error = "it has fallen off the bus"
 		}
@@ -90,6 +93,25 @@ func TestAutoTakesTheFirstRealDeviceAndNeverTheSimulator(t *testing.T) {
 		assert.Equal(t, v.want, dev.Info().ID)
 		require.NoError(t, dev.Close())
 	}
+}
+
+func TestAutoPrefersAVendorsOwnDriverAndNeverTakesACPU(t *testing.T) {
+	t.Setenv("PATH", "")
+	chosen := func(set *atomic.Bool) string {
+		set.Store(true)
+		t.Cleanup(func() { set.Store(false) })
+		dev, err := registry.Open(t.Context(), "auto")
+		if err != nil {
+			return err.Error()
+		}
+		require.NoError(t, dev.Close())
+		return dev.Info().ID
+	}
+	assert.Equal(t, "alpha:0", chosen(&alpha.present))
+	assert.Equal(t, "alpha:0", chosen(&alpha.generic))
+	assert.Equal(t, "beta:0", chosen(&beta.present))
+	assert.Equal(t, "alpha:0", chosen(&beta.cpu))
+	assert.Contains(t, chosen(&alpha.cpu), "alpha: a CPU is used only when named")
 }
 
 func TestAutoPassesOverADeviceThatCannotBeQueried(t *testing.T) {

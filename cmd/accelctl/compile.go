@@ -29,7 +29,7 @@ A mistake in the files, or something that the driver lacks, exits with 1.`,
 		Example: "  accelctl compile --target cuda kernels/saxpy.go",
 		Args:    cobra.MinimumNArgs(1),
 	}
-	cmd.Flags().StringVar(&doc.Target, "target", "", "the `driver`, such as cuda, hip or mlu")
+	cmd.Flags().StringVar(&doc.Target, "target", "", "the `driver`, such as cuda, hip, mlu or opencl")
 	_ = cmd.MarkFlagRequired("target") // fails only for a flag that does not exist
 	return a.command(cmd, &doc, func(ctx context.Context, files []string) error {
 		var sources []accel.Source

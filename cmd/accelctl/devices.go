@@ -37,7 +37,7 @@ func (a *app) devicesCommand() *cobra.Command {
 	doc := devicesDocument{Devices: []accel.Info{}, Drivers: []driverState{}}
 	cmd := &cobra.Command{Use: "devices", Short: "List the devices, and say why a driver has none"}
 	cmd.Flags().Var((*addressFlag)(&address), "device", "list only the driver or device at this address")
-	cmd.Flags().IntVar(&expect, "expect", 0, "fail unless exactly `N` devices work; simulated ones count only under --device")
+	cmd.Flags().IntVar(&expect, "expect", 0, "fail unless exactly `N` devices work; without --device each card counts once, and no CPU or simulator")
 	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "how long a driver may take to answer")
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
@@ -57,14 +57,16 @@ func (a *app) devicesCommand() *cobra.Command {
 				return answer.Err
 			}
 		}
-		a.printDevices(&doc)
+		notCards := survey.NotCards(doc.Devices)
+		a.printDevices(&doc, notCards)
 
 		working := 0
 		for _, info := range doc.Devices {
-			if info.Error != "" {
+			counts := address != "" || notCards[info.ID] == ""
+			if info.Error != "" && (counts || !info.Generic) {
 				return fmt.Errorf("%s does not work: %s", info.ID, info.Error)
 			}
-			if address != "" || !info.Simulated {
+			if counts {
 				working++
 			}
 		}
@@ -75,15 +77,11 @@ func (a *app) devicesCommand() *cobra.Command {
 	})
 }
 
-func (a *app) printDevices(doc *devicesDocument) {
+func (a *app) printDevices(doc *devicesDocument, notCards map[string]string) {
 	var rows [][]string
 	for _, info := range doc.Devices {
-		note := info.Error
-		if info.Simulated {
-			note = cmp.Or(note, "simulated")
-		}
 		rows = append(rows, []string{info.ID, cmp.Or(info.Name, "-"), bytesize.Format(info.MemoryBytes),
-			cmp.Or(info.Arch, "-"), cmp.Or(info.PCI, "-"), cmp.Or(info.UUID, "-"), note})
+			cmp.Or(info.Arch, "-"), cmp.Or(info.PCI, "-"), cmp.Or(info.UUID, "-"), cmp.Or(info.Error, notCards[info.ID])})
 	}
 	a.table([]string{"DEVICE", "NAME", "MEMORY", "ARCH", "PCI", "UUID", "NOTE"}, rows)
 	gap := "\n"

@@ -34,7 +34,7 @@ func Empty(t kernel.Thread, unused []float32) {}`
 // BenchmarkBesideC does each piece of work through the plugin and in a C program by turns, on
 // one PoCL. It reports the median of each, and of-C, which is over 1 where ours is the faster.
 func BenchmarkBesideC(b *testing.B) {
-	r := open(b, testenv.PoCL(b)+os.Getenv("KEYS"))
+	r := open(b, testenv.PoCL(b))
 	inC := startPeer(b)
 	find := r.load(kernels.Source("saxpy.go"), kernels.Source("reduce.go"), kernels.Source("matmul.go"), accel.Go("empty.go", emptySource))
 	empty, saxpy, sum, matMul := find("Empty"), find("Saxpy"), find("Sum"), find("MatMul")
@@ -53,7 +53,7 @@ func BenchmarkBesideC(b *testing.B) {
 		count int
 		once  func() error
 	}{
-		{"launch-and-sync", 1000, func() error { return r.run(empty, line(1, 1), x) }},
+		{"launch-and-sync", 200, func() error { return r.run(empty, line(1, 1), x) }},
 		{"queued-launch", 10000, launch(empty, line(1, 1), x)},
 		{"from-host", 8, func() error { return accel.Copy(r.s, z, host) }},
 		{"to-host", 8, func() error { return accel.Copy(r.s, host, z) }},

@@ -21,6 +21,7 @@ import (
 	_ "github.com/accelkit/accelkit/drivers/cuda"
 	_ "github.com/accelkit/accelkit/drivers/hip"
 	_ "github.com/accelkit/accelkit/drivers/mlu"
+	_ "github.com/accelkit/accelkit/drivers/opencl"
 	_ "github.com/accelkit/accelkit/drivers/sim"
 )
 

@@ -1,13 +1,19 @@
-// Quickstart runs Saxpy on two simulated devices, all-reduces the results and checks them.
+// Quickstart runs Saxpy on two devices, all-reduces the results and checks them.
+// The devices are simulated, unless -device names others.
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 
 	"github.com/accelkit/accelkit/accel"
+	_ "github.com/accelkit/accelkit/drivers/cuda"
+	_ "github.com/accelkit/accelkit/drivers/hip"
+	_ "github.com/accelkit/accelkit/drivers/mlu"
+	_ "github.com/accelkit/accelkit/drivers/opencl"
 	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/examples/kernels"
 	"github.com/accelkit/accelkit/registry"
@@ -16,39 +22,54 @@ import (
 const n = 1 << 16
 
 func main() {
-	if err := run(context.Background()); err != nil {
+	address := flag.String("device", "sim", "the `address` of a driver or a device, such as opencl, cuda:1 or auto")
+	flag.Parse()
+	if err := run(context.Background(), *address); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context) error {
-	driver, err := registry.Lookup("sim") // or "cuda", "hip", "mlu" or "auto", with that driver imported
+func run(ctx context.Context, address string) error {
+	driver, err := registry.Lookup(address)
 	if err != nil {
 		return err
 	}
-	devices := make([]*accel.Device, 2)
-	for i := range devices {
-		if devices[i], err = driver.Open(ctx, i); err != nil {
+	infos, err := driver.Devices(ctx)
+	if err != nil {
+		return err
+	}
+	if len(infos) >= 2 && infos[0].Has(accel.FeatureCollectives) && infos[1].Has(accel.FeatureCollectives) {
+		infos = infos[:2]
+	} else {
+		infos = infos[:1]
+		fmt.Println("skipping the all-reduce, which needs two devices that have collectives")
+	}
+
+	// Queueing does not wait, so one goroutine can drive every device.
+	devices, streams, sums := make([]*accel.Device, len(infos)), make([]*accel.Stream, len(infos)), make([]*accel.Buffer[float32], len(infos))
+	var slope float32
+	for i, info := range infos {
+		if devices[i], err = driver.Open(ctx, info.Index); err != nil {
 			return err
 		}
 		defer devices[i].Close() //nolint:errcheck // It fails only for a driver in process that hangs.
-	}
-	comms, err := accel.NewComms(ctx, devices)
-	if err != nil {
-		return err
-	}
-
-	// Queueing does not wait, so one goroutine can drive every rank.
-	streams, sums := make([]*accel.Stream, len(comms)), make([]*accel.Buffer[float32], len(comms))
-	for rank, comm := range comms {
-		if streams[rank], err = comm.Device().NewStream(); err != nil {
+		if streams[i], err = devices[i].NewStream(); err != nil {
 			return err
 		}
-		if sums[rank], err = saxpy(ctx, streams[rank], float32(rank+2)); err != nil {
+		if sums[i], err = saxpy(ctx, streams[i], float32(i+2)); err != nil {
 			return err
 		}
-		if err := accel.AllReduce(streams[rank], comm, sums[rank], sums[rank], accel.Sum); err != nil {
+		slope += float32(i + 2)
+	}
+	if len(devices) > 1 {
+		comms, err := accel.NewComms(ctx, devices)
+		if err != nil {
 			return err
+		}
+		for rank, comm := range comms {
+			if err := accel.AllReduce(streams[rank], comm, sums[rank], sums[rank], accel.Sum); err != nil {
+				return err
+			}
 		}
 	}
 
@@ -58,7 +79,7 @@ func run(ctx context.Context) error {
 			return err
 		}
 		for i, v := range got {
-			if want := float32(2*i+1) + float32(3*i+1); v != want {
+			if want := slope*float32(i) + float32(len(devices)); v != want {
 				return fmt.Errorf("rank %d has %v at %d, want %v", rank, v, i, want)
 			}
 		}

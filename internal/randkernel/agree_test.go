@@ -16,6 +16,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
+	_ "github.com/accelkit/accelkit/drivers/opencl"
 	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/internal/cdevice"
 	"github.com/accelkit/accelkit/internal/randkernel"
@@ -27,9 +28,11 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed; odd ones make modules that BANG C can run")
 	seeds     = flag.Uint64("seeds", 2, "how many modules to try")
 	kernels   = flag.Int("kernels", 6, "kernels in each module")
-	device    = flag.String("device", "", "the `address` of a device to try, in place of the simulator and gcc")
+	device    = flag.String("device", "", "the `address` of a device to try, in place of the simulator, PoCL and gcc")
 	optimize  = flag.String("O", "0", "gcc's level of optimisation")
 )
+
+func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
 
 // A long run:
 //
@@ -60,6 +63,11 @@ func TestEveryWayOfRunningAgreesWithGo(t *testing.T) {
 					}
 				})
 			}
+			t.Run("PoCL", func(t *testing.T) {
+				for i, got := range runOnDevice(t, testenv.PoCL(t), m) {
+					compare(t, m.Launches[i], want[i], got)
+				}
+			})
 			for _, target := range cdevice.Targets() {
 				// Each module goes to a looped dialect and to warps of one width.
 				if portable != (target.Dialect == cgen.BANG || target.Warp == 64) || target == (cdevice.Target{Dialect: cgen.HIP, Warp: 32}) {

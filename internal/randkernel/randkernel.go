@@ -150,6 +150,20 @@ func threads(t kernel.Thread) int { return t.GroupSize().X * t.GroupSize().Y * t
 
 func group(t kernel.Thread) int { return (t.Group().Z*t.Groups().Y+t.Group().Y)*t.Groups().X + t.Group().X }
 
+type view struct {
+	of   []uint64
+	from int
+}
+
+func (v view) rest() []uint64 { return v.of[v.from:] }
+
+// lend returns a thread's own part of shared memory, filled.
+func lend(t kernel.Thread, h uint64) []uint64 {
+	own := kernel.Shared[uint64](t, 3*140)[3*rank(t):][:3]
+	own[0], own[1], own[2] = h, ^h, h>>7
+	return own
+}
+
 // rotate returns the value of the thread that is by places further on.
 func rotate[T kernel.Element](t kernel.Thread, v T, by int) T {
 	slots := kernel.Shared[T](t, 140)

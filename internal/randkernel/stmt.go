@@ -152,7 +152,7 @@ func (g *generator) declare() {
 func (g *generator) assign() {
 	p := pick(g, g.places...)
 	target := g.spell(p)
-	switch n := g.IntN(10); {
+	switch n := g.IntN(11); {
 	case n == 0:
 		g.printf("%s%s", target, pick(g, "++", "--"))
 	case n == 1:
@@ -171,12 +171,23 @@ func (g *generator) assign() {
 		// A loop with no branch may have its indexes checked beforehand.
 		g.printf("for i := int(h %% 5); i < %s; i++ {\nh = h*31 + words[%s]\n%s += %s(words[i] %% 100)\n}",
 			pick(g, "3", "len(floats)-58"), pick(g, "3*i+7", "40-i*2", "i*i"), target, p.typ)
+	case n == 10:
+		g.mixedSlice()
 	case n < 7:
 		g.printf("%s %s= %s", target, pick(g, "+", "-", "*"), g.operand(p.typ, 2))
 	default:
 		g.printf("%s = %s", target, g.expr(p.typ, 3))
 	}
 	g.hash(p.typ, target)
+}
+
+// mixedSlice reads through a slice that may be of device memory or of shared memory.
+func (g *generator) mixedSlice() {
+	s := g.name("s")
+	memory := func() string { return pick(g, "words", "words[h%8:]", "lend(t, h)") }
+	g.printf("%s := %s", s, memory())
+	g.printf(pick(g, "if %[2]s {\n%[1]s = %[3]s\n}", "%[1]s = choose(%[2]s, %[1]s, %[3]s)"), s, g.condition(0), memory())
+	g.printf("h = mix(h, %s[h%%2]+uint64(len(%s)))", pick(g, s, "view{"+s+", 1}.rest()"), s)
 }
 
 func (g *generator) branch(depth int) {

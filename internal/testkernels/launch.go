@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
 )
 
@@ -23,7 +24,35 @@ type Launch struct {
 	oracle any
 	// tolerance, if set, gives the error allowed in a float with some right value.
 	tolerance func(want float64) float64
+	// divides says that some results are a float32 quotient or square root, and that there is no tolerance for that.
+	divides bool
+	// flushes allows zero for a subnormal float32.
+	flushes bool
 }
+
+// For returns the launch as it must come out on a device, whose Info may say that its float32 arithmetic is inexact.
+func (l Launch) For(device *driver.Info) Launch {
+	if device.ApproximateDivision && l.divides {
+		l.tolerance = ulps(3)
+	}
+	if !device.FlushesSubnormals {
+		return l
+	}
+	// Whether such a device takes a subnormal input for zero depends on the operation, so it gets none.
+	l.Args = l.cloneArgs()
+	for _, arg := range l.Args {
+		floats, _ := arg.([]float32)
+		for i, v := range floats {
+			if math.Abs(float64(v)) < leastNormal32 {
+				floats[i] *= 0
+			}
+		}
+	}
+	l.flushes = true
+	return l
+}
+
+const leastNormal32 = 0x1p-126
 
 // Name returns the kernel's name.
 func (l Launch) Name() string {
@@ -93,6 +122,9 @@ func (l Launch) same(got, want reflect.Value) bool {
 	if math.Float64bits(g) == math.Float64bits(w) || math.IsNaN(g) && math.IsNaN(w) {
 		return true
 	}
+	if l.flushes && want.Kind() == reflect.Float32 && g == 0 && math.Abs(w) < leastNormal32 {
+		return true
+	}
 	return l.tolerance != nil && !math.IsInf(w, 0) && math.Abs(g-w) <= l.tolerance(w)
 }
 
@@ -106,7 +138,7 @@ func asFloat(v reflect.Value) float64 {
 // ulps allows so many units in the last place of a float32.
 func ulps(n float64) func(float64) float64 {
 	return func(want float64) float64 {
-		_, exponent := math.Frexp(max(math.Abs(want), 0x1p-126))
+		_, exponent := math.Frexp(max(math.Abs(want), leastNormal32))
 		return math.Ldexp(n, exponent-24)
 	}
 }

@@ -60,6 +60,9 @@ func Suites() []Suite {
 		{"float64", "float64 arithmetic and conversions give Go's bits, and functions keep their error bounds",
 			module("float64.go"), needs(driver.FeatureFloat64), float64s},
 		{"language", "control flow, arrays, structs, slices, arguments and grids behave as in Go", module("language.go"), nil, language},
+		{"slices", "a slice may be of device or shared memory, wherever it is kept", module("slices.go"), nil, func() []Launch {
+			return []Launch{launch(source.Slices, line(2), line(32), make([]int32, 64*source.Results), noise[int32](128))}
+		}},
 		{"groups", "barriers order a group's memory, and reductions and scans combine in the documented order", module("group.go"), nil, groups},
 		{"atomics32", "32-bit atomics lose no update and return the old value", module("atomics32.go"), needs(driver.FeatureAtomics), func() []Launch {
 			return []Launch{
@@ -86,6 +89,11 @@ func launch(k any, groups, size kernel.Dim, args ...any) Launch {
 
 func (l Launch) allowing(tolerance func(float64) float64) Launch {
 	l.tolerance = tolerance
+	return l
+}
+
+func (l Launch) dividing() Launch {
+	l.divides = true
 	return l
 }
 
@@ -120,7 +128,7 @@ func float32s() []Launch {
 	brains := fill(every, func(_ *rand.Rand, i int) kernel.BFloat16 { return kernel.BFloat16FromBits(uint16(i)) })
 	ties := halfEdges()
 	return []Launch{
-		pairs(source.Float32, append(edgeFloats[float32](), spread[float32](8)...)),
+		pairs(source.Float32, append(edgeFloats[float32](), spread[float32](8)...)).dividing(),
 		saturating(source.SaturateFloat32),
 		each(source.ToFloat32, edgeIntegers[int64]()),
 		launch(source.Widen, line(1), line(128), make([]float32, 2*every), halves, brains),
