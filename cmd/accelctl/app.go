@@ -69,7 +69,7 @@ func (a *app) silenceLaterRanks() (silent bool) {
 
 func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.rootCommand()
-	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	root.SetArgs(append([]string{}, negativeStatusLast(args)...)) // nil would mean os.Args
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && a.started && ctx.Err() != nil {
 		err = errors.New("interrupted")

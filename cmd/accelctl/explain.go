@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,7 @@ func (a *app) explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "explain [FAMILY [NUMBER or NAME]]",
 		Short:   "Say what a vendor's status means, and what to do about it",
-		Example: "  accelctl explain cuda 700\n  accelctl explain nccl ncclRemoteError\n  accelctl explain hip",
+		Example: "  accelctl explain cuda 700\n  accelctl explain nccl ncclRemoteError\n  accelctl explain opencl -5\n  accelctl explain hip",
 		Args:    cobra.MaximumNArgs(2),
 	}
 	return a.command(cmd, &doc, func(ctx context.Context, args []string) error {
@@ -47,6 +48,15 @@ func (a *app) explainCommand() *cobra.Command {
 		a.printStatuses(len(args), families, doc.Statuses)
 		return ctx.Err()
 	})
+}
+
+// negativeStatusLast moves a negative number among explain's arguments to where it is not taken for a flag.
+func negativeStatusLast(args []string) []string {
+	at := slices.IndexFunc(args, regexp.MustCompile(`^-\d+$`).MatchString)
+	if at < 0 || !slices.Contains(args[:at], "explain") || slices.Contains(args, "--") {
+		return args
+	}
+	return slices.Concat(args[:at], args[at+1:], []string{"--", args[at]})
 }
 
 // families returns every status table that a driver or a library of ours has.

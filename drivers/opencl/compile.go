@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/native"
 )
@@ -22,6 +23,14 @@ const imageFormat driver.Format = "opencl-binary-1"
 func (c *clContext) Identity() string {
 	d := c.device
 	return fmt.Sprintf("%s %q %q %q %q", imageFormat, d.platform.name, d.platform.version, d.info.Name, d.driverVersion)
+}
+
+// Dialect implements engine.DialectChooser.
+func (c *clContext) Dialect() cgen.Dialect {
+	if c.device.looped() {
+		return cgen.OpenCLLooped
+	}
+	return cgen.OpenCL
 }
 
 // Target implements engine.Compiler.

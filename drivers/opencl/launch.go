@@ -8,6 +8,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/native"
 )
 
 func (q *queue) Launch(l *engine.Launch) error {
@@ -36,7 +37,10 @@ func (q *queue) Launch(l *engine.Launch) error {
 }
 
 func (q *queue) run(l *engine.Launch, kernel uintptr) error {
-	groups, size := &l.Groups, &l.GroupSize
+	groups, size := l.Groups, l.GroupSize
+	if l.Generated != nil && q.device.looped() {
+		size.X, size.Y, size.Z = 1, 1, 1
+	}
 	q.local = [3]uintptr{uintptr(size.X), uintptr(size.Y), uintptr(size.Z)}
 	q.global = [3]uintptr{uintptr(groups.X * size.X), uintptr(groups.Y * size.Y), uintptr(groups.Z * size.Z)}
 	return q.enqueue(q.launch, q.handle, kernel, 3, 0, uintptr(unsafe.Pointer(&q.global)), uintptr(unsafe.Pointer(&q.local)), 0, 0, q.event())
@@ -65,10 +69,14 @@ func regionOf(l *engine.Launch, arg *driver.Arg) engine.Region {
 	return l.Locate(arg.Buffer)
 }
 
-// setGeneratedArgs follows cgen.OpenCL: the words, the record, and a buffer for each slice.
+// setGeneratedArgs follows cgen.OpenCL: the words, the record unless the dialect is looped, and a buffer for each slice.
 func (q *queue) setGeneratedArgs(l *engine.Launch, object *kernelObject) error {
 	offset := func(span driver.Span) uint64 { return uint64(span.Offset) }
-	q.words = l.Generated.AppendArgs(q.words[:0], l.Launch, uint64(l.Record.Offset), l.Tag, offset)
+	record, looped := uint64(l.Record.Offset), q.device.looped()
+	if looped {
+		record = uint64(native.AddressOf(l.Record.Bytes())) // PoCL reaches all shared memory without being told of it
+	}
+	q.words = l.Generated.AppendArgs(q.words[:0], l.Launch, record, l.Tag, offset)
 	err := q.Do(q.setArg, object.handle, 0, 8*uintptr(len(q.words)), uintptr(unsafe.Pointer(&q.words[0])))
 	next := 0
 	set := func(m *engine.Memory) {
@@ -83,7 +91,9 @@ func (q *queue) setGeneratedArgs(l *engine.Launch, object *kernelObject) error {
 		}
 		next++
 	}
-	set(l.Record.Memory)
+	if !looped {
+		set(l.Record.Memory)
+	}
 	for i := range l.Args {
 		if arg := &l.Args[i]; arg.Value.Type == 0 {
 			set(regionOf(l, arg).Memory)

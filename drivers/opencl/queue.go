@@ -74,7 +74,7 @@ func (q *queue) enqueue(f native.Func, args ...uintptr) error {
 }
 
 // paceCommands is half of the most commands that a CPU's runtime is given ahead.
-const paceCommands = 64
+const paceCommands = 128
 
 // pace keeps the queue short. Each command is several allocations, which the runtime's
 // workers free, and a launch costs half as much again once those no longer stay in the cache.

@@ -6,6 +6,10 @@ import "sync"
 type quirks struct {
 	// simulator: its device calls itself a GPU.
 	simulator bool
+	// looped: Go kernels bring their own loops over a group's threads, and use no barrier. PoCL
+	// compiles a kernel again for each size of group, and copies all that follows each barrier
+	// under a condition, so a kernel with a dozen of those would take it minutes.
+	looped bool
 	// turn is held for every call, of a runtime that is not safe on several threads.
 	turn *sync.Mutex
 }
@@ -14,8 +18,11 @@ type quirks struct {
 var oclgrindTurn sync.Mutex
 
 func quirksOf(p *platform) quirks {
-	if p.name == "Oclgrind" {
+	switch p.name {
+	case "Oclgrind":
 		return quirks{simulator: true, turn: &oclgrindTurn}
+	case "Portable Computing Language":
+		return quirks{looped: true}
 	}
 	return quirks{}
 }

@@ -90,7 +90,11 @@ func (d *device) generate(sources []driver.Source) (*cgen.Program, error) {
 	if _, err := target(d.builder, d.info.Arch); err != nil {
 		return nil, err // and not that the device lacks whatever the kernels use
 	}
-	return cgen.GenerateFor(d.vendor.Dialect, d.info, sources)
+	dialect := d.vendor.Dialect
+	if chooser, ok := d.context.(DialectChooser); ok {
+		dialect = chooser.Dialect()
+	}
+	return cgen.GenerateFor(dialect, d.info, sources)
 }
 
 func (d *device) compile(source driver.Source) (Image, error) {

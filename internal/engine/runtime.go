@@ -50,6 +50,9 @@ type Context interface {
 	Close(keep bool)
 }
 
+// DialectChooser is a Context whose Go kernels may be in another dialect than its Vendor's.
+type DialectChooser interface{ Dialect() cgen.Dialect }
+
 // Memory is an allocation on the device or on the host.
 type Memory struct {
 	// Handle is the vendor's address of it or its buffer object, or 0 if kernels cannot use it.

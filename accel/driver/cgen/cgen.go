@@ -40,10 +40,9 @@ type Kernel struct {
 	SharedBytes int
 	// GroupThreads is the most threads in a group. The vendor's compiler may allow fewer.
 	GroupThreads int
-	// PrivateBytes is about what a thread's own arrays and structs take, those of its callees included.
-	PrivateBytes int
 
-	looped bool
+	// takesGroups and takesSize say which parts of the grid the entry gets among its words.
+	takesGroups, takesSize bool
 }
 
 // Generate translates a module of Go files. A mistake in them is CompileFailed,
@@ -87,11 +86,14 @@ func (p *Program) Kernel(name string) (*Kernel, error) {
 // The device must be able to write [RecordSize] bytes at the address record. A
 // fault stores tag there, which can be any number that tells the driver which
 // launch this was. address gives the device's address of a buffer that is not empty.
-// In [OpenCL], each of these is an offset into the buffer that is passed beside the words.
+// In OpenCL C, each of these that has a buffer beside the words is an offset into that.
 func (k *Kernel) AppendArgs(words []uint64, l *driver.Launch, record, tag uint64, address func(driver.Span) uint64) []uint64 {
 	words = append(words, record, tag)
-	if k.looped {
-		words = appendDim(appendDim(words, l.Groups), l.GroupSize)
+	if k.takesGroups {
+		words = appendDim(words, l.Groups)
+	}
+	if k.takesSize {
+		words = appendDim(words, l.GroupSize)
 	}
 	words, _ = appendParams(words, k.Params, l.Args, address)
 	return words

@@ -43,6 +43,10 @@ const (
 	// faults writes its record and does no more, and its group stops at the next barrier.
 	// A kernel with a barrier takes [OpenCLReservedBytes] of local memory besides its SharedBytes.
 	OpenCL Dialect = "opencl"
+	// OpenCLLooped is for an OpenCL runtime on a CPU, where one work-item runs a whole
+	// group, looped like BANG: launch one for each, in work-groups of one. An entry is that of
+	// [OpenCL] without the record's buffer. The record is shared virtual memory, known by its address.
+	OpenCLLooped Dialect = "opencl-looped"
 )
 
 // OpenCLReservedBytes is what a driver must take off a device's local memory, for Limits.SharedBytes.
@@ -96,8 +100,6 @@ type dialect struct {
 
 	// These are set by on.
 	groupThreads int
-	// onCPU says that the runtime makes a loop of each group's threads.
-	onCPU bool
 	// subject is what a refusal says is lacking something: the dialect or the device.
 	subject string
 }
@@ -116,9 +118,6 @@ func (d dialect) on(device *driver.Info) dialect {
 		d.groupThreads = min(d.groupThreads, device.Limits.GroupThreads)
 		d.sharedBytes = min(d.sharedBytes, device.Limits.SharedBytes)
 		d.subject += " on this device"
-		if d.onCPU = device.CPU && d.masked(); d.onCPU {
-			d.flags = append(d.flags, "-DAK_CPU")
-		}
 	}
 	return d
 }
@@ -168,29 +167,40 @@ var dialects = map[Dialect]dialect{
 		entry:       "void %s(const void *words, u32 task, u32 tasks) {\n%s;\nmemcpy(&args, words, sizeof args);",
 		runtime:     parseRuntime("looped", "host"),
 	},
-	OpenCL: {
+	OpenCL: openCL(masking, 0, parseRuntime("masked", "opencl")),
+	// Frames are on the stack of a runtime's thread, and the C library gives one 2 MiB or more.
+	OpenCLLooped: openCL(looping, 1536<<10, parseRuntime("looped", "opencl", "opencl_looped")),
+}
+
+func openCL(m model, frameBytes int, runtime func() *template.Template) dialect {
+	return dialect{
 		title:         "OpenCL C",
-		model:         masking,
+		model:         m,
 		flags:         []string{"-cl-std=CL1.2", "-w"},
 		exactDivision: "-cl-fp32-correctly-rounded-divide-sqrt",
 		features:      everyFeature,
 		sharedBytes:   1 << 20,
-		// Every device takes 1 KiB of arguments, and the launch's own are three words.
-		paramBytes:    1024 - 24,
+		frameBytes:    frameBytes,
+		// Every device takes 1 KiB of arguments, and the launch's own are up to six words.
+		paramBytes:    1024 - 48,
 		addressSpaces: true,
 		overloadsMath: true,
 		entry:         "__kernel void %s(%s) {",
-		runtime:       parseRuntime("masked", "opencl"),
-	},
+		runtime:       runtime,
+	}
 }
 
 //go:embed runtime
 var runtimeFiles embed.FS
 
-// parseRuntime layers three files of C helpers. A later definition replaces an earlier one.
-func parseRuntime(model, vendor string) func() *template.Template {
+// parseRuntime layers files of C helpers over go.tmpl. A later definition replaces an earlier one.
+func parseRuntime(layers ...string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
-		return template.Must(template.ParseFS(runtimeFiles, "runtime/go.tmpl", "runtime/"+model+".tmpl", "runtime/"+vendor+".tmpl"))
+		files := []string{"runtime/go.tmpl"}
+		for _, name := range layers {
+			files = append(files, "runtime/"+name+".tmpl")
+		}
+		return template.Must(template.ParseFS(runtimeFiles, files...))
 	})
 }
 

@@ -19,8 +19,8 @@ func (e *emitter) defineEntry(index int, k *ir.Kernel) (*Kernel, error) {
 		Params:       k.Params,
 		SharedBytes:  k.SharedBytes + e.scratchBytes(f.collectiveWidth),
 		GroupThreads: e.groupThreads,
-		PrivateBytes: f.privateBytes,
-		looped:       e.looped(),
+		takesGroups:  e.looped() && !e.addressSpaces,
+		takesSize:    e.looped(),
 	}
 	if err := e.admit(k, entry.SharedBytes); err != nil {
 		return nil, err
@@ -38,34 +38,46 @@ func (e *emitter) defineEntry(index int, k *ir.Kernel) (*Kernel, error) {
 			k.Func.Pos, k.Name, block.bytes, e.title, e.paramBytes)
 	}
 
-	params := argsType + " args"
-	if e.addressSpaces {
-		params = strings.Join(append([]string{params, "__global u8 *record"}, block.buffers...), ", ")
+	params := []string{argsType + " args"}
+	if e.masked() {
+		params = append(params, "__global u8 *record")
 	}
-	call := fmt.Sprintf("%s(%s)", f.name, strings.Join(append([]string{"t"}, values...), ", "))
-	e.printAt(k.Func.Pos, e.entry, entry.Symbol, params)
+	args := strings.Join(append([]string{"t"}, values...), ", ")
+	e.printAt(k.Func.Pos, e.entry, entry.Symbol, strings.Join(append(params, block.buffers...), ", "))
+	switch {
+	case e.addressSpaces:
+		e.startWorkItem(index, k)
+	case e.looped():
+		e.printf("AK_EACH_GROUP(%d) {", index)
+	default:
+		e.printf("AK_THREAD(%d);", index)
+	}
 	switch {
 	case e.masked():
-		e.startMaskedThread(index, k)
-		e.printf("%s;\nak_finish(t);", call)
+		e.printf("%s(%s);\nak_finish(t);", f.name, args)
 	case !e.looped():
-		e.printf("AK_THREAD(%d);\n%s;", index, call)
-	case f.frame == nil:
-		e.printf("AK_EACH_GROUP(%d) AK_EACH_THREAD if (%s) return;", index, call)
-	default:
+		e.printf("%s(%s);", f.name, args)
+	case f.frame != nil:
 		entry.GroupThreads = min(entry.GroupThreads, e.frameBytes/f.frame.bytes)
 		if entry.GroupThreads == 0 {
 			return nil, status.Errorf(status.Unsupported, "%s: kernel %s keeps %d bytes of variables across a barrier, and %s allows a group %d",
 				k.Func.Pos, k.Name, f.frame.bytes, e.title, e.frameBytes)
 		}
-		e.printGroupLoop(index, f, values, entry.GroupThreads)
+		e.printGroupLoop(f, values, entry.GroupThreads)
+	case f.row != nil:
+		f.row.printLoops(e, f.name, args)
+	default:
+		e.printf("AK_EACH_THREAD if (%s(%s)) return;", f.name, args)
+	}
+	if entry.takesGroups {
+		e.printf("}")
 	}
 	e.printf("}")
 	return entry, nil
 }
 
-// startMaskedThread declares the group's local memory, which only a kernel can, and the thread's state.
-func (e *emitter) startMaskedThread(index int, k *ir.Kernel) {
+// startWorkItem declares, in OpenCL C, the work-item's state and the group's local memory, which only a kernel can.
+func (e *emitter) startWorkItem(index int, k *ir.Kernel) {
 	f := e.funcs[k.Func.Index]
 	e.printf("AK_THREAD(%d);", index)
 	for _, s := range k.Shared {
@@ -74,9 +86,11 @@ func (e *emitter) startMaskedThread(index int, k *ir.Kernel) {
 	}
 	if bytes := e.scratchBytes(f.collectiveWidth); bytes > 0 {
 		e.printf("__local u64 scratch[%d];\nt->scratch = scratch;", bytes/8)
+	} else if f.collectiveWidth > 0 {
+		e.printf("ak_number values[%d];\nt->values = values;", 2*maxGroupThreads)
 	}
 	// A launch that follows a fault runs on what that left, and a loop might then never end.
-	if k.Func.Uses.Barrier != nil {
+	if e.masked() && k.Func.Uses.Barrier != nil {
 		e.printf("__local u64 signals[4];\n%s(t, signals);", e.library.use("start_group"))
 	} else if f.loops {
 		e.printf("if (*AK_CLAIM) return;")

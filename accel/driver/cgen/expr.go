@@ -131,6 +131,9 @@ func (f *function) value(e ir.Expr) operand {
 	case *ir.Unary:
 		return f.unary(e)
 	case *ir.Binary:
+		if value, known := f.settled[e]; known {
+			return operand{text: strconv.FormatBool(value)}
+		}
 		return f.binary(e)
 	case *ir.Convert:
 		return f.convert(e)

@@ -91,11 +91,9 @@ func (fr *frame) finish() (definition, jump string) {
 	return fmt.Sprintf("typedef struct {\n%s\n} %s;", strings.Join(members, "\n"), fr.name), strings.Join(append(cases, "}"), "\n")
 }
 
-// printGroupLoop prints the body of the entry of a kernel that can wait.
-func (e *emitter) printGroupLoop(index int, f cFunc, args []string, threads int) {
+// printGroupLoop prints what runs one group of a kernel that can wait.
+func (e *emitter) printGroupLoop(f cFunc, args []string, threads int) {
 	e.printf("AK_FRAMES %s frames[%d];", f.frame.name, threads)
-	e.printf("AK_EACH_GROUP(%d) {", index)
 	e.printf("AK_EACH_THREAD {\n%s\n}", f.frame.start("frames[t->rank]", args))
 	e.printf("do {\nAK_EACH_THREAD if (%s(t, %s(t, &frames[t->rank]))) return;\n} while (t->stop);", e.library.use("arrive"), f.name)
-	e.printf("}")
 }

@@ -303,12 +303,17 @@ func alwaysWaits(body []ir.Stmt, loop *ir.Loop) bool {
 // startPolling prepares a loop to end once any thread of the launch has faulted, and returns what prints
 // that test in each round. It is for a loop that may be waiting for that very thread.
 func (f *function) startPolling(s *ir.Loop) (poll func()) {
-	if !f.masked() || endsByItself(s) {
+	if !f.addressSpaces || endsByItself(s) {
 		return func() {}
 	}
-	f.temps++
-	rounds := fmt.Sprint("t", f.temps)
-	f.printf("u32 %s = 0;", rounds)
+	counter := &ir.Var{Name: "rounds", Index: len(f.vars), T: ir.Int}
+	f.vars = append(f.vars, "")
+	if f.frame != nil && ir.Waits(s) {
+		f.printf("f->%s = 0;", f.keep(counter))
+	} else {
+		f.printf("%s = 0;", f.local(counter))
+	}
+	rounds := f.vars[counter.Index]
 	return func() { f.printf("AK_POLL(%s, %s);", rounds, f.leaveAfterFault()) }
 }
 

@@ -35,6 +35,8 @@ type cFunc struct {
 	name string
 	// A function that can wait, in a looped dialect, has a frame. See frame.go.
 	frame *frame
+	// row is set if a kernel has a copy without checks. See hoist_row.go.
+	row *rowChecks
 	needs
 }
 
@@ -43,7 +45,6 @@ type needs struct {
 	loops bool
 	// collectiveWidth is the size of the widest value that is reduced or scanned.
 	collectiveWidth int
-	privateBytes    int
 }
 
 func (e *emitter) needsOf(f *ir.Func) (n needs) {
@@ -55,15 +56,10 @@ func (e *emitter) needsOf(f *ir.Func) (n needs) {
 			n.collectiveWidth = max(n.collectiveWidth, s.Result.T.Scalar.Size())
 		case *ir.Call:
 			callee := e.funcs[s.Func.Index]
-			n = needs{n.loops || callee.loops, max(n.collectiveWidth, callee.collectiveWidth), max(n.privateBytes, callee.privateBytes)}
+			n = needs{n.loops || callee.loops, max(n.collectiveWidth, callee.collectiveWidth)}
 		}
 		return true
 	})
-	for _, v := range f.Vars {
-		if v.T.Kind == ir.ArrayKind || v.T.Kind == ir.StructKind {
-			n.privateBytes += e.sizeOf(v.T)
-		}
-	}
 	return n
 }
 
@@ -78,10 +74,10 @@ func emit(d dialect, m *ir.Module) (*Program, error) {
 	}
 	if d.addressSpaces {
 		m = opt.AssignSpaces(m)
+		fmt.Fprintf(&e.library.text, "#define AK_SHARED_ARRAYS %d\n", max(len(m.Shared), 1))
 	}
 	if d.masked() {
 		e.uniformity = opt.FindUniformity(m)
-		fmt.Fprintf(&e.library.text, "#define AK_SHARED_ARRAYS %d\n", max(len(m.Shared), 1))
 	}
 	kernels := map[*ir.Func]bool{}
 	for _, k := range m.Kernels {
@@ -94,17 +90,8 @@ func emit(d dialect, m *ir.Module) (*Program, error) {
 	for _, s := range m.Shared {
 		e.defineShared(s)
 	}
-	called := map[*ir.Func]bool{}
 	for _, f := range m.Funcs {
-		ir.WalkStmts(f.Body, func(s ir.Stmt) bool {
-			if call, ok := s.(*ir.Call); ok {
-				called[call.Func] = true
-			}
-			return true
-		})
-	}
-	for _, f := range m.Funcs {
-		e.defineFunc(f, kernels[f] && !called[f])
+		e.defineFunc(f, kernels[f])
 	}
 	p := &Program{Flags: d.flags}
 	for i, k := range m.Kernels {

@@ -29,6 +29,8 @@ type function struct {
 	targetText operand
 	// proven holds the indexes that were checked before the loop being printed.
 	proven map[*ir.Index]bool
+	// settled holds the comparisons whose value follows from that.
+	settled map[*ir.Binary]bool
 
 	masking maskState
 }
@@ -42,20 +44,24 @@ type exit struct {
 	breakMask, continueMask int
 }
 
-func (e *emitter) defineFunc(source *ir.Func, onlyLaunched bool) {
-	name, needs := e.names.global("go", source.Name), e.needsOf(source)
-	body := func(f *function) { f.list(source.Body, false) }
-	switch {
-	case e.masked() && source.Uses.Barrier != nil:
-		body = (*function).maskedBody
-	case e.onCPU && onlyLaunched && !needs.loops && !source.NoBounds:
-		body = e.hoistGroupChecks(source, body)
+func (e *emitter) defineFunc(source *ir.Func, isKernel bool) {
+	c := cFunc{name: e.names.global("go", source.Name), needs: e.needsOf(source)}
+	waits := source.Uses.Barrier != nil
+	c.frame = e.printFunc(source, c.name, func(f *function) {
+		if e.masked() && waits {
+			f.maskedBody()
+		} else {
+			f.list(source.Body, false)
+		}
+	})
+	if e.looped() && e.addressSpaces && isKernel && !waits && !c.loops && !source.NoBounds {
+		c.row = e.defineRowChecks(source)
 	}
-	e.funcs = append(e.funcs, cFunc{name, e.printFunc(source, "AK_FUNC "+name, body), needs})
+	e.funcs = append(e.funcs, c)
 }
 
 // printFunc prints a C function with the parameters of source, and returns its frame if it has one.
-func (e *emitter) printFunc(source *ir.Func, head string, body func(*function)) *frame {
+func (e *emitter) printFunc(source *ir.Func, name string, body func(*function)) *frame {
 	f := &function{emitter: e, source: source, locals: namer{}, vars: make([]string, len(source.Vars)), exits: map[ir.Stmt]*exit{}}
 	params := []string{"ak_thread t"}
 	if e.looped() && source.Uses.Barrier != nil {
@@ -76,7 +82,7 @@ func (e *emitter) printFunc(source *ir.Func, head string, body func(*function)) 
 	e.defineConversions(source)
 	e.printf(blank)
 	definition := f.reserve()
-	e.printAt(source.Pos, "%s(%s) {", head, strings.Join(params, ", "))
+	e.printAt(source.Pos, "AK_FUNC %s(%s) {", name, strings.Join(params, ", "))
 	jump := f.reserve()
 	body(f)
 	if e.masked() || e.looped() && len(source.Results) == 0 {

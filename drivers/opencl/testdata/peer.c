@@ -31,7 +31,7 @@ static void run(cl_kernel kernel, size_t width, size_t height, size_t group_widt
 	CHECK(clEnqueueNDRangeKernel(queue, kernel, 2, NULL, global, local, 0, NULL, NULL));
 }
 
-static void launch(void) { ARG(empty, 0, x); run(empty, 1, 1, 1, 1); }
+static void launch(void) { const int n = elements; ARG(empty, 0, x); ARG(empty, 1, n); run(empty, 1, 1, 1, 1); }
 static void launch_and_sync(void) { launch(); CHECK(clFinish(queue)); }
 static void from_host(void) { CHECK(clEnqueueWriteBuffer(queue, z, CL_FALSE, 0, bytes, host, 0, NULL, NULL)); }
 static void to_host(void) { CHECK(clEnqueueReadBuffer(queue, z, CL_FALSE, 0, bytes, host, 0, NULL, NULL)); }

@@ -1,7 +1,7 @@
 // The example kernels as a programmer would write them in OpenCL C: with no
 // checks, 32-bit indexes, and whatever the compiler likes to fuse.
 
-__kernel void Empty(__global float *unused) {}
+__kernel void Empty(__global float *unused, int n) {}
 
 __kernel void Saxpy(float a, __global const float *x, __global float *y, int n) {
 	const int i = get_global_id(0);
