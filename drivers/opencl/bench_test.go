@@ -46,7 +46,6 @@ func BenchmarkBesideC(b *testing.B) {
 	launch := func(k *accel.Kernel, g accel.Grid, args ...any) func() error {
 		return func() error { return r.s.Launch(k, g, args...) }
 	}
-	line := func(groups, size int) accel.Grid { return accel.Groups(kernel.Dim{X: groups}, kernel.Dim{X: size}) }
 	squares := accel.Groups(kernel.Dim{X: side / tile, Y: side / tile}, kernel.Dim{X: tile, Y: tile})
 	for _, work := range []struct {
 		name  string

@@ -45,6 +45,9 @@ func (c *clContext) Target(string) (driver.Format, error) {
 func (c *clContext) Compile(source driver.Source, _ string) ([]byte, error) {
 	defer native.KeepSignalHandlers()()
 	options := strings.Join(append([]string{"-cl-kernel-arg-info"}, source.Flags...), " ")
+	if c.device.platform.quirks.unoptimized {
+		options += " -cl-opt-disable"
+	}
 	if strings.Contains(options, "\x00") {
 		return nil, status.Errorf(status.InvalidArgument, "one of the flags %q has a NUL in it", source.Flags)
 	}

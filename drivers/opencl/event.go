@@ -90,6 +90,7 @@ func (c *clContext) StartClock(q engine.Queue) error {
 	}
 	now := time.Now().UnixNano()
 	at, err := e.Time()
-	c.clockZero, c.noClock = now-at, err != nil || at == 0
+	// No clock is in its first microsecond. Rusticl 22 gives each command the times 0 to 3.
+	c.clockZero, c.noClock = now-at, err != nil || at < 1000
 	return nil
 }

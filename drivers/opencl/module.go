@@ -58,6 +58,9 @@ func (m *module) Function(name string, generated *cgen.Kernel) (_ engine.Functio
 	m.functions = append(m.functions, f)
 	ask := m.inquire(m.getGroupInfo, object.handle, m.device.id)
 	k.GroupThreads, k.SharedBytes = int(ask.number(kernelGroupSize)), int(ask.number(kernelLocalMemory))
+	if d := m.device; d.class == cpu && d.platform.quirks.understatesGroups {
+		k.GroupThreads = d.info.Limits.GroupThreads
+	}
 	return f, k, ask.err
 }
 

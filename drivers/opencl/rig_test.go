@@ -2,11 +2,13 @@ package opencl_test
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/kernel"
 	_ "github.com/accelkit/accelkit/drivers/opencl"
 	"github.com/accelkit/accelkit/internal/testenv"
 	"github.com/accelkit/accelkit/registry"
@@ -72,4 +74,29 @@ func download[T accel.Element](r *rig, b *accel.Buffer[T]) []T {
 	values := make([]T, b.Len())
 	require.NoError(r.t, b.Read(r.t.Context(), r.s, values))
 	return values
+}
+
+// goKernel returns a file whose kernel K has these parameters after its thread, and a body that begins on line 4.
+func goKernel(params, body string) accel.Source {
+	return accel.Go("k.go", "package k\nimport \"github.com/accelkit/accelkit/accel/kernel\"\nfunc K(t kernel.Thread, "+params+") {\n"+body+"\n}\n")
+}
+
+func openCLC(text string) accel.Source { return accel.Native(accel.FormatOpenCL, "k.cl", []byte(text)) }
+
+func line(groups, size int) accel.Grid {
+	return accel.Groups(kernel.Dim{X: groups}, kernel.Dim{X: size})
+}
+
+// buildC makes a library of a C file in testdata.
+func buildC(t *testing.T, name string, flags ...string) string {
+	t.Helper()
+	testenv.OpenCLHeaders(t)
+	source, err := os.ReadFile(filepath.Join("testdata", name))
+	require.NoError(t, err)
+	return testenv.Library(t, filepath.Join(t.TempDir(), "libtest.so"), string(source), flags...)
+}
+
+// modestGPU returns the address of PoCL under testdata/modest.c. It gets the code and the calls that a GPU would.
+func modestGPU(t *testing.T) string {
+	return testenv.PoCL(t) + ",lib=" + buildC(t, "modest.c", "-Wl,--no-as-needed", "-lOpenCL")
 }

@@ -103,6 +103,12 @@ func (h Header) Macros(t testing.TB, pattern string) map[string]int {
 	return h.Values(t, submatches(regexp.MustCompile(`(?m)^#define (`+pattern+`) `), h.compile(t, "", "-E", "-dM")))
 }
 
+// NegativeMacros is [Header.Macros] for those that are defined as a negative number.
+func (h Header) NegativeMacros(t testing.TB, pattern string) map[string]int {
+	t.Helper()
+	return h.Values(t, submatches(regexp.MustCompile(`(?m)^#define (`+pattern+`) -\d+$`), h.compile(t, "", "-E", "-dM")))
+}
+
 func submatches(re *regexp.Regexp, text string) []string {
 	var found []string
 	for _, match := range re.FindAllStringSubmatch(text, -1) {

@@ -25,7 +25,7 @@ func PoCL(t testing.TB) string {
 func Oclgrind(t testing.TB) string {
 	t.Helper()
 	file(t, oclgrindFile, "oclgrind")
-	return "opencl:0,runtime=" + oclgrindFile
+	return "opencl:0,lib=" + oclgrindFile
 }
 
 // OpenCLHeaders calls [Missing] unless C programs can use OpenCL.

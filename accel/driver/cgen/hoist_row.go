@@ -60,13 +60,7 @@ const maxExpansion = 32
 // within its group. It also returns each as an expression of place and the parameters alone,
 // and what makes such expressions.
 func linearInThread(f *ir.Func, place *ir.Var) (indexes, expanded []*ir.Index, expand *ir.Rewriter) {
-	assigned := map[*ir.Var]bool{}
-	ir.WalkStmts(f.Body, func(s ir.Stmt) bool {
-		if assign, ok := s.(*ir.Assign); ok {
-			assigned[ir.Assigned(assign.Target)] = true
-		}
-		return true
-	})
+	assigned := assignedVars(f)
 	row := countedLoop{counter: place, written: map[*ir.Var]bool{}}
 	for i, v := range f.Vars {
 		row.written[v] = assigned[v] || i >= len(f.Params)

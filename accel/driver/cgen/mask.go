@@ -177,7 +177,7 @@ func (f *function) groupOperand(e ir.Expr) operand {
 func (f *function) maskedStmt(s ir.Stmt) {
 	switch s := s.(type) {
 	case *ir.Barrier:
-		f.printAt(s.Pos, "%s(t, %d, CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);", f.library.use("meet"), f.missedSite(s.Pos, "barrier"))
+		f.printAt(s.Pos, "%s(t, %d);", f.library.use("meet"), f.missedSite(s.Pos, "barrier"))
 	case *ir.Collective:
 		value := f.groupOperand(s.Value)
 		combine := f.library.use(collectiveNames[s.Kind], helperNames[s.Op], f.typeName(s.Result.T))

@@ -68,10 +68,17 @@ func (e *emitter) printFunc(source *ir.Func, name string, body func(*function)) 
 		f.frame = &frame{name: e.names.global("frame", source.Name)}
 		params = append(params, f.frame.name+" *f")
 	}
+	var copies []string
+	assigned := assignedVars(source)
 	for _, v := range source.Params {
-		if f.frame != nil {
+		switch {
+		case f.frame != nil:
 			f.frame.params = append(f.frame.params, f.keep(v))
-		} else {
+		case e.addressSpaces && v.T.Kind != ir.ScalarKind && assigned[v]:
+			// Rusticl 22 would change the caller's struct.
+			given := f.locals.local(v.Name + " given")
+			params, copies = append(params, e.typeName(v.T)+" "+given), append(copies, fmt.Sprintf("%s = %s;", f.local(v), given))
+		default:
 			params = append(params, f.local(v))
 		}
 	}
@@ -84,6 +91,9 @@ func (e *emitter) printFunc(source *ir.Func, name string, body func(*function)) 
 	definition := f.reserve()
 	e.printAt(source.Pos, "AK_FUNC %s(%s) {", name, strings.Join(params, ", "))
 	jump := f.reserve()
+	for _, line := range copies {
+		f.printf("%s", line)
+	}
 	body(f)
 	if e.masked() || e.looped() && len(source.Results) == 0 {
 		e.printf("return 0;")
@@ -93,6 +103,18 @@ func (e *emitter) printFunc(source *ir.Func, name string, body func(*function)) 
 		e.lines[definition].text, e.lines[jump].text = f.frame.finish()
 	}
 	return f.frame
+}
+
+// assignedVars returns the variables that f changes, in whole or in part.
+func assignedVars(f *ir.Func) map[*ir.Var]bool {
+	assigned := map[*ir.Var]bool{}
+	ir.WalkStmts(f.Body, func(s ir.Stmt) bool {
+		if assign, ok := s.(*ir.Assign); ok {
+			assigned[ir.Assigned(assign.Target)] = true
+		}
+		return true
+	})
+	return assigned
 }
 
 // reserve holds a line's place, and returns its index.

@@ -1,0 +1,36 @@
+package opencl_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/internal/testenv"
+)
+
+var device = flag.String("device", "", "the `address` of a runtime to try the known bugs on, in place of PoCL")
+
+// Each file of testdata/bugs leaves 100 on a runtime that follows the specification. To see which bugs another has:
+//
+//	go test ./drivers/opencl -run KnownBugs -device opencl:0
+func TestKnownBugsAreNotPoCLs(t *testing.T) {
+	address := *device
+	if address == "" {
+		address = testenv.PoCL(t)
+	}
+	r := open(t, address)
+	files, err := filepath.Glob("testdata/bugs/*.cl")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		require.NoError(t, err)
+		x := filled[int32](r, 8, 0)
+		require.NoError(t, r.run(r.load(openCLC(string(text)))("K"), line(1, 1), x))
+		assert.EqualValues(t, 100, download(r, x)[0], file)
+	}
+}

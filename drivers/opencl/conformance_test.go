@@ -1,0 +1,42 @@
+package opencl_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/accelkit/accelkit/conformance"
+	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testenv"
+)
+
+// unexpected leaves out the cases that need collectives, or a second device.
+func unexpected(skipped []string) []string {
+	return slices.DeleteFunc(skipped, func(name string) bool {
+		return strings.HasPrefix(name, "collective/") || strings.HasPrefix(name, "symmetric/")
+	})
+}
+
+func TestConformanceOnPoCL(t *testing.T) {
+	testenv.MostlyCompilesC(t)
+	t.Parallel()
+	assert.Empty(t, unexpected(double.Conform(t, testenv.PoCL(t))))
+}
+
+// This has the paths for a device with memory of its own, and OpenCL's own barriers.
+func TestConformanceOnPoCLAsAModestGPU(t *testing.T) {
+	testenv.MostlyCompilesC(t)
+	t.Parallel()
+	cases := regexp.MustCompile(`^(device|memory|stream|event|graph|pool)/|^kernel/(views|order|float32|slices|fault/.*)$`)
+	assert.Empty(t, unexpected(double.Conform(t, modestGPU(t), conformance.WithRun(cases))))
+}
+
+func TestKernelsConformOnOclgrind(t *testing.T) {
+	t.Parallel()
+	// For kernel/float32, see testdata/bugs.
+	cases := regexp.MustCompile(`^kernel/(integers|float64|language|slices|groups|atomics|fault/)`)
+	assert.Empty(t, double.Conform(t, testenv.Oclgrind(t), conformance.WithRun(cases)))
+}

@@ -1,0 +1,63 @@
+package opencl_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/conformance"
+	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testkernels"
+)
+
+// judge turns on Oclgrind's checks, and returns its address and a function that reads its findings.
+func judge(t *testing.T) (address string, findings func() string) {
+	address, log := testenv.Oclgrind(t), filepath.Join(t.TempDir(), "log")
+	t.Setenv("OCLGRIND_LOG", log)
+	for _, check := range []string{"DATA_RACES", "UNINITIALIZED", "UNIFORM_WRITES", "CHECK_API"} {
+		t.Setenv("OCLGRIND_"+check, "1")
+	}
+	return address, func() string {
+		text, err := os.ReadFile(log)
+		require.NoError(t, err)
+		return string(text)
+	}
+}
+
+func TestOclgrindFindsNothingInTheExamples(t *testing.T) {
+	for _, suite := range testkernels.Suites() {
+		if !regexp.MustCompile(`^example/|^slices$|^groups$`).MatchString(suite.Name) {
+			continue
+		}
+		t.Run(suite.Name, func(t *testing.T) {
+			address, findings := judge(t) // each plugin starts the log anew
+			assert.Empty(t, double.Conform(t, address, conformance.WithRun(regexp.MustCompile("^kernel/"+suite.Name+"$"))))
+			assert.Empty(t, findings())
+		})
+	}
+}
+
+func TestOclgrindFindsWhatTheStrictSimulatorFinds(t *testing.T) {
+	for _, bug := range testkernels.Bugs() {
+		t.Run(bug.Body, func(t *testing.T) {
+			address, findings := judge(t)
+			r := open(t, address)
+			fresh, err := accel.Alloc[int32](r.dev, testkernels.BugElements)
+			require.NoError(t, err)
+			k := r.load(goKernel(testkernels.BugParams, testkernels.BugPrologue+bug.Body))("K")
+			require.NoError(t, r.run(k, line(2, 100), filled[int32](r, testkernels.BugElements, 0), fresh))
+			require.NoError(t, r.dev.Close())
+			want := "Uninitialized"
+			if bug.IsRace() {
+				want = "data race"
+			}
+			assert.Regexp(t, `(?s)`+want+`.*At line \d+ \(column \d+\) of k\.go`, findings()[:min(len(findings()), 1500)])
+		})
+	}
+}
