@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"unsafe"
 
 	"github.com/accelkit/accelkit/internal/engine"
@@ -165,13 +164,13 @@ func (a *api) symbols() []native.Symbol {
 	}
 }
 
-// serialized returns a copy of a whose calls take turns.
-func (a *api) serialized(turn *sync.Mutex) *api {
-	serial := *a
-	for _, s := range serial.symbols() {
-		*s.Func = s.Func.Serialized(turn)
+// on returns a copy of a whose calls are all made by one thread.
+func (a *api) on(thread *native.Thread) *api {
+	bound := *a
+	for _, s := range bound.symbols() {
+		*s.Func = s.Func.On(thread)
 	}
-	return &serial
+	return &bound
 }
 
 // create calls a function that returns an object, and gives its status through a further, last argument.

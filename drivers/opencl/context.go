@@ -31,8 +31,8 @@ func (l *loader) Open(ordinal int, _ *driver.Info) (_ engine.Context, err error)
 	defer native.KeepSignalHandlers()()
 	d := l.devices[ordinal]
 	c := &clContext{api: l.api, device: d}
-	if turn := d.platform.quirks.turn; turn != nil {
-		c.api = l.serialized(turn)
+	if thread := d.platform.quirks.thread; thread != nil {
+		c.api = l.on(thread())
 	}
 	properties := [...]uintptr{contextPlatform, d.platform.id, 0}
 	c.handle, err = c.create(c.createContext, uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&d.id)), 0, 0)

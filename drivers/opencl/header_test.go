@@ -2,6 +2,7 @@ package opencl
 
 import (
 	"maps"
+	"regexp"
 	"testing"
 
 	"github.com/accelkit/accelkit/internal/cheader"
@@ -15,13 +16,20 @@ func header(t *testing.T) cheader.Header {
 
 func TestStatusTableMatchesTheHeaders(t *testing.T) {
 	t.Parallel()
-	// Statuses are the macros that are negative, but for the states of a build.
-	statuses := header(t).Values(t, []string{"CL_SUCCESS"})
-	maps.Copy(statuses, header(t).NegativeMacros(t, `CL_\w+`))
-	for _, state := range []string{"CL_BUILD_NONE", "CL_BUILD_ERROR", "CL_BUILD_IN_PROGRESS"} {
-		delete(statuses, state)
+	// Statuses are the macros that are negative, but for the states of a build and some limits.
+	statuses := header(t).NegativeMacros(t, `CL_\w+`)
+	maps.DeleteFunc(statuses, func(name string, _ int) bool {
+		return regexp.MustCompile(`^CL_BUILD_(NONE|ERROR|IN_PROGRESS)$|_EXP$|_LIST_END_`).MatchString(name)
+	})
+	statuses["CL_SUCCESS"] = 0
+	// These are in headers for Windows and for video, or newer than Debian's.
+	var elsewhere []string
+	for _, row := range clStatus.Rows {
+		if _, declared := statuses[row.Name]; !declared && regexp.MustCompile(`D3D1|DX9|VA_API|_IMG$`).MatchString(row.Name) {
+			elsewhere = append(elsewhere, row.Name)
+		}
 	}
-	cheader.CheckTable(t, clStatus, statuses)
+	cheader.CheckTable(t, clStatus, statuses, elsewhere...)
 }
 
 func TestBindingsMatchTheHeaders(t *testing.T) {

@@ -28,7 +28,7 @@ func TestACrashCostsThatDeviceAlone(t *testing.T) {
 	wild := r.load(openCLC("__kernel void K(__global int *x) { x[1L << 45] = 1; }"))("K")
 	err := r.run(wild, line(1, 1), filled[int32](r, 1, 0))
 	require.ErrorIs(t, err, status.DeviceLost)
-	assert.ErrorContains(t, err, "SIGSEGV")
+	assert.ErrorContains(t, err, "segmentation")
 	bystander.mustWork()
 	open(t, address).mustWork()
 }

@@ -51,6 +51,7 @@ func TestAFaultStopsEverythingAndWritesNothing(t *testing.T) {
 				var memory accel.Memory[int32] = filled[int32](r, 8, 0).Slice(0, 4)
 				host, err := accel.AllocHost[int32](r.dev, 8)
 				require.NoError(t, err)
+				defer func() { _ = host.Free() }()
 				if clear(host.Data()); name == "PoCL" { // this memory can be read after the fault
 					memory = host.Slice(0, 4)
 				}

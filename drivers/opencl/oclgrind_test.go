@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -53,11 +54,18 @@ func TestOclgrindFindsWhatTheStrictSimulatorFinds(t *testing.T) {
 			k := r.load(goKernel(testkernels.BugParams, testkernels.BugPrologue+bug.Body))("K")
 			require.NoError(t, r.run(k, line(2, 100), filled[int32](r, testkernels.BugElements, 0), fresh))
 			require.NoError(t, r.dev.Close())
-			want := "Uninitialized"
-			if bug.IsRace() {
-				want = "data race"
+			// A finding is a paragraph, and one in an atomic operation names the line of that helper.
+			inGo := `(?:.+\n)*?.*At line \d+ \(column \d+\) of k\.go`
+			switch {
+			case strings.Contains(bug.Body, "ReduceSum"):
+				assert.Empty(t, findings(), "a reduction need not order memory, but in OpenCL C it is made of barriers")
+			case strings.Contains(bug.Finding, "never written") && strings.Contains(bug.Body, "Atomic"):
+				assert.Contains(t, findings(), "Uninitialized")
+			case strings.Contains(bug.Finding, "never written") || strings.Contains(bug.Finding, "fresh["):
+				assert.Regexp(t, "Uninitialized"+inGo, findings())
+			default:
+				assert.Regexp(t, "data race"+inGo, findings())
 			}
-			assert.Regexp(t, `(?s)`+want+`.*At line \d+ \(column \d+\) of k\.go`, findings()[:min(len(findings()), 1500)])
 		})
 	}
 }

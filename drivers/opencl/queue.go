@@ -73,6 +73,19 @@ func (q *queue) enqueue(f native.Func, args ...uintptr) error {
 	return nil
 }
 
+// enqueueWrite is enqueue for a command that writes to dst.
+func (q *queue) enqueueWrite(dst engine.Region, f native.Func, args ...uintptr) error {
+	if err := q.enqueue(f, args...); err != nil || !q.device.platform.quirks.forgetsWrites {
+		return err
+	}
+	const blocking = 1
+	m, whole := dst.Memory, make([]byte, dst.Memory.Size)
+	if err := q.Try(q.read, q.handle, m.Handle, blocking, 0, uintptr(m.Size), uintptr(unsafe.Pointer(&whole[0])), 0, 0, 0); err != nil {
+		return err
+	}
+	return q.Try(q.write, q.handle, m.Handle, blocking, 0, uintptr(m.Size), uintptr(unsafe.Pointer(&whole[0])), 0, 0, 0)
+}
+
 // paceCommands is half of the most commands that a CPU's runtime is given ahead.
 const paceCommands = 128
 
@@ -106,7 +119,7 @@ func (q *queue) Flush() error {
 }
 
 func (q *queue) CopyToDevice(dst engine.Region, src []byte) error {
-	return q.enqueue(q.write, q.handle, dst.Memory.Handle, 0, uintptr(dst.Offset), uintptr(dst.Size), native.AddressOf(src), 0, 0, q.event())
+	return q.enqueueWrite(dst, q.write, q.handle, dst.Memory.Handle, 0, uintptr(dst.Offset), uintptr(dst.Size), native.AddressOf(src), 0, 0, q.event())
 }
 
 func (q *queue) CopyToHost(dst []byte, src engine.Region) error {
@@ -114,12 +127,12 @@ func (q *queue) CopyToHost(dst []byte, src engine.Region) error {
 }
 
 func (q *queue) CopyOnDevice(dst, src engine.Region) error {
-	return q.enqueue(q.copy, q.handle, src.Memory.Handle, dst.Memory.Handle, uintptr(src.Offset), uintptr(dst.Offset), uintptr(dst.Size), 0, 0, q.event())
+	return q.enqueueWrite(dst, q.copy, q.handle, src.Memory.Handle, dst.Memory.Handle, uintptr(src.Offset), uintptr(dst.Offset), uintptr(dst.Size), 0, 0, q.event())
 }
 
 func (q *queue) Fill(dst engine.Region, value driver.Scalar) error {
 	q.value = value.Bits
-	return q.enqueue(q.fill, q.handle, dst.Memory.Handle, uintptr(unsafe.Pointer(&q.value)), uintptr(value.Type.Size()),
+	return q.enqueueWrite(dst, q.fill, q.handle, dst.Memory.Handle, uintptr(unsafe.Pointer(&q.value)), uintptr(value.Type.Size()),
 		uintptr(dst.Offset), uintptr(dst.Size), 0, 0, q.event())
 }
 

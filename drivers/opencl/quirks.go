@@ -1,6 +1,11 @@
 package opencl
 
-import "sync"
+import (
+	"os"
+	"sync"
+
+	"github.com/accelkit/accelkit/internal/native"
+)
 
 // quirks are where a runtime departs from the specification in a way that the driver works around.
 // testdata/bugs reproduces their wrong results.
@@ -15,19 +20,23 @@ type quirks struct {
 	understatesGroups bool
 	// unoptimized: it cannot run all that its own optimizer makes, such as rotations.
 	unoptimized bool
-	// turn is held for every call, of a runtime that is not safe on several threads.
-	turn *sync.Mutex
+	// forgetsWrites: its check of uninitialised memory takes the host's last write for the whole of
+	// a buffer, and each element of a fill for a write. So the whole is written again after each.
+	forgetsWrites bool
+	// thread gives the one that makes every call, of a runtime that fails on several.
+	thread func() *native.Thread
 }
 
-// oclgrindTurn is one for the process, since Oclgrind keeps its commands in global maps.
-var oclgrindTurn sync.Mutex
+// oclgrindThread is one for the process. Oclgrind keeps its commands in global
+// maps, and its check of uninitialised memory keeps state in the first thread.
+var oclgrindThread = sync.OnceValue(native.StartThread)
 
 func quirksOf(p *platform) quirks {
 	switch p.name {
 	case "rusticl":
 		return quirks{understatesGroups: true}
 	case "Oclgrind":
-		return quirks{simulator: true, unoptimized: true, turn: &oclgrindTurn}
+		return quirks{simulator: true, unoptimized: true, forgetsWrites: os.Getenv("OCLGRIND_UNINITIALIZED") == "1", thread: oclgrindThread}
 	case "Portable Computing Language":
 		return quirks{looped: true}
 	}

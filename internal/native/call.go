@@ -13,19 +13,12 @@ import (
 type Func struct {
 	name    string
 	address uintptr
-	turn    *sync.Mutex // held during a call, if set
-}
-
-// Serialized returns f such that each call holds a lock, for a library that is not safe on several threads.
-func (f Func) Serialized(turn *sync.Mutex) Func {
-	f.turn = turn
-	return f
+	thread  *Thread // nil for the caller's
 }
 
 func (f Func) call(args []uintptr) uintptr {
-	if f.turn != nil {
-		f.turn.Lock()
-		defer f.turn.Unlock()
+	if f.thread != nil {
+		return f.thread.call(f.address, args)
 	}
 	result, _, _ := purego.SyscallN(f.address, args...)
 	return result

@@ -28,7 +28,7 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed; odd ones make modules that BANG C can run")
 	seeds     = flag.Uint64("seeds", 2, "how many modules to try")
 	kernels   = flag.Int("kernels", 6, "kernels in each module")
-	device    = flag.String("device", "", "the `address` of a device to try, in place of the simulator, PoCL and gcc")
+	device    = flag.String("device", "", "the `address` of a device to try, in place of the simulator, OpenCL and gcc")
 	optimize  = flag.String("O", "0", "gcc's level of optimisation")
 )
 
@@ -63,11 +63,14 @@ func TestEveryWayOfRunningAgreesWithGo(t *testing.T) {
 					}
 				})
 			}
-			t.Run("PoCL", func(t *testing.T) {
-				for i, got := range runOnDevice(t, testenv.PoCL(t), m) {
-					compare(t, m.Launches[i], want[i], got)
-				}
-			})
+			// These two run different OpenCL C: one looped, and one with barriers as a GPU does.
+			for name, address := range map[string]func(testing.TB) string{"PoCL": testenv.PoCL, "Oclgrind": testenv.Oclgrind} {
+				t.Run(name, func(t *testing.T) {
+					for i, got := range runOnDevice(t, address(t), m) {
+						compare(t, m.Launches[i], want[i], got)
+					}
+				})
+			}
 			for _, target := range cdevice.Targets() {
 				// Each module goes to a looped dialect and to warps of one width.
 				if portable != (target.Dialect == cgen.BANG || target.Warp == 64) || target == (cdevice.Target{Dialect: cgen.HIP, Warp: 32}) {

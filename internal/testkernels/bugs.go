@@ -1,7 +1,5 @@
 package testkernels
 
-import "strings"
-
 // A Bug is the body of a kernel with BugParams, after BugPrologue. It runs in 2 groups of
 // 100 threads, on buffers of BugElements, of which x has been written and fresh has not.
 const (
@@ -15,11 +13,6 @@ type Bug struct {
 	Body string
 	// Finding is what the strict simulator says, if the Body begins on line 2 of k.go.
 	Finding string
-}
-
-// IsRace tells the two kinds apart.
-func (b Bug) IsRace() bool {
-	return !strings.Contains(b.Body, "fresh") && !strings.Contains(b.Finding, "never written")
 }
 
 // Bugs returns the mistakes that a checker of kernels must find.
