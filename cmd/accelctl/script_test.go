@@ -14,17 +14,28 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/accelkit/accelkit/internal/testenv"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"accelctl": main}) }
 
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, "testdata/script") }
+
+func TestScriptsOnPoCL(t *testing.T) {
+	testenv.PoCL(t)
+	runScripts(t, "testdata/pocl")
+}
+
+func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
-		Dir:       "testdata/script",
+		Dir:       dir,
 		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonField},
 		Condition: condition,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("OCL_ICD_VENDORS", testenv.PoCLFile)
+			env.Setenv("XDG_CACHE_HOME", filepath.Join(env.WorkDir, "cache"))
 			return nil
 		},
 	})

@@ -51,7 +51,7 @@ func (a *app) stressCommand() *cobra.Command {
 	deviceFlag(cmd, &address)
 	flags := cmd.Flags()
 	flags.Var((*durationFlag)(&config.Duration), "duration", "how long to run")
-	flags.Var(memoryFlag{&config}, "memory", "a share of each device's free memory, such as 50%, or a size (default 80%; 16M on the simulator)")
+	flags.Var(memoryFlag{&config}, "memory", "a share of each device's free memory, such as 50%, or a size (default 80%; 512M on a CPU, 16M on the simulator)")
 	flags.IntVar(&config.Streams, "streams", stress.DefaultStreams, "how many streams work on each device")
 	flags.Uint64Var(&config.Seed, "seed", 0, "replay the run that printed this seed (default a new one)")
 	flags.Var((*durationFlag)(&config.Timeout), "timeout", "how long a step may take before its device counts as hung")

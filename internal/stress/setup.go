@@ -4,6 +4,7 @@ import (
 	"cmp"
 	_ "embed" // for the kernels' text
 	"fmt"
+	"math"
 	"math/rand/v2"
 
 	"github.com/accelkit/accelkit/accel"
@@ -43,13 +44,16 @@ func scaleOf(simulated bool) *scale {
 }
 
 // budget returns how much memory to use.
-func (c *Config) budget(simulated bool, free int64) int64 {
-	const usualShare, simulatedBytes = 0.8, 16 << 20
+func (c *Config) budget(info *accel.Info, free int64) int64 {
+	// A CPU's memory is the host's, of which it cannot tell how much is free.
+	const usualShare, simulatedBytes, cpuBytes = 0.8, 16 << 20, 512 << 20
 	switch {
 	case c.Bytes != 0:
 		return c.Bytes
-	case c.Fraction == 0 && simulated:
+	case c.Fraction == 0 && info.Simulated:
 		return min(simulatedBytes, free/2)
+	case c.Fraction == 0 && info.CPU:
+		return min(cpuBytes, free/2)
 	}
 	return int64(cmp.Or(c.Fraction, usualShare) * float64(free))
 }
@@ -68,7 +72,7 @@ func (d *device) setUp() (lanes []*lane, err error) {
 
 	// Beside its tiles a lane has one to stage in and one that comes and goes, and collectives have two.
 	const leastTiles, spareTiles, unit = 8, 4, kernels.Group * wordBytes
-	share := d.run.budget(d.info.Simulated, health.FreeBytes) / int64(d.run.Streams)
+	share := d.run.budget(&d.info, health.FreeBytes) / int64(d.run.Streams)
 	sizes := scaleOf(d.info.Simulated)
 	tileBytes := max(unit, min(sizes.tileBytes, share/leastTiles)/unit*unit)
 	tiles := int(max(1, share/tileBytes-spareTiles))
@@ -130,8 +134,9 @@ func (l *lane) allocate(dev *accel.Device, tiles int, offset int64) (err error) 
 		return err
 	}
 	l.scratch = make([]uint32, words)
+	blockBytes := min(l.scale.blockBytes, cmp.Or(dev.Info().MaxBufferBytes, math.MaxInt64))
 	for len(l.tiles) < tiles {
-		n := min(tiles-len(l.tiles), int(l.scale.blockBytes/tileBytes))
+		n := min(tiles-len(l.tiles), int(blockBytes/tileBytes))
 		block, err := accel.Alloc[uint32](dev, n*words)
 		if err != nil {
 			return err
