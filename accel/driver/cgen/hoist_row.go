@@ -73,9 +73,10 @@ func linearInThread(f *ir.Func, place *ir.Var) (indexes, expanded []*ir.Index, e
 				return definition
 			}
 		case *ir.Coord:
-			if *e == (ir.Coord{Kind: ir.Local}) {
+			switch *e {
+			case ir.Coord{Kind: ir.Local}:
 				return place
-			} else if *e == (ir.Coord{Kind: ir.Global}) {
+			case ir.Coord{Kind: ir.Global}:
 				first := &ir.Binary{T: ir.Int, Op: ir.Mul, X: &ir.Coord{Kind: ir.Group}, Y: &ir.Coord{Kind: ir.GroupSize}}
 				return &ir.Binary{T: ir.Int, Op: ir.Add, X: first, Y: place}
 			}
