@@ -6,9 +6,9 @@ import (
 	"os"
 	"sync"
 
+	"github.com/accelkit/accelkit/accel/internal/callsite"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/bytesize"
-	"github.com/accelkit/accelkit/internal/callsite"
 )
 
 // call is a program's call into this package, kept to name it in an error.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/accelkit/accelkit/accel/internal/trace"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/adapter"
-	"github.com/accelkit/accelkit/internal/trace"
 )
 
 // closeTime is how long Close waits for a driver, within its promise of two seconds.

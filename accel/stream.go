@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/internal/trace"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/fifo"
-	"github.com/accelkit/accelkit/internal/trace"
 )
 
 // Stream is a queue of work that runs in order. Streams run side by side, and

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/internal/trace"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/fifo"
 	"github.com/accelkit/accelkit/internal/spin"
-	"github.com/accelkit/accelkit/internal/trace"
 )
 
 // timeline is how far a stream has got, and who waits for it to get further.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/internal/trace"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/place"
-	"github.com/accelkit/accelkit/internal/trace"
 )
 
 // traceInterval is how far a trace's file may be behind its devices.

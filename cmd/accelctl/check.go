@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/accelkit/accelkit/internal/check"
-	"github.com/accelkit/accelkit/internal/diagram"
+	"github.com/accelkit/accelkit/cmd/accelctl/internal/check"
+	"github.com/accelkit/accelkit/cmd/accelctl/internal/diagram"
 	"github.com/accelkit/accelkit/internal/verify"
 )
 

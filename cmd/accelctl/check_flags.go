@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/accelkit/accelkit/internal/check"
+	"github.com/accelkit/accelkit/cmd/accelctl/internal/check"
 	"github.com/accelkit/accelkit/internal/msccl"
 	"github.com/accelkit/accelkit/internal/schedule"
 )

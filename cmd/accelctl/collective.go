@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/accelkit/accelkit/internal/collbench"
+	"github.com/accelkit/accelkit/cmd/accelctl/internal/bench/collective"
 	"github.com/accelkit/accelkit/registry"
 )
 
-func sweepFlags(flags *pflag.FlagSet, c *collbench.Config) {
+func sweepFlags(flags *pflag.FlagSet, c *collective.Config) {
 	flags.SortFlags = false
 	c.MinBytes, c.MaxBytes, c.StepBytes = 32<<20, 32<<20, 1<<20
 	flags.VarP((*sizeFlag)(&c.MinBytes), "minbytes", "b", "the first size")
@@ -34,9 +34,9 @@ func (a *app) collectiveCommand(name string) *cobra.Command {
 	var (
 		address string
 		devices int
-		config  = collbench.Config{Collective: name}
+		config  = collective.Config{Collective: name}
 	)
-	doc := collbench.Report{Collective: name, Ranks: []collbench.Rank{}, Results: []collbench.Result{}}
+	doc := collective.Report{Collective: name, Ranks: []collective.Rank{}, Results: []collective.Result{}}
 	cmd := &cobra.Command{
 		Use:     name,
 		Short:   "Time and verify " + name + ", with nccl-tests' flags and table",
@@ -55,14 +55,14 @@ func (a *app) collectiveCommand(name string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		comms, err := collbench.Connect(ctx, driver, devices)
+		comms, err := collective.Connect(ctx, driver, devices)
 		if err != nil {
 			return err
 		}
 		for _, comm := range comms {
 			defer func() { _ = comm.Device().Close() }()
 		}
-		report, err := collbench.Run(ctx, config, comms, a.out)
+		report, err := collective.Run(ctx, config, comms, a.out)
 		if doc = *report; err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/accelkit/accelkit/internal/overhead"
+	"github.com/accelkit/accelkit/cmd/accelctl/internal/bench/overhead"
 )
 
 func (a *app) overheadCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/accelkit/accelkit/internal/collbench"
+	"github.com/accelkit/accelkit/cmd/accelctl/internal/bench/collective"
 )
 
 func (a *app) rootCommand() *cobra.Command {
@@ -61,7 +61,7 @@ func (a *app) benchCommand() *cobra.Command {
 	// After a misspelt collective, it is not the flags that are wrong.
 	bench.FParseErrWhitelist.UnknownFlags = true
 	bench.AddCommand(a.overheadCommand())
-	for _, name := range collbench.Collectives() {
+	for _, name := range collective.Collectives() {
 		bench.AddCommand(a.collectiveCommand(name))
 	}
 	return bench

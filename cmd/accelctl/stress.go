@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/accelkit/accelkit/cmd/accelctl/internal/stress"
 	"github.com/accelkit/accelkit/internal/bytesize"
-	"github.com/accelkit/accelkit/internal/stress"
 	"github.com/accelkit/accelkit/registry"
 )
 

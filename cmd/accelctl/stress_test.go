@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/accelkit/accelkit/internal/stress"
+	"github.com/accelkit/accelkit/cmd/accelctl/internal/stress"
 	"github.com/accelkit/accelkit/internal/testenv"
 )
 

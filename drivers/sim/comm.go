@@ -7,8 +7,8 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/fabric"
-	"github.com/accelkit/accelkit/internal/shadow"
+	"github.com/accelkit/accelkit/drivers/sim/internal/fabric"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 )
 
 // comm is one rank of a communicator. Package fabric does the work.
@@ -99,15 +99,15 @@ func commOf(c *driver.Command) driver.Handle {
 }
 
 // communicate runs a command that involves other ranks. If this rank cannot, they are told.
-func (s *stream) communicate(ctx context.Context, command *driver.Command, strict *shadow.Command) error {
+func (s *stream) communicate(ctx context.Context, command *driver.Command, tracked *strict.Command) error {
 	c, err := find[*comm](s.device, commOf(command))
 	if err != nil {
 		return err
 	}
 	if command.Kind == driver.RunCollective || command.Kind == driver.SymmetricBarrier {
-		err = s.collective(ctx, c, command, strict)
+		err = s.collective(ctx, c, command, tracked)
 	} else {
-		err = s.oneSided(ctx, c, command, strict)
+		err = s.oneSided(ctx, c, command, tracked)
 	}
 	if err != nil {
 		c.Fail(status.From(err).Text)
@@ -124,15 +124,15 @@ func (s *stream) failPeers(command *driver.Command, why string) {
 	}
 }
 
-func (s *stream) collective(ctx context.Context, c *comm, command *driver.Command, strict *shadow.Command) error {
+func (s *stream) collective(ctx context.Context, c *comm, command *driver.Command, tracked *strict.Command) error {
 	for _, span := range [...]driver.Span{command.Dst, command.Src} {
 		if _, err := s.device.resolve(span); err != nil {
 			return err
 		}
 	}
 	run := func() error { return withStatus(c.Run(ctx, command, s.next, s.device.locate)) }
-	if strict != nil {
-		return c.ordered(ctx, strict, command, run)
+	if tracked != nil {
+		return c.ordered(ctx, tracked, command, run)
 	}
 	return run()
 }

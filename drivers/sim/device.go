@@ -8,8 +8,8 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/queue"
-	"github.com/accelkit/accelkit/internal/fabric"
-	"github.com/accelkit/accelkit/internal/shadow"
+	"github.com/accelkit/accelkit/drivers/sim/internal/fabric"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 )
 
 // device is one open simulated device.
@@ -22,7 +22,7 @@ type device struct {
 	faults *faults
 	node   *fabric.Node
 	// tracker is told of no memory and no stream unless the device is strict.
-	tracker  *shadow.Tracker
+	tracker  *strict.Tracker
 	programs programs
 
 	mu      sync.RWMutex
@@ -44,7 +44,7 @@ func openDevice(c *config, index int, log hclog.Logger) (driver.Device, error) {
 	}
 	return &device{
 		config: c, info: c.info(index), log: log, arena: a, queues: queue.NewSet(), node: fabric.NewNode(a.bytes, a.file),
-		faults: newFaults(c.faults, index), objects: map[driver.Handle]object{}, tracker: shadow.NewTracker(),
+		faults: newFaults(c.faults, index), objects: map[driver.Handle]object{}, tracker: strict.NewTracker(),
 	}, nil
 }
 

@@ -7,10 +7,10 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/drivers/sim/internal/simt"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 	"github.com/accelkit/accelkit/internal/compiler"
 	"github.com/accelkit/accelkit/internal/compiler/ir"
-	"github.com/accelkit/accelkit/internal/shadow"
-	"github.com/accelkit/accelkit/internal/simt"
 )
 
 // declareKernels adds to info that the simulator runs the whole of the Go kernel language.
@@ -109,12 +109,12 @@ func (d *device) Kernel(_ context.Context, h driver.Handle, name string) (driver
 	return driver.Kernel{Handle: m.handles[k], Params: k.Params, SharedBytes: k.SharedBytes}, nil
 }
 
-func (s *stream) launch(ctx context.Context, l *driver.Launch, strict *shadow.Command) error {
+func (s *stream) launch(ctx context.Context, l *driver.Launch, tracked *strict.Command) error {
 	program, err := s.device.programs.find(l.Kernel)
 	if err != nil {
 		return err
 	}
-	return kernelStatus(program.Run(ctx, simt.Launch{Launch: l, Memory: s.device.bytesOf, Strict: strict}))
+	return kernelStatus(program.Run(ctx, simt.Launch{Launch: l, Memory: s.device.bytesOf, Strict: tracked}))
 }
 
 func (d *device) bytesOf(span driver.Span) ([]byte, error) {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/queue"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 	"github.com/accelkit/accelkit/internal/fifo"
-	"github.com/accelkit/accelkit/internal/shadow"
 )
 
 // quickBytes is the largest copy or fill that takes less time than waking a goroutine for it.
@@ -23,8 +23,8 @@ type stream struct {
 	submitted uint64             // only Submit uses it
 	doomed    fifo.Queue[strike] // the lock of faults guards it
 
-	shadow *shadow.Stream // nil unless the device is strict
-	uses   []shadow.Use   // room for Submit
+	shadow *strict.Stream // nil unless the device is strict
+	uses   []strict.Use   // room for Submit
 }
 
 func (d *device) NewStream(_ context.Context, o driver.StreamOptions, p driver.Progress) (driver.Handle, error) {
@@ -109,16 +109,16 @@ func (s *stream) skip(_ uint64, c *driver.Command) {
 	s.failPeers(c, "earlier work on its stream failed")
 }
 
-func (s *stream) execute(ctx context.Context, seq uint64, c *driver.Command, strict *shadow.Command) error {
+func (s *stream) execute(ctx context.Context, seq uint64, c *driver.Command, tracked *strict.Command) error {
 	switch c.Kind {
 	case driver.RunKernel:
-		return s.launchWithFaults(ctx, seq, &c.Launch, strict)
+		return s.launchWithFaults(ctx, seq, &c.Launch, tracked)
 	case driver.Copy:
 		return s.copy(ctx, c)
 	case driver.Fill:
 		return s.fill(ctx, c)
 	case driver.RunCollective, driver.Put, driver.Get, driver.WaitSignal, driver.SymmetricBarrier:
-		return s.communicate(ctx, c, strict)
+		return s.communicate(ctx, c, tracked)
 	}
 	return statuses.Errorf(notSupported, "the simulator has no command %v", c.Kind)
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/shadow"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 )
 
 // This file tells package shadow what the program queues, and what each command accesses.
@@ -40,20 +40,20 @@ func (s *stream) noteOrder(commands []driver.Command) {
 			}
 		case driver.Put:
 			s.shadow.Share()
-			uses = append(uses, shadow.Use{Span: c.Src})
+			uses = append(uses, strict.Use{Span: c.Src})
 		case driver.Get:
 			s.shadow.Share()
-			uses = append(uses, shadow.Use{Span: c.Dst, Writes: true})
+			uses = append(uses, strict.Use{Span: c.Dst, Writes: true})
 		case driver.WaitSignal:
 			s.shadow.Share()
 		case driver.RunCollective:
 			call.Op = c.Collective.Kind.String()
 			for _, t := range c.Collective.Transfers {
-				uses = append(uses, shadow.Use{Span: t.Buffer, Writes: t.Receive})
+				uses = append(uses, strict.Use{Span: t.Buffer, Writes: t.Receive})
 			}
 			fallthrough
 		default:
-			uses = append(uses, shadow.Use{Span: c.Src}, shadow.Use{Span: c.Dst, Writes: true})
+			uses = append(uses, strict.Use{Span: c.Src}, strict.Use{Span: c.Dst, Writes: true})
 		}
 		s.shadow.Submit(s.submitted+uint64(i)+1, call, uses...)
 		s.uses = uses
@@ -62,13 +62,13 @@ func (s *stream) noteOrder(commands []driver.Command) {
 
 // runChecked runs a command under strict mode. A kernel declares its accesses as it makes them.
 func (s *stream) runChecked(ctx context.Context, seq uint64, c *driver.Command) error {
-	strict := s.shadow.Begin(ctx)
-	defer strict.End()
+	tracked := s.shadow.Begin(ctx)
+	defer tracked.End()
 	if c.Kind != driver.RunKernel {
-		if err := kernelStatus(strict.AccessAll()); err != nil {
+		if err := kernelStatus(tracked.AccessAll()); err != nil {
 			s.failPeers(c, status.From(err).Text)
 			return err
 		}
 	}
-	return s.execute(ctx, seq, c, strict)
+	return s.execute(ctx, seq, c, tracked)
 }

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/fabric"
-	"github.com/accelkit/accelkit/internal/shadow"
+	"github.com/accelkit/accelkit/drivers/sim/internal/fabric"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 )
 
 // This file is strict mode between ranks. Before a rank touches a peer's symmetric
@@ -16,7 +16,7 @@ import (
 
 // letter announces accesses, or with none the order that a send gives its receiver.
 type letter struct {
-	From   shadow.Visitor
+	From   strict.Visitor
 	Clock  []byte
 	Data   *remoteTouch
 	Signal *remoteTouch
@@ -24,18 +24,18 @@ type letter struct {
 
 type remoteTouch struct {
 	Slot fabric.Slot
-	shadow.Touch
+	strict.Touch
 }
 
 // arrivals is the order that peers have passed to a rank, for its waits to pick up.
 type arrivals struct {
 	mu       sync.Mutex
-	bySignal map[fabric.Address]shadow.Clock
-	bySender map[int]shadow.Clock
+	bySignal map[fabric.Address]strict.Clock
+	bySender map[int]strict.Clock
 }
 
 func newArrivals() *arrivals {
-	return &arrivals{bySignal: map[fabric.Address]shadow.Clock{}, bySender: map[int]shadow.Clock{}}
+	return &arrivals{bySignal: map[fabric.Address]strict.Clock{}, bySender: map[int]strict.Clock{}}
 }
 
 func (a *arrivals) forget(slot fabric.Slot) {
@@ -53,11 +53,11 @@ func (c *comm) readLetter(from int, text []byte) error {
 	if err := json.Unmarshal(text, &l); err != nil {
 		return statuses.Errorf(invalidValue, "rank %d sent nonsense: %v", from, err)
 	}
-	clock := shadow.ParseClock(l.Clock)
+	clock := strict.ParseClock(l.Clock)
 	return c.receive(from, &l, clock, c.device.tracker.Admit(l.From, fmt.Sprint("rank ", from), clock))
 }
 
-func (c *comm) receive(from int, l *letter, clock shadow.Clock, visitor *shadow.Command) error {
+func (c *comm) receive(from int, l *letter, clock strict.Clock, visitor *strict.Command) error {
 	for _, t := range [...]*remoteTouch{l.Data, l.Signal} {
 		if t == nil {
 			continue
@@ -81,12 +81,12 @@ func (c *comm) receive(from int, l *letter, clock shadow.Clock, visitor *shadow.
 	return nil
 }
 
-func (c *comm) tell(ctx context.Context, peer int, strict *shadow.Command, l letter) error {
-	clock := strict.Clock()
+func (c *comm) tell(ctx context.Context, peer int, tracked *strict.Command, l letter) error {
+	clock := tracked.Clock()
 	if peer == c.Rank() {
-		return kernelStatus(c.receive(peer, &l, clock, strict))
+		return kernelStatus(c.receive(peer, &l, clock, tracked))
 	}
-	l.From, l.Clock = strict.Visitor(), clock.Append(nil)
+	l.From, l.Clock = tracked.Visitor(), clock.Append(nil)
 	text, err := json.Marshal(l)
 	if err == nil {
 		err = c.Tell(ctx, peer, text)
@@ -94,56 +94,56 @@ func (c *comm) tell(ctx context.Context, peer int, strict *shadow.Command, l let
 	return withStatus(err)
 }
 
-func (r region) touch(kind shadow.Kind, mustBeWritten bool) *remoteTouch {
+func (r region) touch(kind strict.Kind, mustBeWritten bool) *remoteTouch {
 	if len(r.data) == 0 {
 		return nil
 	}
 	span := driver.Span{Offset: r.offset, Size: int64(len(r.data))}
-	return &remoteTouch{r.symmetric.slot, shadow.Touch{Span: span, Kind: kind, MustBeWritten: mustBeWritten}}
+	return &remoteTouch{r.symmetric.slot, strict.Touch{Span: span, Kind: kind, MustBeWritten: mustBeWritten}}
 }
 
 // announce has the peer check a Put or a Get that is about to run.
-func (c *comm) announce(ctx context.Context, strict *shadow.Command, command *driver.Command, dst, src, signal region) error {
+func (c *comm) announce(ctx context.Context, tracked *strict.Command, command *driver.Command, dst, src, signal region) error {
 	if command.Kind == driver.Get {
-		return c.tell(ctx, command.Remote.Peer, strict, letter{Data: src.touch(shadow.Read, true)})
+		return c.tell(ctx, command.Remote.Peer, tracked, letter{Data: src.touch(strict.Read, true)})
 	}
-	return c.tell(ctx, command.Remote.Peer, strict,
-		letter{Data: dst.touch(shadow.Write, false), Signal: signal.touch(shadow.Atomic, command.Remote.Update == driver.SignalAdd)})
+	return c.tell(ctx, command.Remote.Peer, tracked,
+		letter{Data: dst.touch(strict.Write, false), Signal: signal.touch(strict.Atomic, command.Remote.Update == driver.SignalAdd)})
 }
 
 // signalled puts a WaitSignal that has ended after the puts that updated its signal.
-func (c *comm) signalled(strict *shadow.Command, span driver.Span, signal fabric.Address) error {
+func (c *comm) signalled(tracked *strict.Command, span driver.Span, signal fabric.Address) error {
 	c.arrivals.mu.Lock()
 	clock := c.arrivals.bySignal[signal]
 	c.arrivals.mu.Unlock()
-	strict.Learn(clock)
-	return kernelStatus(strict.Touch(shadow.Touch{Span: span, Kind: shadow.Atomic, MustBeWritten: true}))
+	tracked.Learn(clock)
+	return kernelStatus(tracked.Touch(strict.Touch{Span: span, Kind: strict.Atomic, MustBeWritten: true}))
 }
 
 // ordered runs a collective, which puts it after what the ranks did before theirs.
-func (c *comm) ordered(ctx context.Context, strict *shadow.Command, command *driver.Command, run func() error) error {
+func (c *comm) ordered(ctx context.Context, tracked *strict.Command, command *driver.Command, run func() error) error {
 	if command.Collective.Kind == driver.Exchange {
-		return c.orderedExchange(ctx, strict, command.Collective.Transfers, run)
+		return c.orderedExchange(ctx, tracked, command.Collective.Transfers, run)
 	}
-	c.Attach(strict.Clock().Append(nil))
+	c.Attach(tracked.Clock().Append(nil))
 	if err := run(); err != nil {
 		return err
 	}
-	var all shadow.Clock
+	var all strict.Clock
 	for note := range c.Notes() {
-		all = all.Merge(shadow.ParseClock(note))
+		all = all.Merge(strict.ParseClock(note))
 	}
-	strict.Learn(all)
+	tracked.Learn(all)
 	return nil
 }
 
-func (c *comm) orderedExchange(ctx context.Context, strict *shadow.Command, transfers []driver.Transfer, run func() error) error {
+func (c *comm) orderedExchange(ctx context.Context, tracked *strict.Command, transfers []driver.Transfer, run func() error) error {
 	if !c.checksPeers.Load() {
 		return run()
 	}
 	for _, t := range transfers {
 		if !t.Receive {
-			if err := c.tell(ctx, t.Peer, strict, letter{}); err != nil {
+			if err := c.tell(ctx, t.Peer, tracked, letter{}); err != nil {
 				return err
 			}
 		}
@@ -151,7 +151,7 @@ func (c *comm) orderedExchange(ctx context.Context, strict *shadow.Command, tran
 	if err := run(); err != nil {
 		return err
 	}
-	var all shadow.Clock
+	var all strict.Clock
 	c.arrivals.mu.Lock()
 	for _, t := range transfers {
 		if t.Receive {
@@ -159,6 +159,6 @@ func (c *comm) orderedExchange(ctx context.Context, strict *shadow.Command, tran
 		}
 	}
 	c.arrivals.mu.Unlock()
-	strict.Learn(all)
+	tracked.Learn(all)
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 	"github.com/accelkit/accelkit/internal/plugin"
-	"github.com/accelkit/accelkit/internal/shadow"
 )
 
 const slowdown = 10
@@ -116,10 +116,10 @@ func (f *faults) due(s *stream, seq uint64) (fate strike) {
 	return fate
 }
 
-func (s *stream) launchWithFaults(ctx context.Context, seq uint64, l *driver.Launch, strict *shadow.Command) error {
+func (s *stream) launchWithFaults(ctx context.Context, seq uint64, l *driver.Launch, tracked *strict.Command) error {
 	fate := s.device.faults.due(s, seq)
 	if fate == (strike{}) {
-		return s.launch(ctx, l, strict)
+		return s.launch(ctx, l, tracked)
 	}
 	if fate.instead != "" {
 		return s.device.faults.happen(ctx, fate.instead)
@@ -129,7 +129,7 @@ func (s *stream) launchWithFaults(ctx context.Context, seq uint64, l *driver.Lau
 		outputs = s.outputsOf(l)
 	}
 	began := time.Now()
-	if err := s.launch(ctx, l, strict); err != nil {
+	if err := s.launch(ctx, l, tracked); err != nil {
 		return err
 	}
 	if fate.slow {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/fabric"
-	"github.com/accelkit/accelkit/internal/shadow"
+	"github.com/accelkit/accelkit/drivers/sim/internal/fabric"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 )
 
 // counterpart is what makes memory symmetric.
@@ -88,7 +88,7 @@ func (r region) address() fabric.Address {
 }
 
 // oneSided runs a Put, a Get or a WaitSignal.
-func (s *stream) oneSided(ctx context.Context, c *comm, command *driver.Command, strict *shadow.Command) error {
+func (s *stream) oneSided(ctx context.Context, c *comm, command *driver.Command, tracked *strict.Command) error {
 	var regions [3]region
 	for i, span := range [...]driver.Span{command.Dst, command.Src, command.Remote.Signal} {
 		var err error
@@ -98,16 +98,16 @@ func (s *stream) oneSided(ctx context.Context, c *comm, command *driver.Command,
 	}
 	dst, src, signal, remote := regions[0], regions[1], regions[2], &command.Remote
 
-	checked := strict != nil && c.checksPeers.Load()
+	checked := tracked != nil && c.checksPeers.Load()
 	if command.Kind == driver.WaitSignal {
 		err := withStatus(c.WaitSignal(ctx, signal.address(), remote.Compare, remote.Value))
 		if err == nil && checked {
-			err = c.signalled(strict, remote.Signal, signal.address())
+			err = c.signalled(tracked, remote.Signal, signal.address())
 		}
 		return err
 	}
 	if checked {
-		if err := c.announce(ctx, strict, command, dst, src, signal); err != nil {
+		if err := c.announce(ctx, tracked, command, dst, src, signal); err != nil {
 			return err
 		}
 	}

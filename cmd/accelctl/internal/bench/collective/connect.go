@@ -1,0 +1,64 @@
+package collective
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/job"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/mpi"
+)
+
+// Connect returns the ranks that this process runs: under a launcher one, and
+// alone one for each of the driver's first count devices, or with 0 for all.
+// The caller closes their devices.
+func Connect(ctx context.Context, d *accel.Driver, count int) ([]*accel.Comm, error) {
+	place, err := job.Current()
+	switch {
+	case err != nil:
+		return nil, err
+	case count < 0:
+		return nil, invalid("--ngpus cannot be negative")
+	case place.Size == 1:
+		return connectDevices(ctx, d, count)
+	case count > 1:
+		return nil, invalid("--ngpus is %d, but under a launcher each process has one device: start more ranks", count)
+	}
+	_, comm, err := mpi.OpenAny(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	return []*accel.Comm{comm}, nil
+}
+
+func connectDevices(ctx context.Context, d *accel.Driver, count int) (comms []*accel.Comm, err error) {
+	infos, err := d.Devices(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if count > len(infos) {
+		return nil, status.Errorf(status.Unavailable, "--ngpus is %d, but the address has %d", count, len(infos))
+	}
+	if count > 0 {
+		infos = infos[:count]
+	}
+	devices := make([]*accel.Device, len(infos))
+	var group errgroup.Group
+	for i, info := range infos {
+		group.Go(func() (err error) {
+			devices[i], err = d.Open(ctx, info.Index)
+			return err
+		})
+	}
+	if err = group.Wait(); err == nil {
+		comms, err = accel.NewComms(ctx, devices)
+	}
+	if err != nil {
+		for _, device := range devices {
+			_ = device.Close() // which a nil one allows
+		}
+	}
+	return comms, err
+}

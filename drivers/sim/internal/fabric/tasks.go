@@ -1,0 +1,154 @@
+package fabric
+
+import (
+	"context"
+
+	"github.com/accelkit/accelkit/drivers/sim/internal/reduce"
+	"github.com/accelkit/accelkit/internal/schedule"
+)
+
+const (
+	// tile is how much of a task's operands is worked on at a time. It stays in
+	// the first-level cache while every source is added and every destination written.
+	tile = 8 << 10
+	// longestWrite is how much is moved between two looks at whether the communicator has failed.
+	longestWrite = 1 << 20
+)
+
+// signal returns the value of seat.posted that stands for a Post.
+func (c *Comm) signal(round int64, signal int) uint64 {
+	return c.collective.epoch + uint64(round)*(schedule.MaxSignal+1) + uint64(signal)
+}
+
+// runTasks runs tasks of one round, and reports false if the communicator fails first.
+func (c *Comm) runTasks(ctx context.Context, p *plan, round int64, tasks []schedule.Task) bool {
+	for i := range tasks {
+		switch task := &tasks[i]; task.Kind {
+		case schedule.Post:
+			c.post(c.signal(round, task.Signal))
+		case schedule.Wait:
+			if !c.awaitPost(ctx, task.Rank, c.signal(round, task.Signal)) {
+				return false
+			}
+		default:
+			if !c.move(p, round, task) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (c *Comm) post(signal uint64) {
+	c.self.posted.Store(signal)
+	c.wakeFollowers()
+}
+
+func (c *Comm) wakeFollowers() {
+	for r := range c.seats {
+		if s := &c.seats[r]; s.awaits.Load() == int32(c.rank)+1 && s.wakeAt.Load() <= c.self.finished.Load() {
+			s.mainBell().Ring()
+		}
+	}
+}
+
+func (c *Comm) awaitPost(ctx context.Context, rank int, signal uint64) bool {
+	return c.awaitRank(ctx, rank, 0, func() bool { return c.seats[rank].posted.Load() >= signal })
+}
+
+// awaitRank waits for something after which a rank calls wakeFollowers.
+func (c *Comm) awaitRank(ctx context.Context, rank int, wakeAt uint64, ready func() bool) bool {
+	if ready() {
+		return true
+	}
+	c.self.wakeAt.Store(wakeAt)
+	c.self.awaits.Store(int32(rank) + 1)
+	defer c.self.awaits.Store(0)
+	return c.await(ctx, ready, c.patrolCollective)
+}
+
+// operand returns the memory from where a place is in a round.
+func (c *Comm) operand(p *plan, s *schedule.Place, round int64) []byte {
+	number := c.collective.number
+	switch {
+	case s.Buffer != schedule.Scratch:
+		return c.memory[s.Rank][c.call(s.Rank, number).buffers[s.Buffer]+p.Offset(*s, round):]
+	case p.Lingers && p.Scratch <= tinyScratch:
+		return c.call(s.Rank, number).scratch[s.Offset:]
+	case p.Lingers:
+		return c.details(s.Rank, number).scratch[s.Offset:]
+	}
+	return c.scratch(s.Rank)[s.Offset:]
+}
+
+// move runs a Copy or a Reduce.
+func (c *Comm) move(p *plan, round int64, task *schedule.Task) bool {
+	state := &c.collective
+	src, dst := state.src[:0], state.dst[:0]
+	for i := range task.Src {
+		src = append(src, c.operand(p, &task.Src[i], round))
+	}
+	for i := range task.Dst {
+		dst = append(dst, c.operand(p, &task.Dst[i], round))
+	}
+	state.src, state.dst = src, dst
+
+	size := int(p.Bytes(task, round))
+	for from := 0; from < size; from += longestWrite {
+		if !c.beginWrite() {
+			return false
+		}
+		to := min(from+longestWrite, size)
+		if task.Kind == schedule.Copy {
+			spread(dst, src[0][from:to], from)
+		} else {
+			c.reduce(p, task.Divide, from, to)
+		}
+		c.endWrite()
+	}
+	// A rank that has failed may already have changed what was just read.
+	return !c.failed()
+}
+
+// pull copies from a peer's memory. That stays as it is only while the communicator has not failed.
+func (c *Comm) pull(dst, src []byte) bool {
+	for at := 0; at < len(dst); at += longestWrite {
+		copy(dst[at:min(at+longestWrite, len(dst))], src[at:])
+		if c.stopped() {
+			return false
+		}
+	}
+	return true
+}
+
+// reduce combines one range of the operands.
+func (c *Comm) reduce(p *plan, divide bool, from, to int) {
+	state := &c.collective
+	if state.accumulator == nil {
+		state.accumulator = make([]byte, tile)
+	}
+	last := len(state.src) - 1
+	for at := from; at < to; at += tile {
+		end := min(at+tile, to)
+		partial := state.src[0][at:end]
+		for _, src := range state.src[1:last] {
+			p.combine(state.accumulator[:end-at], partial, src[at:end])
+			partial = state.accumulator[:end-at]
+		}
+		result := state.dst[0][at:end]
+		p.combine(result, partial, state.src[last][at:end])
+		if divide {
+			reduce.Divide(p.terms.element, result, c.size)
+		}
+		spread(state.dst[1:], result, at)
+	}
+}
+
+// spread copies data to an offset in each destination, unless it is already there.
+func spread(dst [][]byte, data []byte, at int) {
+	for _, d := range dst {
+		if &d[at] != &data[0] {
+			copy(d[at:], data)
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package simt
+
+import (
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+)
+
+// mover moves elements of one type between memory and a register.
+type mover interface {
+	loader(a *access, out *register) scalarExpr
+	storer(a *access, x scalarExpr) statement
+	update(m *machine, op ir.AtomicOp, old, expected, x *register, p place, k mask)
+}
+
+// moves is the mover of elements E, which registers hold as T.
+type moves[E element, T number] struct{}
+
+var movers = map[driver.Type]mover{
+	driver.Int8: moves[int8, int64]{}, driver.Int16: moves[int16, int64]{}, driver.Int32: moves[int32, int64]{},
+	driver.Uint8: moves[uint8, int64]{}, driver.Uint16: moves[uint16, int64]{}, driver.Uint32: moves[uint32, int64]{},
+	driver.Int64: moves[int64, int64]{}, driver.Uint64: moves[uint64, int64]{},
+	driver.Float16: moves[uint16, int64]{}, driver.BFloat16: moves[uint16, int64]{},
+	driver.Float32: moves[float32, float32]{}, driver.Float64: moves[float64, float64]{},
+}
+
+func (b *builder) load(e *ir.Index) scalarExpr {
+	return movers[e.T.Scalar].loader(b.access(e, strict.Read), b.temporary())
+}
+
+func (b *builder) store(target *ir.Index, value ir.Expr) statement {
+	if update, ok := value.(*ir.Binary); ok && update.X == target {
+		switch target.T.Scalar {
+		case driver.Float32:
+			return inPlace[float32](b, target, update)
+		case driver.Float64:
+			return inPlace[float64](b, target, update)
+		}
+	}
+	x := b.scalar(value)
+	return movers[target.T.Scalar].storer(b.access(target, strict.Write), x)
+}
+
+// direct reports whether a register's lanes have the same bytes as the elements.
+func (moves[E, T]) direct() bool { return sizeOf[E]() == sizeOf[T]() }
+
+func (mv moves[E, T]) loader(a *access, out *register) scalarExpr {
+	var lanes int
+	load := func(p place, k mask) { mv.load(a.machine, out, p, k, k.count() == lanes) }
+	return func(k mask) *register {
+		slice, index := a.slice(k), a.index(k)
+		if r, origin := a.block(slice, index, k); r != nil && origin >= 0 && mv.direct() {
+			a.watchBlock(r, origin, index, k)
+			lend(out, elements[T](r.bytes)[origin:])
+			return out
+		}
+		lanes = k.count()
+		a.run(slice, index, k, load)
+		return out
+	}
+}
+
+func (mv moves[E, T]) storer(a *access, x scalarExpr) statement {
+	var stored *register
+	store := func(p place, k mask) { mv.store(a.machine, stored, p, k) }
+	return func(k mask) mask {
+		x, slice, index := x(k), a.slice(k), a.index(k)
+		if r, origin := a.block(slice, index, k); r != nil && mv.direct() {
+			a.watchBlock(r, origin, index, k)
+			copy(elements[T](r.bytes)[origin+int64(k[0].lo):], values[T](a.machine, x, k[0])[k[0].lo:])
+			return k
+		}
+		stored = x
+		a.run(slice, index, k, store)
+		return k
+	}
+}
+
+// inPlace is x[i] op= y of floats, which finds its elements once.
+func inPlace[T float32 | float64](b *builder, target *ir.Index, update *ir.Binary) statement {
+	m, y, read, loop := b.machine, b.scalar(update.Y), b.access(target, strict.Read), floatLoop[T](target.T, update.Op)
+	write := *read
+	write.op = strict.Op{Access: strict.Access{Line: read.op.Line, Kind: strict.Write}}
+	var mv moves[T, T]
+	old, updated := b.temporary(), b.temporary()
+	load := func(p place, k mask) { mv.load(m, old, p, k, false) }
+	store := func(p place, k mask) { mv.store(m, updated, p, k) }
+	return func(k mask) mask {
+		y, slice, index := y(k), read.slice(k), read.index(k)
+		if r, origin := read.block(slice, index, k); r != nil {
+			read.watchBlock(r, origin, index, k)
+			write.watchBlock(r, origin, index, k)
+			s := k[0]
+			x := elements[T](r.bytes)[origin+int64(s.lo) : origin+int64(s.hi)]
+			loop(x, x, values[T](m, y, s)[s.lo:])
+			return k
+		}
+		read.run(slice, index, k, load)
+		applyBinary(m, loop, updated, old, y, k)
+		write.run(slice, index, k, store)
+		return k
+	}
+}
+
+// load reads into out. If the lanes of k are all that the statement has, whole is set.
+func (mv moves[E, T]) load(m *machine, out *register, p place, k mask, whole bool) {
+	memory := elements[E](p.bytes)
+	switch {
+	case p.index.form == varying:
+		to, indexes := result[T](m, out), values[int64](m, p.index, k.hull())
+		for _, s := range k {
+			to := to[s.lo:s.hi]
+			for i, index := range indexes[s.lo:s.hi] {
+				to[i] = T(memory[p.base+index])
+			}
+		}
+		return
+	case p.index.form == uniform && whole:
+		uniformResult[T](out)[0] = T(memory[p.base+p.index.bits])
+		return
+	}
+	all, step := result[T](m, out), p.index.steps.x
+	for _, row := range m.split(p.index, k) {
+		switch to, at := all[row.lo:row.hi], p.base+row.first; {
+		case step == 0:
+			fill(to, T(memory[at]))
+		case step == 1 && mv.direct():
+			copy(to, elements[T](p.bytes)[at:at+int64(len(to))])
+		default:
+			for i := range to {
+				to[i] = T(memory[at])
+				at += step
+			}
+		}
+	}
+}
+
+func (mv moves[E, T]) store(m *machine, x *register, p place, k mask) {
+	memory, all := elements[E](p.bytes), values[T](m, x, k.hull())
+	if p.index.form == varying {
+		indexes := values[int64](m, p.index, k.hull())
+		for _, s := range k {
+			from := all[s.lo:s.hi]
+			for i, index := range indexes[s.lo:s.hi] {
+				memory[p.base+index] = E(from[i])
+			}
+		}
+		return
+	}
+	for _, row := range m.split(p.index, k) {
+		from, at, step := all[row.lo:row.hi], p.base+row.first, p.index.steps.x
+		if step == 1 && mv.direct() {
+			copy(elements[T](p.bytes)[at:at+int64(len(from))], from)
+			continue
+		}
+		for _, v := range from {
+			memory[at] = E(v)
+			at += step
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package strict
+
+// batch is accesses of one kind to one page, so that they take its lock once.
+type batch struct {
+	memory        *memory
+	page          int64
+	access        Access
+	mustBeWritten bool
+	bytes         builder
+}
+
+func (b *batch) holds(m *memory, a Access, offset int64) bool {
+	return b.memory == m && b.page == int64(uint64(offset)/pageBytes) && b.access == a
+}
+
+func (b *batch) discard() {
+	if b.memory != nil {
+		b.memory = nil
+		b.bytes.take()
+	}
+}
+
+func (g *Group) gather(m *memory, a Access, mustBeWritten bool, offset, size int64) *Finding {
+	for b := &g.batch; size > 0; {
+		page, lo := int64(uint64(offset)/pageBytes), int64(uint64(offset)%pageBytes)
+		if !b.holds(m, a, offset) {
+			if found := g.Flush(); found != nil {
+				return found
+			}
+			b.memory, b.page, b.access, b.mustBeWritten = m, page, a, mustBeWritten
+		}
+		n := min(size, pageBytes-lo)
+		b.bytes.add(int(lo), int(lo+n))
+		offset, size = offset+n, size-n
+	}
+	return nil
+}
+
+// Flush completes the checks of the accesses so far. Call it before using the values that were read.
+func (g *Group) Flush() *Finding { return g.flush(&g.batch) }
+
+func (g *Group) flush(b *batch) *Finding {
+	m := b.memory
+	if m == nil {
+		return nil
+	}
+	b.memory = nil
+	if found := m.access(g.command, b.access, b.page, b.bytes.take(), b.mustBeWritten); found != nil {
+		return g.explain(m, b.access, -1, found)
+	}
+	return nil
+}
+
+// lazyBatches is how many pages a core gathers small reads for at once.
+const lazyBatches = 1024
+
+// lazyBatch gathers reads from a part of a read-only view that is known to be
+// written. They can only race with other streams, so they may wait for the launch's end.
+type lazyBatch struct {
+	view *View
+	batch
+}
+
+func (b *lazyBatch) holds(v *View, a Access, page int64) bool {
+	return b != nil && b.view == v && b.page == page && b.access == a
+}
+
+// lazyPlace spreads out pages that are a power of two apart, and the lines and views that read them.
+func lazyPlace(v *View, line int32, page int64) uint64 {
+	return uint64(page+page/lazyBatches+397*int64(line)+211*int64(v.number)) % lazyBatches
+}
+
+func (g *Group) lazySlot(v *View, line int32, page int64) *lazyBatch {
+	return g.lazy[lazyPlace(v, line, page)]
+}
+
+// read takes in a read of a read-only view.
+func (g *Group) read(v *View, a Access, offset, size int64) *Finding {
+	page, lo := int64(uint64(offset)/pageBytes), int(uint64(offset)%pageBytes)
+	if size > wordBytes || lo+int(size) > pageBytes {
+		return g.gather(v.memory, a, true, offset, size)
+	}
+	if b := g.lazySlot(v, a.Line, page); !b.holds(v, a, page) {
+		start := page * pageBytes
+		if !v.memory.isWritten(page, max(v.Place(0)-start, 0), min(v.Place(v.len)-start, pageBytes)) {
+			return g.gather(v.memory, a, true, offset, size)
+		}
+		if b == nil {
+			b = new(lazyBatch)
+			g.lazy[lazyPlace(v, a.Line, page)] = b
+		}
+		if b.view == nil {
+			g.lazyInUse = append(g.lazyInUse, b)
+		} else if found := g.flush(&b.batch); found != nil {
+			return found
+		}
+		b.view, b.memory, b.page, b.access = v, v.memory, page, a
+	}
+	g.lazySlot(v, a.Line, page).bytes.add(lo, lo+int(size))
+	return nil
+}
+
+// Finish completes the checks of a launch, after the core's last group.
+func (g *Group) Finish() *Finding {
+	for _, b := range g.lazyInUse {
+		if found := g.flush(&b.batch); found != nil {
+			return found
+		}
+	}
+	return nil
+}

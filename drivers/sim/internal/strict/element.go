@@ -1,0 +1,84 @@
+package strict
+
+// This file is the way into a page for the scattered accesses of a kernel, one element at a time.
+
+// shortCut is a record that nothing else in its page can conflict with, so that its own
+// line may add to it without a look at the rest. Any other change to the page ends it.
+type shortCut struct {
+	command *Command
+	access  Access
+	// words are those of the record's set, which is spread. One that reads 0 may in fact be full.
+	words *[pageWords]uint64
+}
+
+// accessElement is [memory.access] for an element of a page that the same line has accessed before.
+// If the line is new to the page, or anything conflicts, it does nothing and returns false.
+func (m *memory) accessElement(c *Command, a Access, offset uint64, size uint) bool {
+	p, word := m.page(int64(offset/pageBytes)), offset%pageBytes/wordBytes
+	bytes := (uint64(1)<<(size%64) - 1) << (offset % wordBytes)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := &p.shortCut; s.command == c && s.access == a {
+		// A word that starts or stops being partial changes more of the set.
+		if had := s.words[word]; had != 0 && had|bytes != all && (had&bytes == 0 || a.Kind != Write) {
+			s.words[word] = had | bytes
+			return true
+		}
+	}
+	return m.accessWord(c, a, p, int(word), bytes)
+}
+
+// accessWord spares the cache by not reading the bytes of records that
+// come before c, and leaves it to [page.tidy] to drop them.
+func (m *memory) accessWord(c *Command, a Access, p *page, word int, bytes uint64) bool {
+	var own *record
+	alone := true
+	for i := range p.records {
+		r := &p.records[i]
+		isOwn := r.command == c && r.access == a
+		if isOwn {
+			own = r
+		}
+		if a.Kind.conflicts(r.access.Kind) && (r.command == c || !r.command.precedes(c)) {
+			if alone = alone && isOwn; r.bytes.word(word)&bytes != 0 {
+				return false
+			}
+		}
+	}
+	if own == nil {
+		return false
+	}
+	own.bytes.addToWord(word, bytes)
+	if !own.untidy {
+		own.untidy = true
+		c.tidyLater(p)
+	}
+	switch p.shortCut = (shortCut{}); {
+	case a.Kind != Read && !m.initialized && !p.allWritten.Load():
+		p.written.addToWord(word, bytes)
+		p.noteWritten()
+	case alone && own.bytes.isSpread():
+		p.shortCut = shortCut{c, a, (*[pageWords]uint64)(own.bytes.partial)}
+	}
+	return true
+}
+
+// tidy drops the accesses that those of c, which is about to end, have replaced.
+func (p *page) tidy(c *Command) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.shortCut = shortCut{}
+	for i := range p.records {
+		own := &p.records[i]
+		if own.command != c || !own.untidy {
+			continue
+		}
+		own.untidy = false
+		for j := range p.records {
+			if r := &p.records[j]; r.command != c && own.access.replaces(r.access) && r.command.precedes(c) {
+				r.bytes.remove(&own.bytes)
+			}
+		}
+	}
+	p.dropEmptyRecords()
+}

@@ -1,0 +1,145 @@
+package strict
+
+import (
+	"fmt"
+	"math/bits"
+)
+
+// Group checks the groups of a launch that one core runs, one after another.
+//
+// Barriers cut a group's life into phases, and its threads race when they conflict
+// within one. That needs no lock. When the group ends, what it did to device memory
+// goes to the memory's pages, where it meets other groups and other streams.
+//
+// Threads are numbered from 0 within the group.
+type Group struct {
+	command *Command
+	views   []*View
+	// phase counts barriers and groups, and start is its value when this group began.
+	phase, start uint64
+	table        table
+	batch        batch
+	lazy         [lazyBatches]*lazyBatch
+	lazyInUse    []*lazyBatch
+	// indexes is room for those of a stride.
+	indexes []int64
+}
+
+// Finding is a bug in a kernel.
+type Finding struct {
+	// StreamRace is set for a race with another stream, and then nothing else is.
+	StreamRace error
+
+	View    *View
+	Element int64
+	Access  Access
+	// Thread is who made the access, or -1 if that is not known.
+	Thread int
+	// Unwritten is set for a read of unwritten memory. Otherwise the access races
+	// with Other, by OtherThread, which is -1 for a thread of another group.
+	Unwritten   bool
+	Other       Access
+	OtherThread int
+}
+
+// Start prepares for the groups of a launch. With nil, it lets go of the last one.
+func (g *Group) Start(c *Command) {
+	g.table.release()
+	clear(g.views)
+	for _, b := range g.lazyInUse {
+		b.view = nil
+		b.discard()
+	}
+	g.batch.discard()
+	g.command, g.views, g.lazyInUse = c, g.views[:0], g.lazyInUse[:0]
+	g.phase++
+	g.start = g.phase
+}
+
+// Barrier orders what the group's threads have done before what they do next.
+func (g *Group) Barrier() { g.phase++ }
+
+// End finishes a group, and makes ready for the next.
+func (g *Group) End() *Finding {
+	for i := range g.table.entries {
+		e := &g.table.entries[i]
+		if e.isLone() && g.batch.memory == nil && e.memory.accessElement(g.command, e.access(), e.loneOffset(), uint(e.size)) {
+			continue
+		}
+		if found := g.publish(e); found != nil {
+			return found
+		}
+	}
+	g.table.clear()
+	g.phase++
+	g.start = g.phase
+	return g.Flush()
+}
+
+// publish passes on each element of an entry once, under an access that conflicts
+// with all that the group's own accesses to it do.
+func (g *Group) publish(e *entry) *Finding {
+	if e.tile == 0 {
+		return g.publishElements(e, e.access(), e.elements)
+	}
+	t := g.table.tileOf(e)
+	var touched [Write + 1]uint64
+	for _, first := range t.firsts {
+		touched[first.Kind] |= first.elements
+	}
+	read, updated, written := touched[Read], touched[Atomic], touched[Write]
+	for _, first := range t.firsts {
+		var found *Finding
+		switch first.Kind {
+		case Write:
+			found = g.publishElements(e, first.Access, first.elements)
+		case Read:
+			found = g.publishElements(e, first.Access, first.elements&^written&^updated)
+		case Atomic:
+			if found = g.publishElements(e, first.Access, first.elements&^written&^read); found == nil {
+				found = g.publishElements(e, Access{first.Line, Write}, first.elements&^written&read)
+			}
+		}
+		if found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func (g *Group) publishElements(e *entry, a Access, elements uint64) *Finding {
+	size := int(e.size)
+	for elements != 0 {
+		lo := bits.TrailingZeros64(elements)
+		n := bits.TrailingZeros64(^(elements >> lo))
+		elements &^= ones(lo, lo+n)
+		offset := int64(e.offset) + int64(lo*size)
+		// A lone element is not worth a batch, unless it can join the one that is open.
+		if n == 1 && elements == 0 && !g.batch.holds(e.memory, a, offset) {
+			if found := g.Flush(); found != nil {
+				return found
+			}
+			if e.memory.accessElement(g.command, a, uint64(offset), uint(size)) {
+				break
+			}
+		}
+		if found := g.gather(e.memory, a, false, offset, int64(n*size)); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// explain describes a conflict in device memory.
+func (g *Group) explain(m *memory, a Access, thread int, found *conflict) *Finding {
+	f := &Finding{Access: a, Thread: thread, Unwritten: found.other == nil, Other: found.access, OtherThread: -1}
+	for _, v := range g.views {
+		if element := found.offset>>v.shift - v.first; f.View == nil && v.memory == m && element >= 0 && element < v.len {
+			f.View, f.Element = v, element
+		}
+	}
+	if err := g.command.streamRace(m, a, fmt.Sprintf("%s[%d]", f.View.Name, f.Element), found); err != nil {
+		return &Finding{StreamRace: err}
+	}
+	return f
+}

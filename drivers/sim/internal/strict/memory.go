@@ -1,0 +1,203 @@
+package strict
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// Kind is how memory is accessed.
+type Kind uint8
+
+// Two accesses conflict unless both are reads or both are atomic.
+const (
+	Read Kind = iota
+	Atomic
+	Write
+)
+
+func (k Kind) conflicts(other Kind) bool { return k != other || k == Write }
+
+// String returns the kind as a verb, such as "reads".
+func (k Kind) String() string { return [...]string{"reads", "atomically updates", "writes"}[k] }
+
+// Access is a kind of access by one line of a kernel.
+type Access struct {
+	// Line is an index into the Lines of the command, or wholeCommand.
+	Line int32
+	Kind Kind
+}
+
+// wholeCommand is the Line of an access that a command makes as one, such as a copy's.
+const wholeCommand = -1
+
+const pagesPerBlock = 64
+
+// memory is the shadow of one allocation. Its pages are made as they are touched.
+type memory struct {
+	size int64
+	// initialized memory is written by others than commands, and so counts as written.
+	initialized bool
+	blocks      []atomic.Pointer[[]page]
+	// symmetric memory is reached by other devices too. The tracker's lock guards this.
+	symmetric bool
+
+	// users counts each stream's unfinished commands that name this memory.
+	// The tracker's lock guards it.
+	users map[*Stream]int
+}
+
+func newMemory(size int64, initialized bool) *memory {
+	const blockBytes = pagesPerBlock * pageBytes
+	return &memory{size: size, initialized: initialized, users: map[*Stream]int{},
+		blocks: make([]atomic.Pointer[[]page], (size+blockBytes-1)/blockBytes)}
+}
+
+func (m *memory) page(number int64) *page {
+	n := uint64(number)
+	block := m.blocks[n/pagesPerBlock].Load()
+	if block == nil {
+		block = m.makeBlock(n / pagesPerBlock)
+	}
+	return &(*block)[n%pagesPerBlock]
+}
+
+func (m *memory) makeBlock(number uint64) *[]page {
+	m.blocks[number].CompareAndSwap(nil, new(make([]page, min(pagesPerBlock, (m.size+pageBytes-1)/pageBytes))))
+	return m.blocks[number].Load()
+}
+
+// page holds the accesses to its bytes that a later one could still race with.
+// An access is dropped once it is ordered before another that conflicts with
+// all that it does: whatever races with the first then races with the second.
+type page struct {
+	mu sync.Mutex
+	// allWritten is set once written is the whole page. It needs no lock.
+	allWritten atomic.Bool
+	shortCut   shortCut
+	records    []record
+	written    set
+}
+
+type record struct {
+	command *Command
+	access  Access
+	bytes   set
+	// untidy is set while the accesses that this one replaces have yet to be dropped.
+	untidy bool
+}
+
+// replaces reports whether an access makes an earlier one to the same byte needless.
+func (a Access) replaces(earlier Access) bool { return a.Kind == Write || a.Kind == earlier.Kind }
+
+// conflict is what is wrong with an access, at the first byte where anything is.
+type conflict struct {
+	offset int64
+	// other made the access that it races with. It is nil for a read of unwritten memory.
+	other  *Command
+	access Access
+}
+
+// access checks and records that c accesses some bytes of a page. A kernel's
+// groups each come here once for a byte that they change, so a conflict with c's
+// own record is a race between groups.
+func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWritten bool) *conflict {
+	p := m.page(number)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	p.shortCut = shortCut{}
+	var own *set
+	emptied := false
+	for i := range p.records {
+		r := &p.records[i]
+		if r.command == c && r.access == a {
+			own = &r.bytes
+		}
+		switch {
+		case r.bytes.any&bytes.any == 0, r.command == c && a.Line == wholeCommand:
+		case r.command != c && r.command.precedes(c):
+			if a.replaces(r.access) {
+				r.bytes.remove(bytes)
+				emptied = emptied || r.bytes.any == 0
+			}
+		case a.Kind.conflicts(r.access.Kind):
+			if at := r.bytes.firstShared(bytes); at >= 0 {
+				return &conflict{number*pageBytes + int64(at), r.command, r.access}
+			}
+		}
+	}
+	if mustBeWritten && !m.initialized {
+		if at := p.written.firstMissing(bytes); at >= 0 {
+			return &conflict{offset: number*pageBytes + int64(at)}
+		}
+	}
+	if a.Kind != Read {
+		p.written.add(bytes)
+		p.noteWritten()
+	}
+	if own != nil {
+		own.add(bytes)
+	}
+	if emptied {
+		p.dropEmptyRecords()
+	}
+	if own == nil {
+		p.records = append(p.records, record{command: c, access: a})
+		p.records[len(p.records)-1].bytes.add(bytes)
+	}
+	return nil
+}
+
+func (p *page) noteWritten() {
+	if p.written.full == all && !p.allWritten.Load() {
+		p.allWritten.Store(true)
+	}
+}
+
+func (p *page) dropEmptyRecords() {
+	for i := len(p.records) - 1; i >= 0; i-- {
+		if last := len(p.records) - 1; p.records[i].bytes.any == 0 {
+			p.records[i], p.records[last] = p.records[last], record{}
+			p.records = p.records[:last]
+		}
+	}
+}
+
+// isWritten reports whether a page's bytes from lo up to hi all have been.
+func (m *memory) isWritten(number, lo, hi int64) bool {
+	if m.initialized {
+		return true
+	}
+	var ends [2]uint64
+	bytes, p := rangeOf(int(lo), int(hi), ends[:0]), m.page(number)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.written.firstMissing(&bytes) < 0
+}
+
+// writtenElements returns a bit for each of the 64 elements at offset, a multiple of their total size.
+func (m *memory) writtenElements(offset int64, size int) uint64 {
+	if m.initialized {
+		return all
+	}
+	p := m.page(offset / pageBytes)
+	if p.allWritten.Load() {
+		return all
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	first := int(offset % pageBytes / wordBytes)
+	if words := ones(first, first+size); p.written.full&words == words {
+		return all
+	}
+	var elements uint64
+	for w := range size {
+		word := p.written.word(first + w)
+		for i := 0; word != 0; i, word = i+1, word>>size {
+			if word&ones(0, size) == ones(0, size) {
+				elements |= 1 << (w*wordBytes/size + i)
+			}
+		}
+	}
+	return elements
+}

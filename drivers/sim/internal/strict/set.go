@@ -1,0 +1,191 @@
+package strict
+
+import (
+	"math/bits"
+	"slices"
+)
+
+const (
+	pageBytes = 4096
+	wordBytes = 64
+	pageWords = pageBytes / wordBytes
+	all       = ^uint64(0)
+)
+
+// set is some of a page's bytes: a bitmap of 64 words that stores only the words
+// that are neither empty nor full. Whole pages and aligned runs cost no storage.
+type set struct {
+	// any and full have a bit for each word that is not empty, and that is full.
+	any, full uint64
+	// partial has the other words in order. Past fewWords of them it is spread
+	// out, with a place for every word, so that no change moves the rest.
+	partial []uint64
+}
+
+const fewWords = 4
+
+// ones returns a word with the bits from lo up to hi set.
+func ones(lo, hi int) uint64 { return all >> (64 - uint(hi-lo)) << uint(lo) }
+
+func (s *set) isSpread() bool { return len(s.partial) == pageWords }
+
+func (s *set) place(word int) int {
+	if s.isSpread() {
+		return word
+	}
+	return bits.OnesCount64(s.any &^ s.full & (1<<word - 1))
+}
+
+func (s *set) spread() {
+	words := make([]uint64, pageWords)
+	for i := range words {
+		words[i] = s.word(i)
+	}
+	s.partial = words
+}
+
+func (s *set) word(i int) uint64 {
+	switch {
+	case s.full>>i&1 != 0:
+		return all
+	case s.any>>i&1 == 0:
+		return 0
+	}
+	return s.partial[s.place(i)]
+}
+
+func (s *set) setWord(i int, value uint64) {
+	bit := uint64(1) << i
+	was, is := s.any&^s.full&bit != 0, value != 0 && value != all
+	if is && !was && len(s.partial) >= fewWords && !s.isSpread() {
+		s.spread()
+	}
+	switch place := s.place(i); {
+	case was && is, s.isSpread():
+		s.partial[place] = value
+	case was:
+		s.partial = slices.Delete(s.partial, place, place+1)
+	case is:
+		s.partial = slices.Insert(s.partial, place, value)
+	}
+	s.any, s.full = s.any&^bit, s.full&^bit
+	if value != 0 {
+		s.any |= bit
+	}
+	if value == all {
+		s.full |= bit
+	}
+	if s.any == s.full && s.isSpread() {
+		s.partial = nil
+	}
+}
+
+func (s *set) addToWord(i int, bytes uint64) {
+	if bit := uint64(1) << (i % pageWords); s.isSpread() && s.any&^s.full&bit != 0 && s.partial[i]|bytes != all {
+		s.partial[i] |= bytes
+		return
+	}
+	s.setWord(i, s.word(i)|bytes)
+}
+
+func (s *set) add(other *set) {
+	changing := other.any &^ s.full
+	whole := changing & other.full &^ s.any
+	s.any, s.full = s.any|whole, s.full|whole
+	for rest := changing &^ whole; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest)
+		s.setWord(i, s.word(i)|other.word(i))
+	}
+}
+
+func (s *set) remove(other *set) {
+	changing := other.any & s.any
+	whole := changing & other.full & s.full
+	s.any, s.full = s.any&^whole, s.full&^whole
+	for rest := changing &^ whole; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest)
+		s.setWord(i, s.word(i)&^other.word(i))
+	}
+}
+
+// firstShared returns the first byte that is in both sets, or -1.
+func (s *set) firstShared(other *set) int {
+	for rest := s.any & other.any; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest)
+		if both := s.word(i) & other.word(i); both != 0 {
+			return i*wordBytes + bits.TrailingZeros64(both)
+		}
+	}
+	return -1
+}
+
+// firstMissing returns the first byte of other that s lacks, or -1.
+func (s *set) firstMissing(other *set) int {
+	for rest := other.any &^ s.full; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest)
+		if lacking := other.word(i) &^ s.word(i); lacking != 0 {
+			return i*wordBytes + bits.TrailingZeros64(lacking)
+		}
+	}
+	return -1
+}
+
+// builder gathers ranges of a page, in any order, into a set.
+type builder struct {
+	any, full uint64
+	words     [pageWords]uint64 // zero, except for partial words
+	built     set
+}
+
+// add takes in the bytes from lo up to hi, at least one.
+func (b *builder) add(lo, hi int) {
+	first, last := lo/wordBytes, (hi-1)/wordBytes
+	b.any |= ones(first, last+1)
+	if first == last {
+		b.words[first] |= ones(lo%wordBytes, hi-first*wordBytes)
+		return
+	}
+	b.words[first] |= all << (lo % wordBytes)
+	b.words[last] |= ones(0, hi-last*wordBytes)
+	b.full |= ones(first+1, last)
+}
+
+// addInWord is add for n bytes that lie in one word, and do not fill it.
+func (b *builder) addInWord(lo, n uint) {
+	word := lo / wordBytes % pageWords
+	b.any |= 1 << word
+	b.words[word] |= (1<<(n%64) - 1) << (lo % wordBytes)
+}
+
+// take empties the builder. The set is valid until the next call.
+func (b *builder) take() *set {
+	s := &b.built
+	s.any, s.full, s.partial = b.any, b.full, s.partial[:0]
+	for rest := b.any &^ b.full; rest != 0; rest &= rest - 1 {
+		if i := bits.TrailingZeros64(rest); b.words[i] == all {
+			s.full |= 1 << i
+		} else {
+			s.partial = append(s.partial, b.words[i])
+		}
+	}
+	clear(b.words[bits.TrailingZeros64(b.any):bits.Len64(b.any)])
+	b.any, b.full = 0, 0
+	return s
+}
+
+// rangeOf returns the bytes from lo up to hi, at least one. It stores up to two words in room.
+func rangeOf(lo, hi int, room []uint64) set {
+	first, last := lo/wordBytes, (hi-1)/wordBytes
+	head, tail := all<<(lo%wordBytes), ones(0, hi-last*wordBytes)
+	full := ones(first, last+1)
+	if first == last {
+		head, tail = head&tail, all
+	}
+	if head != all {
+		full, room = full&^(1<<first), append(room, head)
+	}
+	if tail != all {
+		full, room = full&^(1<<last), append(room, tail)
+	}
+	return set{ones(first, last+1), full, room}
+}

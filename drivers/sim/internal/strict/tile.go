@@ -1,0 +1,155 @@
+package strict
+
+import "math/bits"
+
+// tileLen is how many elements a tile has: one for each bit of a word.
+const tileLen = 64
+
+// stamp says which thread accessed an element, and at which line.
+type stamp uint32
+
+const threadBits = 11
+
+func stampOf(line int32, thread int) stamp { return stamp(line)<<threadBits | stamp(thread) }
+func (s stamp) line() int32                { return int32(s >> threadBits) }
+func (s stamp) thread() int                { return int(s % (1 << threadBits)) }
+
+// plane holds a stamp for some of a tile's elements. Usually neighbouring threads
+// access neighbouring elements, and then element i has the stamp first+i.
+type plane struct {
+	elements  uint64
+	first     stamp
+	irregular bool
+	stamps    *[tileLen]stamp // counts only if irregular; kept for reuse
+}
+
+func (p *plane) at(i int) stamp {
+	if p.irregular {
+		return p.stamps[i%tileLen]
+	}
+	return p.first + stamp(i)
+}
+
+// others returns those of the elements that the plane has from a thread other than that of first+i.
+func (p *plane) others(elements uint64, first stamp) uint64 {
+	if elements &= p.elements; elements == 0 || !p.irregular && (p.first-first).thread() == 0 {
+		return 0
+	}
+	for rest := elements; p.irregular && rest != 0; rest &= rest - 1 {
+		if i := bits.TrailingZeros64(rest); (p.at(i) - first - stamp(i)).thread() == 0 {
+			elements &^= 1 << i
+		}
+	}
+	return elements
+}
+
+// add stamps those of the elements that have no stamp yet.
+func (p *plane) add(elements uint64, first stamp) {
+	elements &^= p.elements
+	switch {
+	case elements == 0:
+	case p.elements == 0:
+		p.first, p.irregular = first, false
+	case p.irregular:
+		p.store(elements, first)
+	case p.first != first:
+		if p.stamps == nil {
+			p.stamps = new([tileLen]stamp)
+		}
+		p.irregular = true
+		p.store(p.elements, p.first)
+		p.store(elements, first)
+	}
+	p.elements |= elements
+}
+
+func (p *plane) store(elements uint64, first stamp) {
+	for ; elements != 0; elements &= elements - 1 {
+		i := bits.TrailingZeros64(elements)
+		p.stamps[i%tileLen] = first + stamp(i)
+	}
+}
+
+// Reads and atomic accesses each have two planes, for two different threads.
+// More would add nothing: at least one of the two is not the thread that comes to conflict.
+const planes = 2*int(Write) + 1
+
+// tile is what one group has done to a run of elements.
+type tile struct {
+	// phase is when it was last touched. The planes hold the accesses of that phase.
+	phase  uint64
+	planes [planes]plane
+	// accessed is the elements that any plane has.
+	accessed uint64
+	// written is the elements that are known to have been written.
+	written uint64
+
+	// firsts has, for device memory, the lines that first accessed each element in each way. For shared memory it is nil.
+	firsts    []firstAccess
+	fewFirsts [2]firstAccess
+}
+
+type firstAccess struct {
+	Access
+	elements uint64
+}
+
+// begin starts a phase.
+func (t *tile) begin(phase uint64) {
+	t.phase, t.accessed = phase, 0
+	for i := range t.planes {
+		t.planes[i].elements = 0
+	}
+}
+
+// race returns an element that another thread has accessed in this phase in a
+// way that conflicts with kind, and that access. Otherwise it returns -1.
+func (t *tile) race(kind Kind, elements uint64, first stamp) (element int, theirs Kind, by stamp) {
+	if elements&t.accessed == 0 {
+		return -1, 0, 0
+	}
+	for n := range t.planes {
+		if p, theirs := &t.planes[n], Kind(n/2); p.elements&elements != 0 && kind.conflicts(theirs) {
+			if racing := p.others(elements, first); racing != 0 {
+				i := bits.TrailingZeros64(racing)
+				return i, theirs, p.at(i)
+			}
+		}
+	}
+	return -1, 0, 0
+}
+
+func (t *tile) add(a Access, elements uint64, first stamp) {
+	p := &t.planes[2*a.Kind]
+	if a.Kind != Write && p.elements&elements != 0 {
+		t.planes[2*a.Kind+1].add(p.others(elements, first), first)
+	}
+	p.add(elements, first)
+	t.note(a, elements)
+}
+
+// note keeps what must be known of an access besides its stamps.
+func (t *tile) note(a Access, elements uint64) {
+	if t.accessed |= elements; a.Kind != Read {
+		t.written |= elements
+	}
+	if t.firsts != nil {
+		t.touch(a, elements)
+	}
+}
+
+func (t *tile) touch(a Access, elements uint64) {
+	var own *firstAccess
+	for i := range t.firsts {
+		if first := &t.firsts[i]; first.Kind == a.Kind {
+			if elements &^= first.elements; first.Line == a.Line {
+				own = first
+			}
+		}
+	}
+	if own != nil {
+		own.elements |= elements
+	} else if elements != 0 {
+		t.firsts = append(t.firsts, firstAccess{a, elements})
+	}
+}
