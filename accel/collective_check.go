@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 // maxTransfers bounds one Exchange, far above a few to each of thousands of ranks.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/compose"
+	"github.com/accelkit/accelkit/internal/collective/compose"
 )
 
 // checkOn refuses a communicator that cannot take work on s.

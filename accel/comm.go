@@ -10,8 +10,8 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/compose"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/compose"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 // Comm is one rank of a communicator: a group of devices, in one program or

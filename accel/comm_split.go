@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/ranks"
+	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
 // Split makes a new communicator for each color. Its ranks are those that passed

@@ -7,7 +7,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/compose"
+	"github.com/accelkit/accelkit/internal/collective/compose"
 )
 
 // composer holds what a communicator needs for the operations that its driver lacks.

@@ -12,7 +12,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/adapter"
 	"github.com/accelkit/accelkit/internal/address"
-	"github.com/accelkit/accelkit/internal/compose"
+	"github.com/accelkit/accelkit/internal/collective/compose"
 )
 
 // Driver is a kind of device, with the keys of the address that named it.

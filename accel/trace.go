@@ -7,7 +7,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/internal/trace"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/place"
+	"github.com/accelkit/accelkit/internal/job/place"
 )
 
 // traceInterval is how far a trace's file may be behind its devices.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/conformance"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 func TestEveryAlgorithm(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/compose"
+	"github.com/accelkit/accelkit/internal/collective/compose"
 )
 
 // member is one rank of a case's communicator, with a stream of its own.

@@ -12,7 +12,7 @@ import (
 	"context"
 
 	"github.com/accelkit/accelkit/accel"
-	"github.com/accelkit/accelkit/internal/launch"
+	"github.com/accelkit/accelkit/internal/job/bootstrap"
 )
 
 // Info is a process's place in its job.
@@ -25,7 +25,7 @@ type Info struct {
 
 // Current reads the process's place from the launcher's environment variables.
 func Current() (Info, error) {
-	j, err := launch.FromEnv()
+	j, err := bootstrap.FromEnv()
 	return Info{Launcher: string(j.Launcher), Rank: j.Rank, Size: j.Size, LocalRank: j.LocalRank}, err
 }
 
@@ -37,5 +37,5 @@ func Current() (Info, error) {
 // If one never comes, they fail with Timeout and name it, when ctx ends or,
 // should ctx have no deadline, after five minutes.
 func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, error) {
-	return launch.Open(ctx, d)
+	return bootstrap.Open(ctx, d)
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/check"
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/diagram"
-	"github.com/accelkit/accelkit/internal/verify"
+	"github.com/accelkit/accelkit/internal/collective/verify"
 )
 
 type checkResult struct {

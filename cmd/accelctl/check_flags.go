@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/check"
-	"github.com/accelkit/accelkit/internal/msccl"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/msccl"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 // asymmetricFile is where the HCCL analyzer looks for an uneven topology.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/doctor"
+	"github.com/accelkit/accelkit/internal/diagnose"
 	"github.com/accelkit/accelkit/internal/survey"
 )
 
@@ -33,8 +33,8 @@ func (a *app) doctorCommand() *cobra.Command {
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
 		// The steps are bounded one by one, since their number depends on the devices.
-		answers := survey.Ask(ctx, address, math.MaxInt64, func(d *accel.Driver, ctx context.Context) (doctor.Findings, error) {
-			return doctor.Examine(ctx, d, timeout)
+		answers := survey.Ask(ctx, address, math.MaxInt64, func(d *accel.Driver, ctx context.Context) (diagnose.Findings, error) {
+			return diagnose.Examine(ctx, d, timeout)
 		})
 		if err := ctx.Err(); err != nil {
 			return err
@@ -63,7 +63,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	})
 }
 
-func (a *app) printFindings(driver string, f doctor.Findings, named bool) {
+func (a *app) printFindings(driver string, f diagnose.Findings, named bool) {
 	if f.Absent && !named {
 		fmt.Fprintf(a.out, "%s: no devices here; accelctl doctor --device %[1]s says what was tried\n", driver)
 		return

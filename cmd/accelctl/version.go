@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/accelkit/accelkit/internal/plugin"
-	"github.com/accelkit/accelkit/internal/ring"
+	"github.com/accelkit/accelkit/internal/plugin/ring"
 )
 
 // release is set by scripts/release. Other builds have the version that the go command gave them.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
-	"github.com/accelkit/accelkit/internal/cudalike"
-	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/backend/cudalike"
+	"github.com/accelkit/accelkit/internal/backend/engine"
+	"github.com/accelkit/accelkit/internal/backend/nccl"
+	"github.com/accelkit/accelkit/internal/backend/nvshmem"
 	"github.com/accelkit/accelkit/internal/native"
-	"github.com/accelkit/accelkit/internal/nccl"
-	"github.com/accelkit/accelkit/internal/nvshmem"
 	"github.com/accelkit/accelkit/registry"
 )
 

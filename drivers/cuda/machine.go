@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/engine"
-	"github.com/accelkit/accelkit/internal/machine"
+	"github.com/accelkit/accelkit/internal/backend/engine"
+	"github.com/accelkit/accelkit/internal/diagnose/machine"
 )
 
 const containerAdvice = "Start the container with --gpus all (Apptainer: --nv). In Kubernetes, request nvidia.com/gpu."

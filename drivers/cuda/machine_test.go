@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/native"
 )
 

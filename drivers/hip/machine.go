@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/engine"
-	"github.com/accelkit/accelkit/internal/machine"
+	"github.com/accelkit/accelkit/internal/backend/engine"
+	"github.com/accelkit/accelkit/internal/diagnose/machine"
 )
 
 var amd = machine.Vendor{

@@ -9,8 +9,8 @@ import (
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/cudalike"
-	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/backend/cudalike"
+	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/native"
 )
 

@@ -1,6 +1,6 @@
 package mlu
 
-import "github.com/accelkit/accelkit/internal/machine"
+import "github.com/accelkit/accelkit/internal/diagnose/machine"
 
 var cambricon = machine.Vendor{
 	Name: "Cambricon", PCI: "0xcabc",

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/backend/engine"
 )
 
 // diagnose has a check for the loader, one for each platform, and one for each device that fails.

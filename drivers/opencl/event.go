@@ -7,8 +7,8 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/engine"
-	"github.com/accelkit/accelkit/internal/meaning"
+	"github.com/accelkit/accelkit/internal/backend/engine"
+	"github.com/accelkit/accelkit/internal/native/statuses"
 )
 
 // event is that of a command. It implements engine.Event.
@@ -56,7 +56,7 @@ func (e *event) Query() (bool, error) {
 	// Whatever the number means from a call, from a command it means that the context is in no known state.
 	err := clStatus.Errorf(int(e.state), "a command ended abnormally, as one does after a kernel has used a bad address")
 	if !err.Fatal {
-		err.Code, err.Fatal, err.Transient, err.Advice = status.DeviceLost, true, false, meaning.Reopen
+		err.Code, err.Fatal, err.Transient, err.Advice = status.DeviceLost, true, false, statuses.Reopen
 	}
 	return true, err
 }

@@ -7,7 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/backend/engine"
 )
 
 // view is a native kernel's buffer argument. The kernel takes no offset, so a view that begins inside its

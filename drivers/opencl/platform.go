@@ -12,9 +12,9 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/activity"
-	"github.com/accelkit/accelkit/internal/engine"
+	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/native"
+	"github.com/accelkit/accelkit/internal/plugin/activity"
 )
 
 // platform is one OpenCL runtime behind the loader.

@@ -10,7 +10,7 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/doctor"
+	"github.com/accelkit/accelkit/internal/diagnose"
 	"github.com/accelkit/accelkit/registry"
 )
 
@@ -27,7 +27,7 @@ func fault(ctx context.Context, address string) error {
 		return err
 	}
 	start := time.Now()
-	findings, err := doctor.Examine(ctx, d, time.Minute)
+	findings, err := diagnose.Examine(ctx, d, time.Minute)
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/examples/kernels"
 	"github.com/accelkit/accelkit/internal/address"
+	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/bytesize"
-	"github.com/accelkit/accelkit/internal/engine"
 )
 
 var peerSource = accel.Source{Format: driver.FormatCUDA, Name: "peer.cu", Data: []byte(`

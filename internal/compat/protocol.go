@@ -14,7 +14,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/plugin"
 	"github.com/accelkit/accelkit/internal/plugin/pb"
-	"github.com/accelkit/accelkit/internal/ring"
+	"github.com/accelkit/accelkit/internal/plugin/ring"
 )
 
 // replies are the structs that a Reply carries as JSON.

@@ -18,8 +18,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/cdevice"
-	"github.com/accelkit/accelkit/internal/engine"
 )
 
 //go:embed c

@@ -19,7 +19,7 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/activity"
+	"github.com/accelkit/accelkit/internal/plugin/activity"
 )
 
 // Library is a loaded shared library.

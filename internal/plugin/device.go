@@ -10,8 +10,8 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/plugin/pb"
+	"github.com/accelkit/accelkit/internal/plugin/ring"
 	"github.com/accelkit/accelkit/internal/plugin/wire"
-	"github.com/accelkit/accelkit/internal/ring"
 )
 
 // closeTime is how long a driver may take to close before its plugin is killed.

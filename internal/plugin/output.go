@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/accelkit/accelkit/internal/activity"
+	"github.com/accelkit/accelkit/internal/plugin/activity"
 )
 
 const (

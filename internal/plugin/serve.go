@@ -15,8 +15,8 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/activity"
 	"github.com/accelkit/accelkit/internal/adapter"
+	"github.com/accelkit/accelkit/internal/plugin/activity"
 	"github.com/accelkit/accelkit/internal/plugin/pb"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/adapter"
+	"github.com/accelkit/accelkit/internal/plugin/ring"
 	"github.com/accelkit/accelkit/internal/plugin/wire"
-	"github.com/accelkit/accelkit/internal/ring"
 )
 
 // pulseTime is the longest that either side sleeps on its ring. It is how often an idle plugin shows that it is alive.

@@ -12,8 +12,8 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/adapter"
 	"github.com/accelkit/accelkit/internal/plugin/pb"
+	"github.com/accelkit/accelkit/internal/plugin/ring"
 	"github.com/accelkit/accelkit/internal/plugin/wire"
-	"github.com/accelkit/accelkit/internal/ring"
 	"github.com/accelkit/accelkit/internal/shm"
 )
 

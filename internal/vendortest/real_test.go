@@ -19,8 +19,8 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/drivers/hip"
+	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/double"
-	"github.com/accelkit/accelkit/internal/engine"
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/testenv"
 )

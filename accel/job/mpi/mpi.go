@@ -11,7 +11,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/mpi"
+	"github.com/accelkit/accelkit/internal/job/mpi"
 )
 
 // Open is job.Open, with MPI in place of ACCEL_RENDEZVOUS. A job of one rank does not load MPI.

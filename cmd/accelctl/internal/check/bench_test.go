@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/check"
-	"github.com/accelkit/accelkit/internal/schedule"
-	"github.com/accelkit/accelkit/internal/verify"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
+	"github.com/accelkit/accelkit/internal/collective/verify"
 )
 
 // BenchmarkCheck builds and proves an all-reduce, in both placements and with all

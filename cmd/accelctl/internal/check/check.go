@@ -9,9 +9,9 @@ import (
 	"os"
 
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/check/topology"
-	"github.com/accelkit/accelkit/internal/msccl"
-	"github.com/accelkit/accelkit/internal/schedule"
-	"github.com/accelkit/accelkit/internal/verify"
+	"github.com/accelkit/accelkit/internal/collective/msccl"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
+	"github.com/accelkit/accelkit/internal/collective/verify"
 )
 
 // Result is the verdict on one schedule.

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/check"
-	"github.com/accelkit/accelkit/internal/msccl"
-	"github.com/accelkit/accelkit/internal/schedule"
-	"github.com/accelkit/accelkit/internal/verify"
+	"github.com/accelkit/accelkit/internal/collective/msccl"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
+	"github.com/accelkit/accelkit/internal/collective/verify"
 )
 
 func sweep() check.Sweep {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 // word is one value of a flag, as the HCCL analyzer spells it.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/accelkit/accelkit/internal/schedule"
-	"github.com/accelkit/accelkit/internal/verify"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
+	"github.com/accelkit/accelkit/internal/collective/verify"
 )
 
 // maxTasks is the most that a drawing shows.

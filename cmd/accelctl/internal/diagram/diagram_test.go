@@ -10,9 +10,9 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/diagram"
-	"github.com/accelkit/accelkit/internal/msccl"
-	"github.com/accelkit/accelkit/internal/schedule"
-	"github.com/accelkit/accelkit/internal/verify"
+	"github.com/accelkit/accelkit/internal/collective/msccl"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
+	"github.com/accelkit/accelkit/internal/collective/verify"
 )
 
 type picture struct {
@@ -64,7 +64,7 @@ func TestTheManualsPictureIsCurrent(t *testing.T) {
 	require.NoError(t, err)
 	kept, err := os.ReadFile("../../docs/check.svg")
 	require.NoError(t, err)
-	assert.Equal(t, string(kept), string(svg), "in internal/msccl/testdata, run: accelctl check --draw ../../../docs/check.svg allgather.xml")
+	assert.Equal(t, string(kept), string(svg), "in internal/collective/msccl/testdata, run: accelctl check --draw ../../../docs/check.svg allgather.xml")
 }
 
 func TestALargeScheduleIsRefused(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/ranks"
+	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
 // maxIncidents is how often a group's collectives may fail, with nobody to blame, before they are given up.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/launch"
-	"github.com/accelkit/accelkit/internal/mpi"
+	"github.com/accelkit/accelkit/internal/job/bootstrap"
+	"github.com/accelkit/accelkit/internal/job/mpi"
 )
 
 // gather gives each member the notes of all, in order. They must not be changed.
@@ -55,7 +55,7 @@ func (t *table) seat(index int) gather {
 }
 
 // asRank runs one member of a job, which meets in ACCEL_RENDEZVOUS if that is set, or else through MPI.
-func (r *run) asRank(ctx context.Context, job launch.Job) error {
+func (r *run) asRank(ctx context.Context, job bootstrap.Job) error {
 	// A rank with no device still takes part, so that the report names it and the others go on.
 	info, absent := job.Device(ctx, r.driver)
 	if status.Of(absent) == status.InvalidArgument {
@@ -65,8 +65,8 @@ func (r *run) asRank(ctx context.Context, job launch.Job) error {
 	}
 	meeting, cancel := context.WithCancel(ctx)
 	defer cancel()
-	met := time.AfterFunc(launch.Patience, cancel)
-	talk := func(exchange launch.Gather) error {
+	met := time.AfterFunc(bootstrap.Patience, cancel)
+	talk := func(exchange bootstrap.Gather) error {
 		seeds, err := exchange(meeting, fmt.Append(nil, r.Seed))
 		if met.Stop(); err != nil {
 			return err
@@ -86,7 +86,7 @@ func (r *run) asRank(ctx context.Context, job launch.Job) error {
 }
 
 // encoded gathers notes from other processes, and gives up on one that has died.
-func encoded(exchange launch.Gather) gather {
+func encoded(exchange bootstrap.Gather) gather {
 	return func(ctx context.Context, mine note) ([]note, error) {
 		text, err := json.Marshal(mine)
 		if err != nil {

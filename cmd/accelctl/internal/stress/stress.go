@@ -19,7 +19,7 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/bytesize"
-	"github.com/accelkit/accelkit/internal/launch"
+	"github.com/accelkit/accelkit/internal/job/bootstrap"
 )
 
 // The usual values of a [Config], and their limits.
@@ -102,7 +102,7 @@ func (r *run) patience(usual time.Duration) time.Duration {
 // error, which says why the run was cut short. See [Report.Err] for its outcome.
 func Run(ctx context.Context, d *accel.Driver, c Config) (*Report, error) {
 	r := &run{Config: c, driver: d}
-	job, err := launch.FromEnv()
+	job, err := bootstrap.FromEnv()
 	if err = cmp.Or(c.validate(), err); err == nil && job.Size > 1 {
 		err = r.asRank(ctx, job)
 	} else if err == nil {

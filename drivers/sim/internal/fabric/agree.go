@@ -6,7 +6,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/ranks"
+	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
 // terms are what all ranks of a collective must agree on. They also decide its plan.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/ranks"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/ranks"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 	"github.com/accelkit/accelkit/internal/shm"
 	"github.com/accelkit/accelkit/internal/spin"
 )

@@ -5,7 +5,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 // An exchange runs the lanes of its plan in turn, each as far as it can go. Only the

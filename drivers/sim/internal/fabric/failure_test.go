@@ -16,7 +16,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 	"github.com/accelkit/accelkit/internal/shm"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/ranks"
+	"github.com/accelkit/accelkit/internal/collective/ranks"
 	"github.com/accelkit/accelkit/internal/shm"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/ranks"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/ranks"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 	"github.com/accelkit/accelkit/internal/shm"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/accelkit/accelkit/drivers/sim/internal/reduce"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 const (

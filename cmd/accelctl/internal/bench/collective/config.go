@@ -17,7 +17,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/ranks"
+	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
 // Config holds nccl-tests' flags.

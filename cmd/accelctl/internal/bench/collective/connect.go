@@ -8,7 +8,7 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/job"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/mpi"
+	"github.com/accelkit/accelkit/internal/job/mpi"
 )
 
 // Connect returns the ranks that this process runs: under a launcher one, and

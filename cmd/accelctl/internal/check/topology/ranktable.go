@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 // rankTable is what matters here of an HCCL rank table, version 1.0 or 1.2.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/check/topology"
-	"github.com/accelkit/accelkit/internal/schedule"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 const servers = `"server_list": [

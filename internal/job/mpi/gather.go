@@ -1,0 +1,85 @@
+package mpi
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"unsafe"
+
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/job/bootstrap"
+)
+
+// converse starts MPI, calls talk, and finalises MPI if that went well. ctx bounds the start and the end.
+func converse(ctx context.Context, j bootstrap.Job, talk func(bootstrap.Gather) error) error {
+	// MPI wants one thread and cannot be interrupted, so it has a goroutine that can be left behind.
+	var (
+		questions = make(chan []byte)
+		answers   = make(chan [][]byte, 1)
+		verdict   = make(chan error, 1)
+		ended     = make(chan error, 1)
+	)
+	go func() {
+		ended <- withWorld(j, func(w *world) error {
+			answers <- nil
+			for mine := range questions {
+				all, err := w.gatherMessages(mine, j.Size)
+				if err != nil {
+					return err
+				}
+				answers <- all
+			}
+			return <-verdict
+		})
+	}()
+	await := func(ctx context.Context) ([][]byte, error) {
+		select {
+		case all := <-answers:
+			return all, nil
+		case err := <-ended:
+			return nil, err
+		case <-ctx.Done():
+			return nil, status.Errorf(status.Of(ctx.Err()), "rank %d was waiting in MPI for the rest of %d ranks: %w", j.Rank, j.Size, ctx.Err())
+		}
+	}
+	_, broken := await(ctx)
+	err := broken
+	if err == nil {
+		err = talk(func(ctx context.Context, mine []byte) (all [][]byte, _ error) {
+			if broken == nil {
+				questions <- mine
+				all, broken = await(ctx)
+			}
+			return all, broken
+		})
+	}
+	close(questions)
+	if verdict <- cmp.Or(err, broken); err != nil || broken != nil {
+		return cmp.Or(err, broken)
+	}
+	_, err = await(ctx)
+	return err
+}
+
+// gatherMessages gathers their lengths first, and then the messages, padded to the longest.
+func (w *world) gatherMessages(mine []byte, ranks int) ([][]byte, error) {
+	lengths, err := allGather(w, []int32{int32(len(mine))}, ranks)
+	if err != nil {
+		return nil, err
+	}
+	padded := make([]byte, max(slices.Max(lengths), 1))
+	copy(padded, mine)
+	joined, err := allGather(w, padded, ranks)
+	all := make([][]byte, ranks)
+	for rank, length := range lengths {
+		all[rank] = joined[rank*len(padded):][:length]
+	}
+	return all, err
+}
+
+// allGather returns what all ranks pass, end to end. Each passes as much, and at least one element.
+func allGather[T byte | int32](w *world, mine []T, ranks int) ([]T, error) {
+	all, size := make([]T, len(mine)*ranks), uintptr(len(mine))*unsafe.Sizeof(mine[0])
+	return all, w.err(w.allgather, w.allgather.Call(
+		uintptr(unsafe.Pointer(&mine[0])), size, w.byteType, uintptr(unsafe.Pointer(&all[0])), size, w.byteType, w.comm))
+}

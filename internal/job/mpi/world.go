@@ -1,0 +1,189 @@
+package mpi
+
+import (
+	"os"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/job/bootstrap"
+	"github.com/accelkit/accelkit/internal/job/place"
+	"github.com/accelkit/accelkit/internal/native"
+)
+
+// inUse serialises this package's calls, which is all that it asks MPI to allow.
+var inUse sync.Mutex
+
+const threadSerialized = 2 // MPI_THREAD_SERIALIZED
+
+// MPICH's handles are integers. Open MPI's are the addresses of symbols.
+const (
+	mpichCommWorld    = 0x44000000
+	mpichByte         = 0x4c00010d
+	mpichErrorsReturn = 0x54000001
+)
+
+// world is MPI_COMM_WORLD of a loaded MPI.
+type world struct {
+	path                         string
+	statuses                     *status.Table
+	comm, byteType, errorsReturn uintptr
+	// started is false if the program started MPI, and so will end it.
+	started bool
+
+	initThread, initialized, finalize, finalized native.Func
+	setErrhandler, errorClass, errorString       native.Func
+	commRank, commSize, allgather                native.Func
+}
+
+func search(launcher place.Launcher) native.Search {
+	s := native.Search{
+		Title:  "MPI",
+		Path:   os.Getenv("ACCEL_MPI"),
+		Homes:  []string{"MPI_HOME", "OPAL_PREFIX", "I_MPI_ROOT"},
+		Advice: "Set ACCEL_MPI to the library of the MPI that started the job, or meet in ACCEL_RENDEZVOUS through package job.",
+	}
+	if launcher != place.MPICH {
+		s.Files = append(s.Files, "libmpi.so.40", "libmpi.40.dylib")
+		s.Dirs = append(s.Dirs, "/usr/lib64/openmpi/lib", "/opt/homebrew/lib")
+	}
+	if launcher != place.OpenMPI {
+		s.Files = append(s.Files, "libmpich.so.12", "libmpi.so.12", "libmpi.12.dylib")
+		s.Dirs = append(s.Dirs, "/usr/lib64/mpich/lib", "/opt/homebrew/lib")
+	}
+	return s
+}
+
+func load(launcher place.Launcher) (*world, error) {
+	if launcher == place.Torchrun {
+		return nil, status.Errorf(status.InvalidUsage, "the ranks of torchrun are not an MPI job: use package job and ACCEL_RENDEZVOUS")
+	}
+	lib, err := native.Open(search(launcher))
+	if err != nil {
+		return nil, err
+	}
+	w := &world{path: lib.Path, statuses: mpichStatus, comm: mpichCommWorld, byteType: mpichByte, errorsReturn: mpichErrorsReturn}
+	if comm := lib.Address("ompi_mpi_comm_world"); comm != 0 {
+		w.statuses, w.comm = openMPIStatus, comm
+		w.byteType, w.errorsReturn = lib.Address("ompi_mpi_byte"), lib.Address("ompi_mpi_errors_return")
+	}
+	if launcher != place.Slurm && string(launcher) != w.statuses.Family {
+		return nil, status.Errorf(status.Unavailable, "%s is %s's library, but %s's mpirun started the job", w.path, w.statuses.Family, launcher)
+	}
+	return w, lib.Bind(
+		native.Required(&w.initThread, "MPI_Init_thread"),
+		native.Required(&w.initialized, "MPI_Initialized"),
+		native.Required(&w.finalize, "MPI_Finalize"),
+		native.Required(&w.finalized, "MPI_Finalized"),
+		native.Required(&w.setErrhandler, "MPI_Comm_set_errhandler"),
+		native.Required(&w.errorClass, "MPI_Error_class"),
+		native.Required(&w.errorString, "MPI_Error_string"),
+		native.Required(&w.commRank, "MPI_Comm_rank"),
+		native.Required(&w.commSize, "MPI_Comm_size"),
+		native.Required(&w.allgather, "MPI_Allgather"),
+	)
+}
+
+// withWorld runs f between MPI's start and its end, which must be on one thread.
+func withWorld(j bootstrap.Job, f func(*world) error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	inUse.Lock()
+	defer inUse.Unlock()
+	restoreHandlers := keepSignalHandlers()
+	defer restoreHandlers()
+
+	w, err := load(j.Launcher)
+	if err != nil {
+		return err
+	}
+	if err := w.start(); err != nil {
+		return err
+	}
+	restoreHandlers()
+	if err = w.check(j); err == nil {
+		err = f(w)
+	}
+	if err != nil {
+		// Finalising would wait for the other ranks. The launcher ends them when this one exits.
+		return err
+	}
+	return w.end()
+}
+
+func (w *world) start() error {
+	var initialized, finalized, level int32
+	w.initialized.Call(uintptr(unsafe.Pointer(&initialized)))
+	w.finalized.Call(uintptr(unsafe.Pointer(&finalized)))
+	switch {
+	case finalized != 0:
+		return status.Errorf(status.InvalidUsage, "MPI has been finalised and cannot start again: a process calls mpi.Open once")
+	case initialized != 0:
+		return nil
+	}
+	if code := w.initThread.Call(0, 0, threadSerialized, uintptr(unsafe.Pointer(&level))); code != 0 {
+		return status.Errorf(status.Unavailable, "%s did not start: MPI_Init_thread returned %d", w.path, code)
+	}
+	w.started = true
+	// By default an error ends the process.
+	return w.err(w.setErrhandler, w.setErrhandler.Call(w.comm, w.errorsReturn))
+}
+
+func (w *world) end() error {
+	if !w.started {
+		return nil
+	}
+	if code := w.finalize.Call(); code != 0 {
+		return status.Errorf(status.Internal, "MPI_Finalize returned %d", code)
+	}
+	return nil
+}
+
+// check catches a library that cannot talk to the launcher, and so makes each rank a world of its own.
+func (w *world) check(j bootstrap.Job) error {
+	var rank, size int32
+	if err := w.err(w.commRank, w.commRank.Call(w.comm, uintptr(unsafe.Pointer(&rank)))); err != nil {
+		return err
+	}
+	if err := w.err(w.commSize, w.commSize.Call(w.comm, uintptr(unsafe.Pointer(&size)))); err != nil {
+		return err
+	}
+	if int(rank) == j.Rank && int(size) == j.Size {
+		return nil
+	}
+	err := status.Errorf(status.Unavailable, "%s makes this rank %d of %d, but %s made it rank %d of %d",
+		w.path, rank, size, j.Launcher, j.Rank, j.Size)
+	err.Advice = search(j.Launcher).Advice
+	return err
+}
+
+// err translates what f returned. A code is not a class: MPICH packs more into it.
+func (w *world) err(f native.Func, code int) error {
+	if code == 0 {
+		return nil
+	}
+	class, length := int32(code), int32(0)
+	text := make([]byte, 1024) // more than either MPI_MAX_ERROR_STRING
+	w.errorClass.Call(uintptr(code), uintptr(unsafe.Pointer(&class)))
+	w.errorString.Call(uintptr(code), uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&length)))
+	err := w.statuses.Errorf(int(class), "%s", native.Text(text))
+	err.Op = f.Name()
+	return err
+}
+
+// keepSignalHandlers returns a function that puts back the process's signal
+// handlers. MPI's transports install their own as they load, after which a nil
+// dereference would end the program where Go would panic, and Ctrl-C go unseen.
+func keepSignalHandlers() (restore func()) {
+	sigaction := native.Process().Func("sigaction")
+	var saved [32][32]uint64 // for each standard signal, room for any system's struct sigaction
+	for signal := 1; signal < len(saved); signal++ {
+		sigaction.Call(uintptr(signal), 0, uintptr(unsafe.Pointer(&saved[signal])))
+	}
+	return func() {
+		for signal := 1; signal < len(saved); signal++ {
+			sigaction.Call(uintptr(signal), uintptr(unsafe.Pointer(&saved[signal])), 0) // SIGKILL and SIGSTOP refuse
+		}
+	}
+}
