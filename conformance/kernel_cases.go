@@ -8,7 +8,7 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/testkernels"
+	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
 
 func kernelCases() []testCase {

@@ -3,7 +3,7 @@ package conformance
 import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/kernel"
-	"github.com/accelkit/accelkit/internal/testkernels"
+	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
 
 func (t *trial) load(sources ...accel.Source) *accel.Module {

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/stress"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // Rank 0's device dies, and the others must still find that one of them is slow.

@@ -12,8 +12,8 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/conformance"
 	_ "github.com/accelkit/accelkit/drivers/cuda"
-	"github.com/accelkit/accelkit/internal/double"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 

@@ -3,9 +3,9 @@ package cuda
 import (
 	"testing"
 
-	"github.com/accelkit/accelkit/internal/cheader"
 	"github.com/accelkit/accelkit/internal/gpu"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/cheader"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 func header(t *testing.T, name string, dirs ...string) cheader.Header {

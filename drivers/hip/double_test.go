@@ -11,8 +11,8 @@ import (
 
 	"github.com/accelkit/accelkit/conformance"
 	_ "github.com/accelkit/accelkit/drivers/hip"
-	"github.com/accelkit/accelkit/internal/double"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }

@@ -3,9 +3,9 @@ package hip
 import (
 	"testing"
 
-	"github.com/accelkit/accelkit/internal/cheader"
 	"github.com/accelkit/accelkit/internal/gpu"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/cheader"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // header is one of HIP 5.2's. Those of later releases are not packaged, and

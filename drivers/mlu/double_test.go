@@ -11,8 +11,8 @@ import (
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/accel/status"
 	_ "github.com/accelkit/accelkit/drivers/mlu"
-	"github.com/accelkit/accelkit/internal/double"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 

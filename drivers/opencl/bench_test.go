@@ -15,7 +15,7 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/examples/kernels"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // As in testdata/peer.c.

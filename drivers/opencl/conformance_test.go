@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/accelkit/accelkit/conformance"
-	"github.com/accelkit/accelkit/internal/double"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // unexpected leaves out the cases that need collectives, or a second device.

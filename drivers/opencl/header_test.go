@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/accelkit/accelkit/internal/cheader"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/cheader"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 func header(t *testing.T) cheader.Header {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/conformance"
-	"github.com/accelkit/accelkit/internal/double"
-	"github.com/accelkit/accelkit/internal/testenv"
-	"github.com/accelkit/accelkit/internal/testkernels"
+	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
+	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
 
 // judge turns on Oclgrind's checks, and returns its address and a function that reads its findings.

@@ -15,8 +15,8 @@ import (
 	_ "github.com/accelkit/accelkit/drivers/mlu"
 	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/diagnose"
-	"github.com/accelkit/accelkit/internal/double"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 

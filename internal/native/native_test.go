@@ -13,7 +13,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/native"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 const source = `

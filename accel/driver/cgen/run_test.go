@@ -12,9 +12,9 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
-	"github.com/accelkit/accelkit/internal/cdevice"
-	"github.com/accelkit/accelkit/internal/testenv"
-	"github.com/accelkit/accelkit/internal/testkernels"
+	"github.com/accelkit/accelkit/internal/testing/cdevice"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
+	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
 
 // hostileFile has what could end a string or a comment in C, or begin a directive.

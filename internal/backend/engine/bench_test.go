@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testing/double"
 )
 
 // saxpy returns a launch of three arguments.

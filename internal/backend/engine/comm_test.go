@@ -10,7 +10,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testing/double"
 )
 
 func barrier(comm driver.Handle) driver.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testing/double"
 )
 
 func TestDevicesAreListedWithNoContext(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testing/double"
 )
 
 func TestNativeKernelsTakeScalarsOfEverySize(t *testing.T) {

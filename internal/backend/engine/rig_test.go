@@ -17,9 +17,9 @@ import (
 	"github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/drivers/hip"
 	"github.com/accelkit/accelkit/drivers/mlu"
-	"github.com/accelkit/accelkit/internal/double"
 	"github.com/accelkit/accelkit/internal/shm"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // These tests speak the driver interface to a double in this process. They cover

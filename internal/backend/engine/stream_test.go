@@ -12,7 +12,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testing/double"
 )
 
 func TestAFullQueueBlocksNeitherEarlierMarksNorOtherStreams(t *testing.T) {

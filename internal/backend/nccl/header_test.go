@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/cheader"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/cheader"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 func TestBindingsMatchTheHeader(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/internal/cheader"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/cheader"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 func TestBindingsMatchTheHeaders(t *testing.T) {

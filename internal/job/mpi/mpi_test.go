@@ -17,11 +17,11 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 	_ "github.com/accelkit/accelkit/drivers/sim"
-	"github.com/accelkit/accelkit/internal/cheader"
 	"github.com/accelkit/accelkit/internal/job/bootstrap"
 	"github.com/accelkit/accelkit/internal/job/place"
 	"github.com/accelkit/accelkit/internal/native"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/cheader"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 

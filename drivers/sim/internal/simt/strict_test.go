@@ -11,7 +11,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/testkernels"
+	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
 
 // runChecked runs 2 groups of 100 threads. x has been written, and fresh has not.

@@ -1,5 +1,5 @@
-// Package doctest holds the tests that keep the manual true. In README.md and
+// Package manual holds the tests that keep the manual true. In README.md and
 // docs/*.md, each Go block is an excerpt of a file that is compiled, indentation
 // and blank lines aside, where a line "// ..." stands for omitted lines. Each
 // relative link leads to a file, and to a heading if it names one.
-package doctest
+package manual

@@ -13,7 +13,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/examples/kernels"
-	"github.com/accelkit/accelkit/internal/testkernels/source"
+	"github.com/accelkit/accelkit/internal/testing/testkernels/source"
 )
 
 // Suite is a module, and the launches that show that it works.

@@ -9,7 +9,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/testkernels/source"
+	"github.com/accelkit/accelkit/internal/testing/testkernels/source"
 )
 
 // Fault is a launch in which one thread makes a mistake.

@@ -21,7 +21,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/native"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // Header is one or more headers, and how to compile them.

@@ -1,4 +1,4 @@
-package vendortest
+package vendors
 
 import (
 	"fmt"
@@ -20,9 +20,9 @@ import (
 	"github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/drivers/hip"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/double"
 	"github.com/accelkit/accelkit/internal/native"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // Only under -race does a Go program run C's exit handlers, and those of HIP 6.3 sometimes crash.

@@ -19,7 +19,7 @@ import (
 	"sync"
 
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/cdevice"
+	"github.com/accelkit/accelkit/internal/testing/cdevice"
 )
 
 //go:embed c

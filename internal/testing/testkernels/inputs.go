@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/accelkit/accelkit/accel/kernel"
-	"github.com/accelkit/accelkit/internal/testkernels/source"
+	"github.com/accelkit/accelkit/internal/testing/testkernels/source"
 )
 
 // fill returns n values, the same ones every time.

@@ -4,5 +4,5 @@
 //
 // The seeded tests are quick by default. For a long run:
 //
-//	go test -race ./internal/isolation -rounds 1000 -seed 7 -timeout 30m -v
+//	go test -race ./internal/integration/isolation -rounds 1000 -seed 7 -timeout 30m -v
 package isolation

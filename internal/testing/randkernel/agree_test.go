@@ -18,9 +18,9 @@ import (
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	_ "github.com/accelkit/accelkit/drivers/opencl"
 	_ "github.com/accelkit/accelkit/drivers/sim"
-	"github.com/accelkit/accelkit/internal/cdevice"
-	"github.com/accelkit/accelkit/internal/randkernel"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/cdevice"
+	"github.com/accelkit/accelkit/internal/testing/randkernel"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
@@ -36,7 +36,7 @@ func TestMain(m *testing.M) { os.Exit(testenv.Main(m)) }
 
 // A long run:
 //
-//	go test ./internal/randkernel -timeout 0 -seeds 200 -O 2
+//	go test ./internal/testing/randkernel -timeout 0 -seeds 200 -O 2
 //
 // With -artifacts, each module's source is kept.
 func TestEveryWayOfRunningAgreesWithGo(t *testing.T) {

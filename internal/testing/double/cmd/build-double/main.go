@@ -1,7 +1,7 @@
 // Command build-double puts a stand-in for a vendor's libraries in a directory,
 // so that anything which loads them can be rehearsed with no hardware:
 //
-//	go run ./internal/double/cmd/build-double cuda /tmp/double
+//	go run ./internal/testing/double/cmd/build-double cuda /tmp/double
 //	LD_LIBRARY_PATH=/tmp/double accelctl conformance --device cuda
 package main
 
@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/accelkit/accelkit/internal/double"
+	"github.com/accelkit/accelkit/internal/testing/double"
 )
 
 func main() {

@@ -1,4 +1,4 @@
-package vendortest
+package vendors
 
 import (
 	"bytes"
@@ -15,8 +15,8 @@ import (
 	"github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/drivers/hip"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/testenv"
-	"github.com/accelkit/accelkit/internal/testkernels"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
+	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
 
 func TestTheRealCompilersBuildEveryKernel(t *testing.T) {

@@ -1,4 +1,4 @@
-package vendortest
+package vendors
 
 import (
 	"os"
@@ -14,7 +14,7 @@ import (
 	"github.com/accelkit/accelkit/drivers/hip"
 	"github.com/accelkit/accelkit/drivers/mlu"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/testenv"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 func TestABrokenRuntimeIsExplained(t *testing.T) {
