@@ -16,7 +16,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/proctest"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
@@ -112,7 +112,7 @@ func TestALongRandomMixStaysNearItsPeak(t *testing.T) {
 		var held int64
 		peak := dev.MemoryStats().PeakInUse
 		// On a busy machine an Alloc may return before the driver has what it evicted.
-		proctest.Await(t, "the driver's memory to come within the bound", func() bool {
+		testenv.Await(t, "the driver's memory to come within the bound", func() bool {
 			health, err := dev.Health(t.Context())
 			require.NoError(t, err)
 			held = health.TotalBytes - health.FreeBytes
@@ -177,7 +177,7 @@ func TestAClosedDeviceIsCollected(t *testing.T) {
 		require.NoError(t, dev.Close())
 		return weak.Make(dev)
 	}()
-	proctest.Await(t, "the device to be collected", func() bool {
+	testenv.Await(t, "the device to be collected", func() bool {
 		runtime.GC()
 		return closed.Value() == nil
 	})

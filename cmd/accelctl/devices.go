@@ -11,7 +11,6 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/bytesize"
-	"github.com/accelkit/accelkit/internal/survey"
 )
 
 // answerTime is how long a driver gets to answer. A machine with many GPUs takes some seconds to start its driver.
@@ -44,7 +43,7 @@ func (a *app) devicesCommand() *cobra.Command {
 		if expect < 0 {
 			return status.Errorf(status.InvalidArgument, "--expect cannot be negative")
 		}
-		answers := survey.Ask(ctx, address, timeout, (*accel.Driver).Devices)
+		answers := askDrivers(ctx, address, timeout, (*accel.Driver).Devices)
 		for _, answer := range answers {
 			state := driverState{Name: answer.Driver, Available: answer.Err == nil}
 			if answer.Err != nil {
@@ -57,12 +56,12 @@ func (a *app) devicesCommand() *cobra.Command {
 				return answer.Err
 			}
 		}
-		notCards := survey.NotCards(doc.Devices)
-		a.printDevices(&doc, notCards)
+		uncounted := notCards(doc.Devices)
+		a.printDevices(&doc, uncounted)
 
 		working := 0
 		for _, info := range doc.Devices {
-			counts := address != "" || notCards[info.ID] == ""
+			counts := address != "" || uncounted[info.ID] == ""
 			if info.Error != "" && (counts || !info.Generic) {
 				return fmt.Errorf("%s does not work: %s", info.ID, info.Error)
 			}
@@ -77,11 +76,11 @@ func (a *app) devicesCommand() *cobra.Command {
 	})
 }
 
-func (a *app) printDevices(doc *devicesDocument, notCards map[string]string) {
+func (a *app) printDevices(doc *devicesDocument, uncounted map[string]string) {
 	var rows [][]string
 	for _, info := range doc.Devices {
 		rows = append(rows, []string{info.ID, cmp.Or(info.Name, "-"), bytesize.Format(info.MemoryBytes),
-			cmp.Or(info.Arch, "-"), cmp.Or(info.PCI, "-"), cmp.Or(info.UUID, "-"), cmp.Or(info.Error, notCards[info.ID])})
+			cmp.Or(info.Arch, "-"), cmp.Or(info.PCI, "-"), cmp.Or(info.UUID, "-"), cmp.Or(info.Error, uncounted[info.ID])})
 	}
 	a.table([]string{"DEVICE", "NAME", "MEMORY", "ARCH", "PCI", "UUID", "NOTE"}, rows)
 	gap := "\n"

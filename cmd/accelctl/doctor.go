@@ -11,7 +11,6 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/diagnose"
-	"github.com/accelkit/accelkit/internal/survey"
 )
 
 type driverCheck struct {
@@ -33,7 +32,7 @@ func (a *app) doctorCommand() *cobra.Command {
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
 		// The steps are bounded one by one, since their number depends on the devices.
-		answers := survey.Ask(ctx, address, math.MaxInt64, func(d *accel.Driver, ctx context.Context) (diagnose.Findings, error) {
+		answers := askDrivers(ctx, address, math.MaxInt64, func(d *accel.Driver, ctx context.Context) (diagnose.Findings, error) {
 			return diagnose.Examine(ctx, d, timeout)
 		})
 		if err := ctx.Err(); err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/job/mpi"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/survey"
 )
 
 type explained struct {
@@ -62,7 +61,7 @@ func negativeStatusLast(args []string) []string {
 // families returns every status table that a driver or a library of ours has.
 func (a *app) families(ctx context.Context) []status.Table {
 	tables := mpi.Families()
-	for _, answer := range survey.Ask(ctx, "", answerTime, (*accel.Driver).Describe) {
+	for _, answer := range askDrivers(ctx, "", answerTime, (*accel.Driver).Describe) {
 		if answer.Err != nil {
 			fmt.Fprintf(a.log, "the %s driver's statuses are left out: %s\n", answer.Driver, status.From(answer.Err).Reason())
 		}

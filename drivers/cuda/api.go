@@ -10,8 +10,8 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/plugin"
 )
@@ -33,11 +33,11 @@ const (
 )
 
 // The shared memory is what a kernel can opt in to.
-var attributes = gpu.Attributes{GroupThreads: 1, GroupSizeX: 2, GroupsX: 5, WarpSize: 10, CanMapHost: 19, SharedBytes: 97}
+var attributes = cudalike.GPUAttributes{GroupThreads: 1, GroupSizeX: 2, GroupsX: 5, WarpSize: 10, CanMapHost: 19, SharedBytes: 97}
 
 // api is libcuda, loaded. It implements cudalike.Bindings.
 type api struct {
-	gpu.Runtime
+	cudalike.GPUCalls
 	loadModule, setAttribute native.Func
 	// These four came with 12.4 or just before.
 	paramInfo, functionCount, functions, functionName native.Func
@@ -112,7 +112,7 @@ func loadEagerly() {
 
 func loadRuntime(o driver.Options) (*api, error) {
 	loadEagerly()
-	a := &api{Runtime: gpu.NewRuntime(cudaStatus, attributes)}
+	a := &api{GPUCalls: cudalike.NewGPUCalls(cudaStatus, attributes)}
 	decode := func(n [3]int) engine.Version { return engine.Version{n[0] / 1000, n[0] % 1000 / 10} }
 	return a, a.Load(driverSearch(o), a.symbols(), decode, oldest)
 }
@@ -126,7 +126,7 @@ func (a *api) Inspect(device uintptr, info *driver.Info) error {
 		return err
 	}
 	info.Arch = fmt.Sprintf("sm_%d%d", major, minor)
-	return a.Runtime.Inspect(device, info)
+	return a.GPUCalls.Inspect(device, info)
 }
 
 func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
@@ -146,8 +146,8 @@ func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
 }
 
 func (a *api) Function(device, module uintptr, name string, generated *cgen.Kernel) (function uintptr, k driver.Kernel, err error) {
-	if function, k, err = a.Runtime.Function(device, module, name, generated); err != nil {
-		if e := status.From(err); e.Number == gpu.ErrorNotFound {
+	if function, k, err = a.GPUCalls.Function(device, module, name, generated); err != nil {
+		if e := status.From(err); e.Number == cudalike.ErrorNotFound {
 			e.Text = a.listKernels(module) + e.Text
 			err = e
 		}

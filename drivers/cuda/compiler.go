@@ -10,7 +10,6 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
@@ -24,7 +23,7 @@ type compiler struct {
 }
 
 func (c *compiler) symbols() []native.Symbol {
-	return slices.Concat(gpu.CompilerSymbols(&c.CompilerCalls, "nvrtc"), c.cubin.Symbols("nvrtcGetCUBIN"), c.ptx.Symbols("nvrtcGetPTX"),
+	return slices.Concat(cudalike.RTCSymbols(&c.CompilerCalls, "nvrtc"), c.cubin.Symbols("nvrtcGetCUBIN"), c.ptx.Symbols("nvrtcGetPTX"),
 		[]native.Symbol{native.Required(&c.archCount, "nvrtcGetNumSupportedArchs"), native.Required(&c.listArchs, "nvrtcGetSupportedArchs")})
 }
 

@@ -3,7 +3,7 @@ package cuda
 import (
 	"testing"
 
-	"github.com/accelkit/accelkit/internal/gpu"
+	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/testing/cheader"
 	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
@@ -38,16 +38,16 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 	h.CheckSymbols(t, new(api).symbols())
 	h.CheckValues(t, map[string]int{
 		"CUDA_ERROR_INVALID_VALUE": errorInvalidValue,
-		"CUDA_ERROR_NOT_FOUND":     gpu.ErrorNotFound,
-		"CUDA_ERROR_NOT_READY":     gpu.ErrorNotReady,
+		"CUDA_ERROR_NOT_FOUND":     cudalike.ErrorNotFound,
+		"CUDA_ERROR_NOT_READY":     cudalike.ErrorNotReady,
 
-		"CU_STREAM_NON_BLOCKING":       gpu.StreamNonBlocking,
-		"CU_EVENT_BLOCKING_SYNC":       gpu.EventBlockingSync,
-		"CU_EVENT_DISABLE_TIMING":      gpu.EventDisableTiming,
-		"CU_MEMHOSTALLOC_PORTABLE":     gpu.HostPortable,
-		"CU_MEMHOSTREGISTER_PORTABLE":  gpu.HostPortable,
-		"CU_MEMHOSTALLOC_DEVICEMAP":    gpu.HostMapped,
-		"CU_MEMHOSTREGISTER_DEVICEMAP": gpu.HostMapped,
+		"CU_STREAM_NON_BLOCKING":       cudalike.StreamNonBlocking,
+		"CU_EVENT_BLOCKING_SYNC":       cudalike.EventBlockingSync,
+		"CU_EVENT_DISABLE_TIMING":      cudalike.EventDisableTiming,
+		"CU_MEMHOSTALLOC_PORTABLE":     cudalike.HostPortable,
+		"CU_MEMHOSTREGISTER_PORTABLE":  cudalike.HostPortable,
+		"CU_MEMHOSTALLOC_DEVICEMAP":    cudalike.HostMapped,
+		"CU_MEMHOSTREGISTER_DEVICEMAP": cudalike.HostMapped,
 
 		"CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK":             int(attributes.GroupThreads),
 		"CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X":                   int(attributes.GroupSizeX),
@@ -62,8 +62,8 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 		"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR":          attributeMinor,
 		"CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": int(attributes.SharedBytes),
 
-		"CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK":         gpu.FunctionMaxThreads,
-		"CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":             gpu.FunctionSharedBytes,
+		"CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK":         cudalike.FunctionMaxThreads,
+		"CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":             cudalike.FunctionSharedBytes,
 		"CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES": functionMaxDynamicShared,
 		"CU_JIT_ERROR_LOG_BUFFER":                         jitErrorLog,
 		"CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES":              jitErrorLogSize,

@@ -6,8 +6,8 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
@@ -17,7 +17,7 @@ var oldest = engine.Version{5, 2}
 // From hip_runtime_api.h.
 const hostCoherent = 0x40000000
 
-var attributes = gpu.Attributes{CanMapHost: 3, GroupSizeX: 26, GroupsX: 29, GroupThreads: 56, SharedBytes: 74, WarpSize: 87}
+var attributes = cudalike.GPUAttributes{CanMapHost: 3, GroupSizeX: 26, GroupsX: 29, GroupThreads: 56, SharedBytes: 74, WarpSize: 87}
 
 // layout is where hipDeviceProp_t has what no attribute gives.
 type layout struct{ size, archName int }
@@ -30,7 +30,7 @@ var layouts = map[string]layout{
 
 // api is the HIP runtime, loaded. It implements cudalike.Bindings.
 type api struct {
-	gpu.Runtime
+	cudalike.GPUCalls
 	properties, loadModule native.Func
 }
 
@@ -84,7 +84,7 @@ func (a *api) symbols() []native.Symbol {
 }
 
 func loadRuntime(o driver.Options) (*api, error) {
-	a := &api{Runtime: gpu.NewRuntime(hipStatus, attributes)}
+	a := &api{GPUCalls: cudalike.NewGPUCalls(hipStatus, attributes)}
 	a.Flags.HostAlloc |= hostCoherent
 	decode := func(n [3]int) engine.Version { return engine.Version{n[0] / 10_000_000, n[0] / 100_000 % 100} }
 	return a, a.Load(driverSearch(o), a.symbols(), decode, oldest)
@@ -106,7 +106,7 @@ func (a *api) Inspect(device uintptr, info *driver.Info) error {
 	}
 	info.Arch = native.Text(properties[layout.archName:])
 	info.Limits.AxisThreads = math.MaxUint32
-	return a.Runtime.Inspect(device, info)
+	return a.GPUCalls.Inspect(device, info)
 }
 
 func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {

@@ -9,7 +9,6 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/backend/engine"
-	"github.com/accelkit/accelkit/internal/gpu"
 	"github.com/accelkit/accelkit/internal/native"
 )
 
@@ -22,7 +21,7 @@ type compiler struct {
 }
 
 func (c *compiler) symbols() []native.Symbol {
-	return append(gpu.CompilerSymbols(&c.CompilerCalls, "hiprtc"), c.code.Symbols("hiprtcGetCode")...)
+	return append(cudalike.RTCSymbols(&c.CompilerCalls, "hiprtc"), c.code.Symbols("hiprtcGetCode")...)
 }
 
 func loadCompiler(o driver.Options) (*compiler, error) {

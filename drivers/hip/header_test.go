@@ -3,13 +3,13 @@ package hip
 import (
 	"testing"
 
-	"github.com/accelkit/accelkit/internal/gpu"
+	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/testing/cheader"
 	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // header is one of HIP 5.2's. Those of later releases are not packaged, and
-// package vendortest checks what is newer against the HIP 6 library instead.
+// package vendors checks what is newer against the HIP 6 library instead.
 func header(t *testing.T, name string) cheader.Header {
 	return cheader.Header{
 		Compiler: "g++", Includes: []string{name},
@@ -36,16 +36,16 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 	h := header(t, "hip/hip_runtime_api.h")
 	h.CheckSymbols(t, new(api).symbols())
 	h.CheckValues(t, map[string]int{
-		"hipErrorNotFound": gpu.ErrorNotFound,
-		"hipErrorNotReady": gpu.ErrorNotReady,
+		"hipErrorNotFound": cudalike.ErrorNotFound,
+		"hipErrorNotReady": cudalike.ErrorNotReady,
 
-		"hipStreamNonBlocking":    gpu.StreamNonBlocking,
-		"hipEventBlockingSync":    gpu.EventBlockingSync,
-		"hipEventDisableTiming":   gpu.EventDisableTiming,
-		"hipHostMallocPortable":   gpu.HostPortable,
-		"hipHostRegisterPortable": gpu.HostPortable,
-		"hipHostMallocMapped":     gpu.HostMapped,
-		"hipHostRegisterMapped":   gpu.HostMapped,
+		"hipStreamNonBlocking":    cudalike.StreamNonBlocking,
+		"hipEventBlockingSync":    cudalike.EventBlockingSync,
+		"hipEventDisableTiming":   cudalike.EventDisableTiming,
+		"hipHostMallocPortable":   cudalike.HostPortable,
+		"hipHostRegisterPortable": cudalike.HostPortable,
+		"hipHostMallocMapped":     cudalike.HostMapped,
+		"hipHostRegisterMapped":   cudalike.HostMapped,
 		"hipHostMallocCoherent":   hostCoherent,
 
 		"hipDeviceAttributeCanMapHostMemory":        int(attributes.CanMapHost),
@@ -59,8 +59,8 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 		"hipDeviceAttributeMaxSharedMemoryPerBlock": int(attributes.SharedBytes),
 		"hipDeviceAttributeWarpSize":                int(attributes.WarpSize),
 
-		"HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK": gpu.FunctionMaxThreads,
-		"HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":     gpu.FunctionSharedBytes,
+		"HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK": cudalike.FunctionMaxThreads,
+		"HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES":     cudalike.FunctionSharedBytes,
 
 		"sizeof(hipUUID)":                        16,
 		"sizeof(hipDeviceProp_t)":                layouts["hipGetDeviceProperties"].size,

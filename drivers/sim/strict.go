@@ -8,7 +8,7 @@ import (
 	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 )
 
-// This file tells package shadow what the program queues, and what each command accesses.
+// This file tells package strict what the program queues, and what each command accesses.
 
 // checked reports whether strict mode follows a command.
 func (s *stream) checked(c *driver.Command) bool {

@@ -204,7 +204,7 @@ func TestLimits(t *testing.T) {
 
 // TestCorpus checks public files, which are kept beside the repository and not in it.
 func TestCorpus(t *testing.T) {
-	const dir = "../../../shared/corpus/msccl"
+	const dir = "../../../../shared/corpus/msccl"
 	index, err := os.ReadFile(filepath.Join(dir, "EXPECTED.tsv"))
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Skip("there is no corpus at", dir)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/proctest"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 )
 
 // A service's deadlines fall before, in and after the plugin's reply.
@@ -57,7 +57,7 @@ func K(t kernel.Thread) {}`)
 			}
 			cancel()
 		}
-		proctest.Await(t, "the plugin to let go of what "+name+" abandoned", func() bool {
+		testenv.Await(t, "the plugin to let go of what "+name+" abandoned", func() bool {
 			o, d := held()
 			return o == objects && d <= descriptors
 		})
@@ -73,8 +73,8 @@ func TestCancellingACallEndsItInThePlugin(t *testing.T) {
 		_, err := dev.Load(ctx, accel.Native("blob", "endless", []byte{0}))
 		ended <- err
 	}()
-	proctest.Await(t, "the load to begin", func() bool { return ask(t, dev, "stuck") == "1" })
+	testenv.Await(t, "the load to begin", func() bool { return ask(t, dev, "stuck") == "1" })
 	cancel()
 	assert.ErrorIs(t, <-ended, status.Canceled)
-	proctest.Await(t, "the load to end", func() bool { return ask(t, dev, "stuck") == "0" })
+	testenv.Await(t, "the load to end", func() bool { return ask(t, dev, "stuck") == "0" })
 }

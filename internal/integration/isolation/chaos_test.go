@@ -20,7 +20,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/proctest"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
@@ -28,11 +28,11 @@ import (
 func leaveNoTrace(t *testing.T) {
 	require.NoError(t, open(t, "sim").Close()) // the runtime opens its poller once, for good
 	census := func() [3]int {
-		return [3]int{proctest.Count("fd"), len(proctest.Mappings("accel-")), len(proctest.Children())}
+		return [3]int{testenv.CountEntries("fd"), len(testenv.Mappings("accel-")), len(testenv.ChildProcesses())}
 	}
 	goroutines, before := goleak.IgnoreCurrent(), census()
 	t.Cleanup(func() {
-		proctest.Await(t, "descriptors, mappings and processes to go", func() bool {
+		testenv.Await(t, "descriptors, mappings and processes to go", func() bool {
 			now := census()
 			return now[0] <= before[0] && now[1] <= before[1] && now[2] <= before[2]
 		})
@@ -110,7 +110,7 @@ func TestScribblingOnTheRingsCannotCrashTheProgram(t *testing.T) {
 	for range *rounds {
 		dev, err := registry.Open(t.Context(), "sim", accel.WithLogger(hclog.NewNullLogger()))
 		require.NoError(t, err)
-		rings := proctest.Mappings("accel-rings")
+		rings := testenv.Mappings("accel-rings")
 		require.Len(t, rings, 1)
 		size := rings[0].End - rings[0].Start
 		wait := hammer(t.Context(), dev, random)
@@ -144,7 +144,7 @@ func TestTenThousandWaitersHoldNoThreadEach(t *testing.T) {
 	require.NoError(t, err)
 
 	const waiters = 10_000
-	threads, goroutines := proctest.Count("task"), runtime.NumGoroutine()
+	threads, goroutines := testenv.CountEntries("task"), runtime.NumGoroutine()
 	var all sync.WaitGroup
 	for i := range waiters {
 		all.Go(func() {
@@ -160,5 +160,5 @@ func TestTenThousandWaitersHoldNoThreadEach(t *testing.T) {
 	time.Sleep(100 * time.Millisecond)
 	release()
 	all.Wait()
-	assert.Less(t, proctest.Count("task"), threads+runtime.NumCPU()+20, "Go keeps every thread that it ever started")
+	assert.Less(t, testenv.CountEntries("task"), threads+runtime.NumCPU()+20, "Go keeps every thread that it ever started")
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/proctest"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
@@ -38,7 +38,7 @@ func init() {
 		}
 		fmt.Println(dev.PID(), child)
 		<-interrupted.Done()
-		if pid, _ := strconv.Atoi(child); !proctest.Running(pid) {
+		if pid, _ := strconv.Atoi(child); !testenv.ProcessRunning(pid) {
 			return fmt.Errorf("Ctrl-C reached the plugin's group")
 		}
 		return roundTrip(context.Background(), dev, 100, 1)
@@ -62,7 +62,7 @@ func TestAProgramLeavesNothingHoweverItEnds(t *testing.T) {
 			if err := program.Wait(); signal == syscall.SIGINT {
 				require.NoError(t, err, "the program must still have its device after Ctrl-C")
 			}
-			proctest.Await(t, "the plugin and its child to go", func() bool { return !proctest.Running(plugin) && !proctest.Running(child) })
+			testenv.Await(t, "the plugin and its child to go", func() bool { return !testenv.ProcessRunning(plugin) && !testenv.ProcessRunning(child) })
 			left, _ := os.ReadDir(tmp)
 			assert.Empty(t, left)
 		})
@@ -107,7 +107,7 @@ func TestAKilledPluginIsDeviceLostToEveryCall(t *testing.T) {
 		assert.Same(t, lost, err)
 	}
 	assert.NoError(t, dev.Close())
-	proctest.Await(t, "the plugin's child to go", func() bool { return !proctest.Running(child) })
+	testenv.Await(t, "the plugin's child to go", func() bool { return !testenv.ProcessRunning(child) })
 	assert.NoError(t, roundTrip(ctx, neighbour, 100, 1))
 	assert.NoError(t, roundTrip(ctx, open(t, "probe"), 100, 1))
 }
@@ -157,7 +157,7 @@ func TestAFrozenPluginHangsNoCall(t *testing.T) {
 
 	freeze(t, dev)
 	require.NoError(t, dev.Close(), "Close fails if it runs out of time")
-	proctest.Await(t, "the plugin to go", func() bool { return !proctest.Running(dev.PID()) })
+	testenv.Await(t, "the plugin to go", func() bool { return !testenv.ProcessRunning(dev.PID()) })
 }
 
 func TestAPluginThatStaysFrozenIsLost(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/proctest"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
@@ -112,7 +112,7 @@ func TestAMissingTempDir(t *testing.T) {
 	err := useDevice("sim")
 	assert.ErrorIs(t, err, status.System)
 	assert.ErrorContains(t, err, "TMPDIR")
-	assert.Empty(t, proctest.Children())
+	assert.Empty(t, testenv.ChildProcesses())
 }
 
 func TestAFullOrReadOnlyTempDirAndASmallDevShm(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 	"github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/internal/adapter"
 	"github.com/accelkit/accelkit/internal/plugin"
-	"github.com/accelkit/accelkit/internal/proctest"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
@@ -146,7 +146,7 @@ func (d *probeDevice) Control(ctx context.Context, request string) (string, erro
 		panic(argument)
 	case "panic":
 		go panic(argument)
-		time.Sleep(proctest.Patience)
+		time.Sleep(testenv.Patience)
 	case "race":
 		shared, done := 0, make(chan struct{})
 		go func() { shared++; close(done) }()
@@ -179,12 +179,12 @@ func ask(t *testing.T, dev *accel.Device, request string) string {
 
 func freeze(t *testing.T, dev *accel.Device) {
 	require.NoError(t, syscall.Kill(dev.PID(), syscall.SIGSTOP))
-	proctest.Await(t, "the plugin to stop", func() bool { return proctest.State(dev.PID()) == "T" })
+	testenv.Await(t, "the plugin to stop", func() bool { return testenv.ProcessState(dev.PID()) == "T" })
 }
 
 func awaitFailure(t *testing.T, dev *accel.Device) *status.Error {
 	t.Helper()
-	proctest.Await(t, "the device to fail", func() bool { return dev.Err() != nil })
+	testenv.Await(t, "the device to fail", func() bool { return dev.Err() != nil })
 	return status.From(dev.Err())
 }
 

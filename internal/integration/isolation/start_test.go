@@ -22,7 +22,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/internal/plugin"
-	"github.com/accelkit/accelkit/internal/proctest"
+	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
 )
 
@@ -36,7 +36,7 @@ func install(t *testing.T, name, script string) string {
 func TestEachDeviceHasAProcessUnlessInProcess(t *testing.T) {
 	a, b := open(t, "sim:0"), open(t, "sim:0")
 	assert.NotEqual(t, a.PID(), b.PID())
-	assert.ElementsMatch(t, []int{a.PID(), b.PID()}, proctest.Children())
+	assert.ElementsMatch(t, []int{a.PID(), b.PID()}, testenv.ChildProcesses())
 	assert.Equal(t, os.Getpid(), open(t, "sim:0,inprocess=1").PID())
 }
 
@@ -46,7 +46,7 @@ func TestListingLeavesNoProcess(t *testing.T) {
 	infos, err := d.Devices(t.Context())
 	require.NoError(t, err)
 	assert.Len(t, infos, 5)
-	assert.Empty(t, proctest.Children())
+	assert.Empty(t, testenv.ChildProcesses())
 }
 
 func TestTheOrderInWhichDriversAreFound(t *testing.T) {
@@ -118,7 +118,7 @@ func TestWhatAPluginPrintsGoesToTheLog(t *testing.T) {
 	dev := open(t, "probe", accel.WithLogger(hclog.New(&hclog.LoggerOptions{Output: &log, Level: hclog.Debug})))
 	ask(t, dev, "print hello")
 	for _, want := range []string{"a library's banner", "hello on stdout", "hello on stderr", "[INFO]  probe:0.plugin: hello in the log: answer=42"} {
-		proctest.Await(t, want, func() bool { return log.has(want) })
+		testenv.Await(t, want, func() bool { return log.has(want) })
 	}
 }
 
@@ -205,7 +205,7 @@ func TestAPluginThatCannotStartSaysWhyAndLeavesNothing(t *testing.T) {
 				assert.False(t, log.has("gracefully"), "the error says all that there is to say")
 			}
 			assert.ErrorContains(t, err, test.words)
-			proctest.Await(t, "the plugin to go", func() bool { return len(proctest.Children()) == 0 })
+			testenv.Await(t, "the plugin to go", func() bool { return len(testenv.ChildProcesses()) == 0 })
 			left, _ := os.ReadDir(tmp)
 			assert.Empty(t, left)
 		})
@@ -216,7 +216,7 @@ func TestAFailureAfterTheHandshakeLeavesNoProcess(t *testing.T) {
 	_, err := registry.Open(t.Context(), "sim:7")
 	assert.ErrorIs(t, err, status.Unavailable)
 	assert.ErrorContains(t, err, "SIM_ERROR_NO_DEVICE")
-	proctest.Await(t, "the plugin to go", func() bool { return len(proctest.Children()) == 0 })
+	testenv.Await(t, "the plugin to go", func() bool { return len(testenv.ChildProcesses()) == 0 })
 }
 
 func TestAPluginOutlivesTheThreadThatStartedIt(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 )
 
 func TestTheManualIsTrue(t *testing.T) {
-	repository := os.DirFS("../..")
+	repository := os.DirFS("../../..")
 	pages, err := fs.Glob(repository, "docs/*.md")
 	require.NoError(t, err)
 	require.NotEmpty(t, pages)

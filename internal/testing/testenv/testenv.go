@@ -1,4 +1,5 @@
-// Package testenv lets a test ask for something that a machine with only Go lacks.
+// Package testenv is what tests need of their machine: programs and libraries
+// that one with only Go lacks, caches of their own, and a view of its processes.
 package testenv
 
 import (

@@ -33,7 +33,7 @@ func TestTheFaultIsMarked(t *testing.T) {
 			"rank 1 block 0 step 2 (s), waiting for room to send to rank 0",
 		},
 	} {
-		data, err := os.ReadFile("../msccl/testdata/" + file + ".xml")
+		data, err := os.ReadFile("../../../../internal/collective/msccl/testdata/" + file + ".xml")
 		require.NoError(t, err)
 		r, err := msccl.Check(data, msccl.Options{})
 		require.NoError(t, err)
@@ -56,15 +56,15 @@ func TestTheFaultIsMarked(t *testing.T) {
 }
 
 func TestTheManualsPictureIsCurrent(t *testing.T) {
-	data, err := os.ReadFile("../msccl/testdata/allgather.xml")
+	data, err := os.ReadFile("../../../../internal/collective/msccl/testdata/allgather.xml")
 	require.NoError(t, err)
 	r, err := msccl.Check(data, msccl.Options{})
 	require.NoError(t, err)
 	svg, err := diagram.SVG("allgather.xml", r.Program, r.Finding)
 	require.NoError(t, err)
-	kept, err := os.ReadFile("../../docs/check.svg")
+	kept, err := os.ReadFile("../../../../docs/check.svg")
 	require.NoError(t, err)
-	assert.Equal(t, string(kept), string(svg), "in internal/collective/msccl/testdata, run: accelctl check --draw ../../../docs/check.svg allgather.xml")
+	assert.Equal(t, string(kept), string(svg), "in internal/collective/msccl/testdata, run: accelctl check --draw ../../../../docs/check.svg allgather.xml")
 }
 
 func TestALargeScheduleIsRefused(t *testing.T) {

@@ -76,7 +76,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 
 // TestCorpus reads public files, which are kept beside the repository and not in it.
 func TestCorpus(t *testing.T) {
-	const dir = "../../../shared/corpus/topology"
+	const dir = "../../../../../../shared/corpus/topology"
 	index, err := os.ReadFile(filepath.Join(dir, "EXPECTED.tsv"))
 	if errors.Is(err, fs.ErrNotExist) {
 		t.Skip("there is no corpus at", dir)

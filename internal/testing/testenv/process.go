@@ -1,5 +1,4 @@
-// Package proctest looks at processes through /proc, for tests of what a plugin leaves behind.
-package proctest
+package testenv
 
 import (
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"testing"
 	"time"
 )
+
+// This file looks at processes through /proc, for tests of what a plugin leaves behind.
 
 // Patience is how long a test waits for what should take milliseconds.
 const Patience = 20 * time.Second
@@ -23,22 +24,22 @@ func stat(pid int) []string {
 	return strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
 }
 
-// State returns a process's state, such as "S" or "T", or "" if it is gone.
-func State(pid int) string {
+// ProcessState returns a process's state, such as "S" or "T", or "" if it is gone.
+func ProcessState(pid int) string {
 	if fields := stat(pid); len(fields) > 0 {
 		return fields[0]
 	}
 	return ""
 }
 
-// Running reports whether a process exists and is not a zombie.
-func Running(pid int) bool {
-	state := State(pid)
+// ProcessRunning reports whether a process exists and is not a zombie.
+func ProcessRunning(pid int) bool {
+	state := ProcessState(pid)
 	return state != "" && state != "Z"
 }
 
-// Children returns this process's children, zombies included.
-func Children() (pids []int) {
+// ChildProcesses returns this process's children, zombies included.
+func ChildProcesses() (pids []int) {
 	dirs, _ := filepath.Glob("/proc/[0-9]*") // the pattern is well formed
 	for _, dir := range dirs {
 		pid, _ := strconv.Atoi(filepath.Base(dir))
@@ -49,8 +50,8 @@ func Children() (pids []int) {
 	return pids
 }
 
-// Count returns the entries in a directory of /proc/self, such as "fd" or "task".
-func Count(dir string) int {
+// CountEntries returns the entries in a directory of /proc/self, such as "fd" or "task".
+func CountEntries(dir string) int {
 	entries, _ := os.ReadDir("/proc/self/" + dir)
 	return len(entries)
 }

@@ -1,6 +1,4 @@
-// Package gpu is the part of a driver that CUDA and HIP share. HIP copies the
-// shape of CUDA's calls and many of its numbers, under other names.
-package gpu
+package cudalike
 
 import (
 	"unsafe"
@@ -8,10 +6,11 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/native"
 )
+
+// This file has what CUDA and HIP share and CNDrv does not. HIP copies the shape of CUDA's calls and many of its numbers, under other names.
 
 // These are alike in cuda.h and hip_runtime_api.h. Each driver's tests compare them with its own.
 const (
@@ -28,29 +27,29 @@ const (
 	FunctionSharedBytes = 1
 )
 
-// Attributes are a vendor's numbers for those of a device, which are not alike.
-type Attributes struct {
+// GPUAttributes are a vendor's numbers for those of a device, which are not alike.
+type GPUAttributes struct {
 	CanMapHost, GroupThreads, SharedBytes, WarpSize uintptr
 	// Y and Z follow these.
 	GroupSizeX, GroupsX uintptr
 }
 
-// Runtime implements those methods of cudalike.Bindings that the two have in common.
-type Runtime struct {
-	cudalike.Calls
-	attributes Attributes
+// GPUCalls implements those methods of Bindings that the two have in common.
+type GPUCalls struct {
+	Calls
+	attributes GPUAttributes
 
 	GetFunction       native.Func // (*function, module, name)
 	FunctionAttribute native.Func // (*int32, attribute, function)
 	LaunchKernel      native.Func // (function, groups, group size, shared bytes, stream, params, null)
 }
 
-// NewRuntime returns a runtime that has yet to be loaded.
-func NewRuntime(statuses *status.Table, attributes Attributes) Runtime {
-	return Runtime{attributes: attributes, Calls: cudalike.Calls{
+// NewGPUCalls returns a runtime that has yet to be loaded.
+func NewGPUCalls(statuses *status.Table, attributes GPUAttributes) GPUCalls {
+	return GPUCalls{attributes: attributes, Calls: Calls{
 		Library: engine.Library{Statuses: statuses},
 		Pending: ErrorNotReady,
-		Flags: cudalike.Flags{
+		Flags: Flags{
 			Stream:       StreamNonBlocking,
 			Event:        EventBlockingSync | EventDisableTiming,
 			TimedEvent:   EventBlockingSync,
@@ -61,7 +60,7 @@ func NewRuntime(statuses *status.Table, attributes Attributes) Runtime {
 }
 
 // Inspect leaves the architecture to the driver.
-func (r *Runtime) Inspect(device uintptr, info *driver.Info) error {
+func (r *GPUCalls) Inspect(device uintptr, info *driver.Info) error {
 	var canMapHost int
 	a, l := r.attributes, &info.Limits
 	err := r.Attributes(device, map[uintptr]*int{
@@ -76,7 +75,7 @@ func (r *Runtime) Inspect(device uintptr, info *driver.Info) error {
 }
 
 // Function finds a kernel, and does not tell its parameters.
-func (r *Runtime) Function(_, module uintptr, name string, _ *cgen.Kernel) (function uintptr, k driver.Kernel, err error) {
+func (r *GPUCalls) Function(_, module uintptr, name string, _ *cgen.Kernel) (function uintptr, k driver.Kernel, err error) {
 	// Where modules load lazily, this is what loads the kernel, so its first launch does not.
 	number := r.GetFunction.Call(uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(native.CString(name))))
 	if number == ErrorNotFound {
@@ -93,15 +92,15 @@ func (r *Runtime) Function(_, module uintptr, name string, _ *cgen.Kernel) (func
 	return function, driver.Kernel{Unchecked: true, GroupThreads: int(threads), SharedBytes: int(shared)}, err
 }
 
-// Launch implements cudalike.Bindings.
-func (r *Runtime) Launch(l *cudalike.Launch) error {
+// Launch implements Bindings.
+func (r *GPUCalls) Launch(l *Launch) error {
 	groups, size := &l.Groups, &l.GroupSize
 	return r.Do(r.LaunchKernel, l.Function, uintptr(groups.X), uintptr(groups.Y), uintptr(groups.Z),
 		uintptr(size.X), uintptr(size.Y), uintptr(size.Z), uintptr(l.SharedBytes), l.Stream, l.Params, 0)
 }
 
-// CompilerSymbols asks for the functions that NVRTC and hipRTC name alike, after their prefix.
-func CompilerSymbols(c *cudalike.CompilerCalls, prefix string) []native.Symbol {
+// RTCSymbols asks for the functions that NVRTC and hipRTC name alike, after their prefix.
+func RTCSymbols(c *CompilerCalls, prefix string) []native.Symbol {
 	return append(c.Log.Symbols(prefix+"GetProgramLog"),
 		native.Required(&c.GetVersion, prefix+"Version"),
 		native.Required(&c.Create, prefix+"CreateProgram"),

@@ -1,4 +1,4 @@
-package survey
+package main
 
 import (
 	"slices"
@@ -7,9 +7,9 @@ import (
 	"github.com/accelkit/accelkit/accel"
 )
 
-// NotCards says why each device that does not count as a card does not, by its ID: it is simulated,
+// notCards says why each device that does not count as a card does not, by its ID: it is simulated,
 // or a CPU, or a generic driver's view of a card that is already counted, under its vendor's driver if there is one.
-func NotCards(infos []accel.Info) map[string]string {
+func notCards(infos []accel.Info) map[string]string {
 	reasons := map[string]string{}
 	cards := slices.DeleteFunc(slices.Clone(infos), func(i accel.Info) bool { return i.Simulated || i.CPU || i.Generic })
 	for _, info := range infos {

@@ -1,6 +1,4 @@
-// Package survey asks every driver the same question at once, so that one that
-// is broken or frozen does not hide the others.
-package survey
+package main
 
 import (
 	"context"
@@ -13,23 +11,24 @@ import (
 	"github.com/accelkit/accelkit/registry"
 )
 
-// Answer is what one driver said.
-type Answer[R any] struct {
+// driverAnswer is what one driver said.
+type driverAnswer[R any] struct {
 	Driver string
 	Result R
 	Err    error
 }
 
-// Ask puts a question to the driver that an address names, or if that is "" to
-// every driver that can be found. The answers are in the order of their names.
-func Ask[R any](ctx context.Context, address string, timeout time.Duration, question func(*accel.Driver, context.Context) (R, error)) []Answer[R] {
+// askDrivers puts a question to the driver that an address names, or if that is "" to
+// every driver that can be found. They are asked at once, so that one that is
+// broken or frozen does not hide the others. The answers are in the order of their names.
+func askDrivers[R any](ctx context.Context, address string, timeout time.Duration, question func(*accel.Driver, context.Context) (R, error)) []driverAnswer[R] {
 	addresses := []string{address}
 	if address == "" {
 		addresses = registry.Drivers()
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the driver did not answer within %v", timeout))
 	defer cancel()
-	answers := make([]Answer[R], len(addresses))
+	answers := make([]driverAnswer[R], len(addresses))
 	var all sync.WaitGroup
 	for i, address := range addresses {
 		all.Go(func() {
