@@ -92,7 +92,7 @@ func TestAFaultOfUnknownOriginListsItsCandidates(t *testing.T) {
 		require.NoError(t, s.Launch(k, accel.Threads(1), 1, x, x))
 	}
 	release()
-	e := failureOf(t, s.Sync(t.Context()), status.KernelFault, "cannot tell which command failed (sync=1 names it): launch Saxpy at failure_test.go")
+	e := failureOf(t, s.Sync(t.Context()), status.KernelFault, "cannot tell which command failed (sync=1 names it): launch Saxpy at error_failure_test.go")
 	assert.Zero(t, e.Site)
 	require.Len(t, e.Candidates, 2, "each line of the launches that had not ended, on any stream")
 	assert.Equal(t, e.Candidates[0].Site.Line-3, e.Candidates[1].Site.Line)
@@ -104,6 +104,6 @@ func TestSyncKeyNamesAFaultOfUnknownOrigin(t *testing.T) {
 	s, k, x := newStream(t, dev), loadSaxpy(t, dev), alloc[float32](t, dev, 1)
 	require.NoError(t, x.Fill(s, 1))
 	require.NoError(t, s.Launch(k, accel.Threads(1), 1, x, x))
-	e := failureOf(t, s.Launch(k, accel.Threads(1), 1, x, x), status.KernelFault, "failure_test.go:", "launch Saxpy on vague:0")
+	e := failureOf(t, s.Launch(k, accel.Threads(1), 1, x, x), status.KernelFault, "error_failure_test.go:", "launch Saxpy on vague:0")
 	assert.Empty(t, e.Candidates)
 }

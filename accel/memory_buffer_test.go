@@ -81,7 +81,7 @@ func TestMisuseNamesItsCauseAndLeavesTheDeviceUsable(t *testing.T) {
 		"text for a name":      {errOf(dev.Load(ctx, accel.Go("package k\n", "k.go"))), status.InvalidArgument, "the name comes first"},
 		"no source":            {errOf(dev.Load(ctx)), status.InvalidArgument, "no source"},
 	} {
-		t.Run(name, func(t *testing.T) { failsWith(t, test.err, test.code, test.words, "buffer_test.go:") })
+		t.Run(name, func(t *testing.T) { failsWith(t, test.err, test.code, test.words, "memory_buffer_test.go:") })
 	}
 
 	require.NoError(t, b.Fill(s, 3))

@@ -66,7 +66,7 @@ func TestOutOfMemoryGivesBackWaitsAndExplains(t *testing.T) {
 
 	_, err = accel.Alloc[uint8](dev, 32*mib)
 	e := failureOf(t, err, status.OutOfMemory, "SIM_ERROR_OUT_OF_MEMORY", "asked for 32 MiB, with 40 MiB in use in 2 buffers, 0 B cached",
-		"24 MiB free", "30 MiB at pool_test.go:", "10 MiB at setup_test.go:")
+		"24 MiB free", "30 MiB at memory_pool_test.go:", "10 MiB at setup_test.go:")
 	assert.NotContains(t, e.Error(), "\n")
 	assert.True(t, e.Transient)
 	_, err = accel.Alloc[uint8](dev, 65*mib)
@@ -162,8 +162,8 @@ func TestADroppedBufferIsLoggedAndReclaimed(t *testing.T) {
 		runtime.GC()
 		return log.count("dropped without Free") == 2 && dev.MemoryStats().Buffers == 1
 	}, 20*time.Second, 5*time.Millisecond)
-	assert.Equal(t, 1, log.count(`a buffer was dropped without Free: size="1 MiB" allocated=pool_test.go:`))
-	assert.Equal(t, 1, log.count(`a host buffer was dropped without Free: size="4 B" allocated=pool_test.go:`))
+	assert.Equal(t, 1, log.count(`a buffer was dropped without Free: size="1 MiB" allocated=memory_pool_test.go:`))
+	assert.Equal(t, 1, log.count(`a host buffer was dropped without Free: size="4 B" allocated=memory_pool_test.go:`))
 	assert.NoError(t, view.Fill(s, 1), "a view keeps its buffer")
 }
 

@@ -113,7 +113,7 @@ func TestABadLaunchIsRefusedBeforeAnythingIsQueued(t *testing.T) {
 		"a group of 2048 threads is over the limit of 1024":                 groups(kernel.Dim{X: 1}, kernel.Dim{X: 64, Y: 32}),
 		"the group size":                                                    groups(kernel.Dim{X: 1}, kernel.Dim{X: 1 << 32, Y: 1 << 32}),
 	} {
-		failsWith(t, err, status.InvalidArgument, "launch_test.go:", words)
+		failsWith(t, err, status.InvalidArgument, "module_launch_test.go:", words)
 	}
 	failsWith(t, s.Launch(k, some, 1, x, freed), status.InvalidUsage, "argument 3", "was freed")
 

@@ -54,7 +54,7 @@ func TestAFailureInAGraphNamesTheLineThatRecordedIt(t *testing.T) {
 		release := hold(t, s)
 		require.NoError(t, errors.Join(s.Replay(g), s.Replay(g), s.Replay(g)))
 		release()
-		failsWith(t, s.Sync(t.Context()), status.KernelFault, fmt.Sprintf("graph_test.go:%d: launch Saxpy", line+1))
+		failsWith(t, s.Sync(t.Context()), status.KernelFault, fmt.Sprintf("stream_graph_test.go:%d: launch Saxpy", line+1))
 	})
 }
 
