@@ -29,8 +29,8 @@ type Comm struct {
 	rank, size int
 	self       ref // has no handle: it tracks the commands that use the communicator
 	group      *localGroup
-	// stopWatching ends the group's watch on the device.
-	stopWatching func() bool
+	// stopDeviceWatch ends the group's watch on the device.
+	stopDeviceWatch func() bool
 
 	// handleMu keeps the handle from being released during a call that names it.
 	handleMu sync.RWMutex
@@ -38,37 +38,37 @@ type Comm struct {
 	released bool
 
 	aborted   atomic.Bool
-	abandoned atomic.Bool                  // a failed stream has skipped one of its commands
+	skipped   atomic.Bool                  // a failed stream has skipped one of its commands
 	peerFault atomic.Pointer[status.Error] // why it was aborted for another rank's sake
 	number    atomic.Uint64                // operations queued so far
 
-	// order is held while an operation is queued, and comes before a stream's lock.
-	order sync.Mutex
-	last  Event // the end of the latest operation, if there has been one
+	// orderMu is held while an operation is queued, and comes before a stream's lock.
+	orderMu sync.Mutex
+	last    Event // the end of the latest operation, if there has been one
 
 	composer composer
-	// together is held by the calls that wait for all ranks, such as Split.
-	together  sync.Mutex
-	symmetric symmetricHeap
+	// allRanksMu is held by the calls that wait for all ranks, such as Split.
+	allRanksMu sync.Mutex
+	symmetric  symmetricHeap
 }
 
 // NewComms makes a communicator of devices of one driver. Rank i is devs[i].
 func NewComms(ctx context.Context, devs []*Device) ([]*Comm, error) {
-	c := called("new communicator")
+	op := newOp("new communicator")
 	if len(devs) == 0 {
-		return nil, c.refuse("there are no devices")
+		return nil, op.invalid("there are no devices")
 	}
 	for i, d := range devs {
 		switch first := slices.Index(devs, d); {
 		case d == nil:
-			return nil, c.refuse("device %d is nil", i)
+			return nil, op.invalid("device %d is nil", i)
 		case first != i:
-			return nil, c.refuse("%s is both rank %d and rank %d", d.info.ID, first, i)
+			return nil, op.invalid("%s is both rank %d and rank %d", d.info.ID, first, i)
 		case d.driver.Name() != devs[0].driver.Name():
-			return nil, c.refuse("%s and %s are of different drivers", devs[0].info.ID, d.info.ID)
+			return nil, op.invalid("%s and %s are of different drivers", devs[0].info.ID, d.info.ID)
 		}
 	}
-	id, err := devs[0].newCommID(ctx, c)
+	id, err := devs[0].newCommID(ctx, op)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func NewComms(ctx context.Context, devs []*Device) ([]*Comm, error) {
 	all, ctx := errgroup.WithContext(ctx)
 	for rank, d := range devs {
 		all.Go(func() (err error) {
-			comms[rank], err = d.join(ctx, c, id, rank, len(devs))
+			comms[rank], err = d.join(ctx, op, id, rank, len(devs))
 			return err
 		})
 	}
@@ -91,34 +91,34 @@ func NewComms(ctx context.Context, devs []*Device) ([]*Comm, error) {
 
 // Join makes a device one rank of the communicator with an id. It returns once all size ranks have joined.
 func Join(ctx context.Context, d *Device, id CommID, rank, size int) (*Comm, error) {
-	c := called("join")
+	op := newOp("join")
 	if d == nil {
-		return nil, c.refuse("the device is nil")
+		return nil, op.invalid("the device is nil")
 	}
-	return d.join(ctx, c, id, rank, size)
+	return d.join(ctx, op, id, rank, size)
 }
 
-func (d *Device) join(ctx context.Context, c call, id CommID, rank, size int) (*Comm, error) {
+func (d *Device) join(ctx context.Context, op opLabel, id CommID, rank, size int) (*Comm, error) {
 	switch {
 	case id.data == "":
-		return nil, d.wrap(c, invalid("the communicator id is empty"))
+		return nil, d.wrap(op, invalid("the communicator id is empty"))
 	case size < 1 || size > schedule.MaxRanks:
-		return nil, d.wrap(c, invalid("the size %d is not from 1 to %d", size, schedule.MaxRanks))
+		return nil, d.wrap(op, invalid("the size %d is not from 1 to %d", size, schedule.MaxRanks))
 	case rank < 0 || rank >= size:
-		return nil, d.wrap(c, invalid("the rank %d is not from 0 to %d", rank, size-1))
+		return nil, d.wrap(op, invalid("the rank %d is not from 0 to %d", rank, size-1))
 	}
 	comm := &Comm{dev: d, rank: rank, size: size, self: newRef(d, 0)}
 	comm.composer.Composer = compose.Composer{Info: &d.native, Rank: rank, Size: size}
-	comm.composer.loadKernels(ctx, c, d)
+	comm.composer.loadKernels(ctx, op, d)
 	var err error
-	comm.handle, err = control(ctx, d, c, func(ctx context.Context) (driver.Handle, error) {
+	comm.handle, err = control(ctx, d, op, func(ctx context.Context) (driver.Handle, error) {
 		return d.inner.Join(ctx, []byte(id.data), rank, size)
 	})
 	if err != nil {
 		comm.composer.close()
 		return nil, err
 	}
-	comm.enrol(id)
+	comm.joinLocalGroup(id)
 	return comm, nil
 }
 
@@ -131,9 +131,9 @@ func (comm *Comm) Size() int { return comm.size }
 // Device returns this rank's device.
 func (comm *Comm) Device() *Device { return comm.dev }
 
-func (comm *Comm) check(c call) error {
+func (comm *Comm) check(op opLabel) error {
 	if comm == nil || comm.dev == nil {
-		return c.refuse("the communicator is nil")
+		return op.invalid("the communicator is nil")
 	}
 	return nil
 }
@@ -157,22 +157,22 @@ func errCommClosed() error { return status.Errorf(status.InvalidUsage, "the comm
 // the streams that they block. The other ranks get Remote where they can be told:
 // in this program, and on the simulator. The communicator must still be closed.
 func (comm *Comm) Abort() error {
-	c := called("abort")
-	if err := comm.check(c); err != nil {
+	op := newOp("abort")
+	if err := comm.check(op); err != nil {
 		return err
 	}
-	return comm.abort(c)
+	return comm.abort(op)
 }
 
-func (comm *Comm) abort(c call) error {
+func (comm *Comm) abort(op opLabel) error {
 	comm.aborted.Store(true)
-	err := comm.abortInDriver(c)
+	err := comm.abortInDriver(op)
 	comm.group.abortOthers(comm, status.Errorf(status.Remote, "rank %d aborted the communicator", comm.rank))
 	return err
 }
 
-func (comm *Comm) abortInDriver(c call) error {
-	_, err := controlNow(comm.dev, c, func(ctx context.Context) (any, error) {
+func (comm *Comm) abortInDriver(op opLabel) error {
+	_, err := controlNoContext(comm.dev, op, func(ctx context.Context) (any, error) {
 		return nil, comm.withHandle(func(h driver.Handle) error { return comm.dev.inner.Abort(ctx, h) })
 	})
 	if comm.dev.Err() != nil {
@@ -197,10 +197,10 @@ func (comm *Comm) Close() error {
 	if comm == nil || comm.dev == nil {
 		return nil
 	}
-	c := called("close communicator")
+	op := newOp("close communicator")
 	retired, err := comm.symmetric.retireWith(comm.self)
 	if !retired {
-		return comm.dev.wrap(c, err)
+		return comm.dev.wrap(op, err)
 	}
 	comm.composer.close()
 	comm.self.release(func() {
@@ -209,7 +209,7 @@ func (comm *Comm) Close() error {
 		comm.released = true
 		comm.handleMu.Unlock()
 		<-newRef(comm.dev, comm.handle).release(nil)
-		comm.stopWatching()
+		comm.stopDeviceWatch()
 		comm.group.leave(comm, status.Errorf(status.Remote, "rank %d has closed the communicator", comm.rank))
 	})
 	return nil

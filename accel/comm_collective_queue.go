@@ -8,54 +8,54 @@ import (
 )
 
 // checkOn refuses a communicator that cannot take work on s.
-func (comm *Comm) checkOn(c call, s *Stream) error {
-	if err := s.check(c); err != nil {
+func (comm *Comm) checkOn(op opLabel, s *Stream) error {
+	if err := s.check(op); err != nil {
 		return err
 	}
-	if err := comm.check(c); err != nil {
+	if err := comm.check(op); err != nil {
 		return err
 	}
 	if comm.dev != s.dev {
-		return s.dev.wrap(c, errOtherDevice("the communicator", comm.dev, s))
+		return s.dev.wrap(op, errOtherDevice("the communicator", comm.dev, s))
 	}
 	if comm.peerFault.Load() != nil {
 		// That abort goes on in the background. Work that overtook it could end
 		// on what the lost rank had sent, and look like a success.
-		if err := comm.abortInDriver(c); err != nil {
+		if err := comm.abortInDriver(op); err != nil {
 			return err
 		}
 	}
-	return s.dev.wrap(c, comm.usable())
+	return s.dev.wrap(op, comm.usable())
 }
 
 // run is the way of every collective to a stream.
-func (comm *Comm) run(c call, s *Stream, o *operation) error {
-	if err := comm.checkOn(c, s); err != nil {
+func (comm *Comm) run(op opLabel, s *Stream, coll *collective) error {
+	if err := comm.checkOn(op, s); err != nil {
 		return err
 	}
-	if err := o.check(s, comm); err != nil {
-		return s.dev.wrap(c, err)
+	if err := coll.check(s, comm); err != nil {
+		return s.dev.wrap(op, err)
 	}
-	composed := !o.symmetric && (o.inPlaceAllToAll || !compose.Native(&comm.dev.native, o.kind, o.elem, o.op))
+	composed := !coll.symmetric && (coll.inPlaceAllToAll || !compose.Native(&comm.dev.native, coll.kind, coll.elem, coll.operator))
 	if composed {
-		if err := comm.composer.prepare(c, comm.dev, o); err != nil {
-			return s.dev.wrap(c, err)
+		if err := comm.composer.prepare(op, comm.dev, coll); err != nil {
+			return s.dev.wrap(op, err)
 		}
 	}
-	if o.kind == driver.Exchange {
-		comm.group.paired.Store(true)
+	if coll.kind == driver.Exchange {
+		comm.group.pointToPoint.Store(true)
 	}
-	c.subject = comm
+	op.subject = comm
 	build := func(cmd *driver.Command) error {
-		if err := o.build(s, comm, c.number, cmd); err != nil || !composed {
+		if err := coll.build(s, comm, op.number, cmd); err != nil || !composed {
 			return err
 		}
-		return comm.composer.expand(c, s, comm, o, cmd)
+		return comm.composer.expand(op, s, comm, coll, cmd)
 	}
-	c.bytes = o.bytes()
+	op.bytes = coll.bytes()
 
 	if g := s.capture; g != nil {
-		return s.queue(c, func(cmd *driver.Command) error {
+		return s.queue(op, func(cmd *driver.Command) error {
 			err := build(cmd)
 			if err == nil {
 				g.collectives = append(g.collectives, comm)
@@ -63,54 +63,54 @@ func (comm *Comm) run(c call, s *Stream, o *operation) error {
 			return err
 		})
 	}
-	comm.order.Lock()
-	defer comm.order.Unlock()
-	if err := comm.follow(c, s); err != nil {
+	comm.orderMu.Lock()
+	defer comm.orderMu.Unlock()
+	if err := comm.waitForLast(op, s); err != nil {
 		return err
 	}
-	c.number = comm.number.Load() + 1
-	var after clock
-	end, err := s.enqueue(noContext, c, func(cmd *driver.Command) error {
+	op.number = comm.number.Load() + 1
+	var after vectorClock
+	end, err := s.enqueue(noContext, op, func(cmd *driver.Command) error {
 		err := build(cmd)
 		if err == nil {
-			s.endsIn, after = comm, s.after
+			s.trailingComm, after = comm, s.after
 		}
 		return err
 	})
 	if end.stream != nil {
-		comm.queued(Event{point: point{s, end.seq + 1}, after: after})
+		comm.setLast(Event{position: position{s, end.seq + 1}, after: after})
 	}
 	return err
 }
 
 // markCollectiveLocked is called before each command. It puts a Mark after a run of one
 // communicator's operations, so that one on another stream need wait for nothing later.
-func (s *Stream) markCollectiveLocked(next *call) {
-	if s.endsIn != nil && (next.number == 0 || next.subject != s.endsIn) {
-		s.endsIn = nil
+func (s *Stream) markCollectiveLocked(next *opLabel) {
+	if s.trailingComm != nil && (next.number == 0 || next.subject != s.trailingComm) {
+		s.trailingComm = nil
 		s.markLocked()
 	}
 }
 
-// follow makes s wait for the communicator's latest operation. The caller holds comm.order.
-func (comm *Comm) follow(c call, s *Stream) error {
-	last := comm.last.point
+// waitForLast makes s wait for the communicator's latest operation. The caller holds comm.order.
+func (comm *Comm) waitForLast(op opLabel, s *Stream) error {
+	last := comm.last.position
 	if last.stream == nil || last.stream == s {
 		return nil
 	}
 	last.stream.markThrough(last.seq)
-	return s.waitFor(c, new(comm.last))
+	return s.waitFor(op, new(comm.last))
 }
 
-// queued counts an operation, which ends at a Mark that is queued or is its stream's next command.
-func (comm *Comm) queued(end Event) {
+// setLast counts an operation, which ends at a Mark that is queued or is its stream's next command.
+func (comm *Comm) setLast(end Event) {
 	comm.last = end
 	comm.number.Add(1)
-	comm.abortIfAlone()
+	comm.abortIfPeerLeft()
 }
 
 // replayInOrder queues a graph that has collectives, in its turn on their communicators.
-func (s *Stream) replayInOrder(c call, g *Graph) error {
+func (s *Stream) replayInOrder(op opLabel, g *Graph) error {
 	var comms []*Comm
 	for _, comm := range g.collectives {
 		if !slices.Contains(comms, comm) {
@@ -119,53 +119,53 @@ func (s *Stream) replayInOrder(c call, g *Graph) error {
 	}
 	slices.SortFunc(comms, func(a, b *Comm) int { return int(a.handle - b.handle) }) // one order for taking locks
 	for _, comm := range comms {
-		if err := comm.checkOn(c, s); err != nil {
+		if err := comm.checkOn(op, s); err != nil {
 			return err
 		}
-		comm.order.Lock()
-		defer comm.order.Unlock()
-		if err := comm.follow(c, s); err != nil {
+		comm.orderMu.Lock()
+		defer comm.orderMu.Unlock()
+		if err := comm.waitForLast(op, s); err != nil {
 			return err
 		}
 	}
-	if err := s.replay(c, g); err != nil {
+	if err := s.replay(op, g); err != nil {
 		return err
 	}
-	end, after, err := s.mark(c) // unlike a traced fence, it never waits for ranks that are yet to be queued
+	end, after, err := s.mark(op) // unlike a traced fence, it never waits for ranks that are yet to be queued
 	if err != nil {
 		return err
 	}
 	for _, comm := range g.collectives {
-		comm.queued(Event{point: end, after: after})
+		comm.setLast(Event{position: end, after: after})
 	}
 	return nil
 }
 
 // buffers calls f for each buffer of the operation.
-func (o *operation) buffers(f func(*view)) {
-	for _, v := range [...]*view{o.dst, o.src} {
+func (coll *collective) buffers(f func(*view)) {
+	for _, v := range [...]*view{coll.dst, coll.src} {
 		if v != nil {
 			f(v)
 		}
 	}
-	for _, t := range o.transfers {
+	for _, t := range coll.transfers {
 		f(t.buffer)
 	}
 }
 
-func (o *operation) bytes() (largest int64) {
-	o.buffers(func(v *view) { largest = max(largest, v.size) })
+func (coll *collective) bytes() (largest int64) {
+	coll.buffers(func(v *view) { largest = max(largest, v.size) })
 	return largest
 }
 
 // build fills in the operation's command, as if the driver could run it.
-func (o *operation) build(s *Stream, comm *Comm, number uint64, cmd *driver.Command) (err error) {
+func (coll *collective) build(s *Stream, comm *Comm, number uint64, cmd *driver.Command) (err error) {
 	if !s.use(comm.self) {
 		return errCommClosed()
 	}
 	cmd.Kind = driver.RunCollective
-	cmd.Collective = driver.Collective{Comm: comm.handle, Number: number, Kind: o.kind, Type: o.elem, Op: o.op, Root: o.root}
-	if o.symmetric {
+	cmd.Collective = driver.Collective{Comm: comm.handle, Number: number, Kind: coll.kind, Type: coll.elem, Op: coll.operator, Root: coll.root}
+	if coll.symmetric {
 		cmd.Kind, cmd.Remote.Comm, cmd.Collective = driver.SymmetricBarrier, comm.handle, driver.Collective{}
 	}
 	span := func(v *view, role string) (span driver.Span) {
@@ -174,13 +174,13 @@ func (o *operation) build(s *Stream, comm *Comm, number uint64, cmd *driver.Comm
 		}
 		return span
 	}
-	cmd.Dst, cmd.Src = span(o.dst, dstRole), span(o.src, srcRole)
-	for _, row := range o.counts {
+	cmd.Dst, cmd.Src = span(coll.dst, dstRole), span(coll.src, srcRole)
+	for _, row := range coll.counts {
 		for _, count := range row {
 			cmd.Collective.Counts = append(cmd.Collective.Counts, int64(count))
 		}
 	}
-	for _, t := range o.transfers {
+	for _, t := range coll.transfers {
 		cmd.Collective.Transfers = append(cmd.Collective.Transfers,
 			driver.Transfer{Receive: t.receive, Peer: t.peer, Type: t.buffer.elem, Buffer: span(t.buffer, "a transfer's buffer")})
 	}

@@ -23,33 +23,33 @@ type composer struct {
 
 // loadKernels is not left until they are needed. A load may wait for the whole
 // device, and so for an earlier collective whose other ranks are yet to be queued.
-func (p *composer) loadKernels(ctx context.Context, c call, d *Device) {
+func (p *composer) loadKernels(ctx context.Context, op opLabel, d *Device) {
 	types := compose.KernelTypes(p.Info)
 	if len(types) == 0 || !d.info.Has(FeatureCollectives) {
 		return
 	}
 	p.Kernels = map[driver.Type]driver.Handle{}
-	p.module, p.moduleErr = d.load(ctx, c, compose.Source(types))
+	p.module, p.moduleErr = d.load(ctx, op, compose.Source(types))
 	for _, t := range types {
 		if p.moduleErr != nil {
 			return
 		}
 		var k *Kernel
-		if k, p.moduleErr = p.module.kernel(c, compose.KernelName(t)); k != nil {
+		if k, p.moduleErr = p.module.kernel(op, compose.KernelName(t)); k != nil {
 			p.Kernels[t] = k.info.Handle
 		}
 	}
 }
 
-func (p *composer) prepare(c call, d *Device, o *operation) error {
-	if o.kind.Reduces() && !compose.CanReduce(p.Info, o.elem) {
+func (p *composer) prepare(op opLabel, d *Device, coll *collective) error {
+	if coll.kind.Reduces() && !compose.CanReduce(p.Info, coll.elem) {
 		e := status.Errorf(status.Unsupported,
-			"the driver has no %v of %v with %v, and the device cannot run the kernel that would stand in", o.kind, o.elem, o.op)
+			"the driver has no %v of %v with %v, and the device cannot run the kernel that would stand in", coll.kind, coll.elem, coll.operator)
 		e.Advice = d.info.Missing[FeatureKernels]
 		return e
 	}
-	if o.kind.Reduces() && p.moduleErr != nil {
-		return d.annotate(c, p.moduleErr)
+	if coll.kind.Reduces() && p.moduleErr != nil {
+		return d.annotate(op, p.moduleErr)
 	}
 	p.mu.Lock()
 	closed, ready := p.closed, p.scratch.valid()
@@ -57,12 +57,12 @@ func (p *composer) prepare(c call, d *Device, o *operation) error {
 	if closed {
 		return errCommClosed()
 	}
-	if ready || !o.inPlaceAllToAll && !compose.NeedsScratch(p.Info, o.kind, o.elem, o.op) {
+	if ready || !coll.inPlaceAllToAll && !compose.NeedsScratch(p.Info, coll.kind, coll.elem, coll.operator) {
 		return nil
 	}
 	// Not under the lock: explaining a failed allocation takes streams' locks, which come first.
 	var scratch view
-	if err := d.alloc(c, &scratch, driver.Uint8, compose.ScratchBytes); err != nil {
+	if err := d.alloc(op, &scratch, driver.Uint8, compose.ScratchBytes); err != nil {
 		return err
 	}
 	p.mu.Lock()
@@ -77,9 +77,9 @@ func (p *composer) prepare(c call, d *Device, o *operation) error {
 // expand queues the commands that stand in for cmd, but for the last, which it
 // leaves there. They go as one: were the stream's window to stop them half way,
 // a goroutine that queues for every rank would never get to the next.
-func (p *composer) expand(c call, s *Stream, comm *Comm, o *operation, cmd *driver.Command) error {
+func (p *composer) expand(op opLabel, s *Stream, comm *Comm, coll *collective, cmd *driver.Command) error {
 	p.mu.Lock()
-	commands := p.Expand(cmd, o.inPlaceAllToAll)
+	commands := p.Expand(cmd, coll.inPlaceAllToAll)
 	used := []ref{comm.self}
 	if p.scratch.valid() {
 		used = append(used, p.scratch.ref)
@@ -88,20 +88,20 @@ func (p *composer) expand(c call, s *Stream, comm *Comm, o *operation, cmd *driv
 	if p.module != nil {
 		used = append(used, p.module.self)
 	}
-	o.buffers(func(v *view) { used = append(used, v.ref) })
+	coll.buffers(func(v *view) { used = append(used, v.ref) })
 
 	first, last := commands[:len(commands)-1], commands[len(commands)-1]
 	if g := s.capture; g != nil {
-		if len(g.commands)+len(commands) > maxGraphCommands || slices.ContainsFunc(used, func(r ref) bool { return !g.hold(r) }) {
+		if len(g.commands)+len(commands) > maxGraphCommands || slices.ContainsFunc(used, func(r ref) bool { return !g.retain(r) }) {
 			return status.Errorf(status.InvalidUsage, "the communicator is closed, or the graph is past its limit of %d commands", maxGraphCommands)
 		}
 		for i := range first {
-			_ = g.add(c, &first[i]) // there is room
+			_ = g.add(op, &first[i]) // there is room
 		}
 		*cmd = last
 		return nil
 	}
-	end := point{s, s.seq + uint64(len(commands))}
+	end := position{s, s.seq + uint64(len(commands))}
 	if slices.ContainsFunc(used, func(r ref) bool { return !r.useAt(end) }) {
 		for range commands {
 			s.submitMarkLocked() // the others have been promised that the stream gets this far
@@ -109,7 +109,7 @@ func (p *composer) expand(c call, s *Stream, comm *Comm, o *operation, cmd *driv
 		return status.Errorf(status.InvalidUsage, "a buffer was freed, or the communicator closed, during the call")
 	}
 	for _, *cmd = range first {
-		s.submitLocked(c)
+		s.submitLocked(op)
 	}
 	*cmd = last
 	return nil

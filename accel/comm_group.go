@@ -16,14 +16,14 @@ import (
 // among these ranks the program can see it.
 type localGroup struct {
 	id CommID
-	// paired is set once a rank sends or receives. Until then all ranks number their operations alike.
-	paired atomic.Bool
-	// lastPossible is the last operation of the first rank to leave.
-	lastPossible atomic.Uint64
+	// pointToPoint is set once a rank sends or receives. Until then all ranks number their operations alike.
+	pointToPoint atomic.Bool
+	// numberLimit is the last operation of the first rank to leave.
+	numberLimit atomic.Uint64
 
 	// The lock of localGroups guards these.
-	members   []*Comm
-	departure *status.Error
+	members     []*Comm
+	leaveReason *status.Error
 }
 
 var localGroups = struct {
@@ -31,20 +31,20 @@ var localGroups = struct {
 	byID map[CommID]*localGroup
 }{byID: map[CommID]*localGroup{}}
 
-// enrol adds a rank that has just joined to its group, until it or its device ends.
-func (comm *Comm) enrol(id CommID) {
+// joinLocalGroup adds a rank that has just joined to its group, until it or its device ends.
+func (comm *Comm) joinLocalGroup(id CommID) {
 	localGroups.Lock()
 	defer localGroups.Unlock()
 	g := localGroups.byID[id]
 	if g == nil {
 		g = &localGroup{id: id}
-		g.lastPossible.Store(math.MaxUint64)
+		g.numberLimit.Store(math.MaxUint64)
 		localGroups.byID[id] = g
 	}
 	g.members, comm.group = append(g.members, comm), g
 
 	d := comm.dev
-	comm.stopWatching = context.AfterFunc(d.ctx, func() {
+	comm.stopDeviceWatch = context.AfterFunc(d.ctx, func() {
 		why := status.Errorf(status.Remote, "rank %d has closed its device, %s", comm.rank, d.info.ID)
 		if e := d.failure.Load(); e.Fatal {
 			why = status.Errorf(status.Remote, "rank %d has failed: %v", comm.rank, e)
@@ -78,12 +78,12 @@ func (g *localGroup) abortOthers(comm *Comm, why *status.Error) {
 // abortFor aborts a rank because of another. It does not wait, as that rank's device may hang.
 func (comm *Comm) abortFor(why *status.Error) {
 	if !comm.aborted.Load() && comm.peerFault.CompareAndSwap(nil, why) {
-		go comm.abortUnasked()
+		go comm.abortOrLog()
 	}
 }
 
-func (comm *Comm) abortUnasked() {
-	if err := comm.abortInDriver(call{op: "abort"}); err != nil {
+func (comm *Comm) abortOrLog() {
+	if err := comm.abortInDriver(opLabel{name: "abort"}); err != nil {
 		comm.dev.log.Warn("a communicator that has failed could not be aborted", "error", err)
 	}
 }
@@ -95,33 +95,33 @@ func (g *localGroup) leave(comm *Comm, why *status.Error) {
 	if len(g.members) == 0 && localGroups.byID[g.id] == g {
 		delete(localGroups.byID, g.id)
 	}
-	if g.departure == nil {
-		g.departure = why
-		g.lastPossible.Store(comm.number.Load())
+	if g.leaveReason == nil {
+		g.leaveReason = why
+		g.numberLimit.Store(comm.number.Load())
 	}
 	localGroups.Unlock()
 	for _, other := range g.others(comm) {
-		other.abortIfAlone()
+		other.abortIfPeerLeft()
 	}
 }
 
-// abortIfAlone aborts a rank that has queued a collective which a departed rank did not.
-func (comm *Comm) abortIfAlone() {
-	if g := comm.group; comm.number.Load() > g.lastPossible.Load() && !g.paired.Load() {
-		comm.abortFor(g.departure) // set before lastPossible, and never again
+// abortIfPeerLeft aborts a rank that has queued a collective which a departed rank did not.
+func (comm *Comm) abortIfPeerLeft() {
+	if g := comm.group; comm.number.Load() > g.numberLimit.Load() && !g.pointToPoint.Load() {
+		comm.abortFor(g.leaveReason) // set before lastPossible, and never again
 	}
 }
 
-// abandonPeers frees the ranks that would wait for commands that the failed stream skips.
-func (s *Stream) abandonPeers(skipped iter.Seq[entry], cause error) {
+// abortSkippedCollectives frees the ranks that would wait for commands that the failed stream skips.
+func (s *Stream) abortSkippedCollectives(skipped iter.Seq[entry], cause error) {
 	for e := range skipped {
-		if comm, ok := e.subject.(*Comm); ok && !comm.abandoned.Swap(true) {
-			comm.abandon(point{s, e.seq}, cause)
+		if comm, ok := e.subject.(*Comm); ok && !comm.skipped.Swap(true) {
+			comm.abortAfterSkip(position{s, e.seq}, cause)
 		}
 	}
 }
 
-func (comm *Comm) abandon(skipped point, cause error) {
+func (comm *Comm) abortAfterSkip(skipped position, cause error) {
 	if comm.aborted.Load() || comm.peerFault.Load() != nil {
 		return // the others know why already
 	}
@@ -130,7 +130,7 @@ func (comm *Comm) abandon(skipped point, cause error) {
 	go func() {
 		skipped.stream.markThrough(skipped.seq)
 		_ = skipped.stream.timeline.wait(comm.dev.ctx, skipped.seq) // a device that has ended needs no abort
-		comm.abortUnasked()
+		comm.abortOrLog()
 	}()
 }
 

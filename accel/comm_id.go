@@ -20,17 +20,17 @@ const maxCommIDBytes = 1 << 10
 
 // NewCommID returns the id of a new communicator.
 func NewCommID(ctx context.Context, d *Device) (CommID, error) {
-	c := called("new communicator id")
+	op := newOp("new communicator id")
 	if d == nil {
-		return CommID{}, c.refuse("the device is nil")
+		return CommID{}, op.invalid("the device is nil")
 	}
-	return d.newCommID(ctx, c)
+	return d.newCommID(ctx, op)
 }
 
-func (d *Device) newCommID(ctx context.Context, c call) (CommID, error) {
-	data, err := control(ctx, d, c, d.inner.NewCommID)
+func (d *Device) newCommID(ctx context.Context, op opLabel) (CommID, error) {
+	data, err := control(ctx, d, op, d.inner.NewCommID)
 	if err == nil && (len(data) == 0 || len(data) > maxCommIDBytes) {
-		err = d.wrap(c, status.Errorf(status.Internal, "the driver made an id of %d bytes, not from 1 to %d", len(data), maxCommIDBytes))
+		err = d.wrap(op, status.Errorf(status.Internal, "the driver made an id of %d bytes, not from 1 to %d", len(data), maxCommIDBytes))
 	}
 	if err != nil {
 		return CommID{}, err

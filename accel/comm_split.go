@@ -17,15 +17,15 @@ import (
 // Every rank must call Split, which waits for them all and for the operations
 // queued before it. If ctx ends first, this communicator is aborted.
 func (comm *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
-	c := called("split")
-	if err := comm.check(c); err != nil {
+	op := newOp("split")
+	if err := comm.check(op); err != nil {
 		return nil, err
 	}
-	comm.together.Lock()
-	defer comm.together.Unlock()
+	comm.allRanksMu.Lock()
+	defer comm.allRanksMu.Unlock()
 
 	type choice struct{ Color, Key int64 }
-	choices, err := gatherValues(ctx, c, comm, choice{int64(color), int64(key)})
+	choices, err := gatherValues(ctx, op, comm, choice{int64(color), int64(key)})
 	if err != nil {
 		return nil, err
 	}
@@ -38,62 +38,62 @@ func (comm *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 		ID     [maxCommIDBytes]byte
 	}
 	if rank == 0 {
-		id, err := comm.dev.newCommID(ctx, c)
+		id, err := comm.dev.newCommID(ctx, op)
 		if err != nil {
-			_ = comm.abort(c) // so that the others do not wait for the id
+			_ = comm.abort(op) // so that the others do not wait for the id
 			return nil, err
 		}
 		offer.Length = int32(copy(offer.ID[:], id.data))
 	}
-	offers, err := gatherValues(ctx, c, comm, offer)
+	offers, err := gatherValues(ctx, op, comm, offer)
 	if err != nil || rank < 0 {
 		return nil, err
 	}
 	leader := &offers[members[0]]
 	id := CommID{string(leader.ID[:min(uint32(leader.Length), maxCommIDBytes)])}
-	return comm.dev.join(ctx, c, id, rank, len(members))
+	return comm.dev.join(ctx, op, id, rank, len(members))
 }
 
 // gatherValues returns every rank's value of a fixed size. If it fails, the ranks
 // are out of step, and so it aborts the communicator.
-func gatherValues[V any](ctx context.Context, c call, comm *Comm, mine V) ([]V, error) {
+func gatherValues[V any](ctx context.Context, op opLabel, comm *Comm, mine V) ([]V, error) {
 	if err := comm.usable(); err != nil {
-		return nil, comm.dev.wrap(c, err)
+		return nil, comm.dev.wrap(op, err)
 	}
 	values := make([]V, comm.size)
 	data, err := binary.Append(nil, binary.LittleEndian, mine)
 	if err == nil {
-		data, err = comm.gatherBytes(ctx, c, data)
+		data, err = comm.gatherBytes(ctx, op, data)
 	}
 	if err == nil {
 		_, err = binary.Decode(data, binary.LittleEndian, values)
 	}
 	if err != nil {
-		_ = comm.abort(c) // the first error says more
-		return nil, comm.dev.wrap(c, err)
+		_ = comm.abort(op) // the first error says more
+		return nil, comm.dev.wrap(op, err)
 	}
 	return values, nil
 }
 
-func (comm *Comm) gatherBytes(ctx context.Context, c call, mine []byte) ([]byte, error) {
-	s, err := comm.dev.newStream(c, driver.StreamOptions{Name: "the communicator's own stream"})
+func (comm *Comm) gatherBytes(ctx context.Context, op opLabel, mine []byte) ([]byte, error) {
+	s, err := comm.dev.newStream(op, driver.StreamOptions{Name: "the communicator's own stream"})
 	if err != nil {
 		return nil, err
 	}
 	defer s.close()
 	all := make([]byte, comm.size*len(mine))
 	var buffer view
-	if err := comm.dev.alloc(c, &buffer, driver.Uint8, len(all)); err != nil {
+	if err := comm.dev.alloc(op, &buffer, driver.Uint8, len(all)); err != nil {
 		return nil, err
 	}
 	defer buffer.freeDevice() //nolint:errcheck // It is whole, live, and in no graph.
 
 	share := buffer.slice(comm.rank*len(mine), (comm.rank+1)*len(mine))
-	if err := s.write(ctx, c, &share, mine); err != nil {
+	if err := s.write(ctx, op, &share, mine); err != nil {
 		return nil, err
 	}
-	if err := comm.run(c, s, &operation{kind: driver.AllGather, elem: driver.Uint8, dst: &buffer, src: &share}); err != nil {
+	if err := comm.run(op, s, &collective{kind: driver.AllGather, elem: driver.Uint8, dst: &buffer, src: &share}); err != nil {
 		return nil, err
 	}
-	return all, s.read(ctx, c, &buffer, all)
+	return all, s.read(ctx, op, &buffer, all)
 }

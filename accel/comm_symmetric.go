@@ -34,40 +34,40 @@ const (
 // memory. The peer takes no part, and may use the data only after a
 // later signal or [SymmetricBarrier] on the same stream.
 func Put[T Element](s *Stream, c *Comm, dst, src *Buffer[T], peer int) error {
-	return c.access(called("put"), s, &access{kind: driver.Put, peer: peer, data: true, dst: dst.view(), src: src.view()})
+	return c.access(newOp("put"), s, &access{kind: driver.Put, peer: peer, data: true, dst: dst.view(), src: src.view()})
 }
 
 // PutSignal is [Put] that then updates the peer's counterpart of signal, one
 // element of symmetric memory. A [WaitSignal] that sees the update comes after
 // the put, and after all the work that was queued on s before it.
 func PutSignal[T Element](s *Stream, c *Comm, dst, src *Buffer[T], peer int, signal *Buffer[uint64], update SignalUpdate, value uint64) error {
-	return c.access(called("put with signal"), s, &access{kind: driver.Put, peer: peer, data: true, dst: dst.view(), src: src.view(),
+	return c.access(newOp("put with signal"), s, &access{kind: driver.Put, peer: peer, data: true, dst: dst.view(), src: src.view(),
 		signals: true, signal: signal.view(), update: update, value: value})
 }
 
 // Signal is [PutSignal] with no data.
 func Signal(s *Stream, c *Comm, peer int, signal *Buffer[uint64], update SignalUpdate, value uint64) error {
-	return c.access(called("signal"), s, &access{kind: driver.Put, peer: peer, signals: true, signal: signal.view(), update: update, value: value})
+	return c.access(newOp("signal"), s, &access{kind: driver.Put, peer: peer, signals: true, signal: signal.view(), update: update, value: value})
 }
 
 // Get queues copying a peer's counterpart of src, which is symmetric memory, into dst.
 func Get[T Element](s *Stream, c *Comm, dst, src *Buffer[T], peer int) error {
-	return c.access(called("get"), s, &access{kind: driver.Get, peer: peer, data: true, dst: dst.view(), src: src.view()})
+	return c.access(newOp("get"), s, &access{kind: driver.Get, peer: peer, data: true, dst: dst.view(), src: src.view()})
 }
 
 // WaitSignal holds the stream until this rank's signal, one element of symmetric
 // memory, compares with value.
 func WaitSignal(s *Stream, c *Comm, signal *Buffer[uint64], compare Comparison, value uint64) error {
-	return c.access(called("wait for signal"), s, &access{kind: driver.WaitSignal, signals: true, signal: signal.view(), compare: compare, value: value})
+	return c.access(newOp("wait for signal"), s, &access{kind: driver.WaitSignal, signals: true, signal: signal.view(), compare: compare, value: value})
 }
 
 // SymmetricBarrier is [Barrier] that also waits for the puts queued before it, on each rank's stream, to land.
 func SymmetricBarrier(s *Stream, c *Comm) error {
-	call := called("symmetric barrier")
-	if err := c.checkSymmetricOn(call, s); err != nil {
+	op := newOp("symmetric barrier")
+	if err := c.checkSymmetricOn(op, s); err != nil {
 		return err
 	}
-	return c.run(call, s, &operation{kind: driver.Barrier, symmetric: true})
+	return c.run(op, s, &collective{kind: driver.Barrier, symmetric: true})
 }
 
 // access is a one-sided operation as the program asked for it.
@@ -85,28 +85,28 @@ type access struct {
 
 const signalRole = "the signal"
 
-func (comm *Comm) checkSymmetricOn(c call, s *Stream) error {
-	if err := comm.checkOn(c, s); err != nil {
+func (comm *Comm) checkSymmetricOn(op opLabel, s *Stream) error {
+	if err := comm.checkOn(op, s); err != nil {
 		return err
 	}
-	return s.dev.wrap(c, adapter.Lacks(&s.dev.info, FeatureSymmetric))
+	return s.dev.wrap(op, adapter.Lacks(&s.dev.info, FeatureSymmetric))
 }
 
-func (comm *Comm) access(c call, s *Stream, a *access) error {
-	if err := comm.checkSymmetricOn(c, s); err != nil {
+func (comm *Comm) access(op opLabel, s *Stream, a *access) error {
+	if err := comm.checkSymmetricOn(op, s); err != nil {
 		return err
 	}
 	if err := a.check(s, comm); err != nil {
-		return s.dev.wrap(c, err)
+		return s.dev.wrap(op, err)
 	}
 	if a.data && a.dst.size == 0 && !a.signals {
-		return cmp.Or(s.checkOnly(c, a.dst, dstRole), s.checkOnly(c, a.src, srcRole))
+		return cmp.Or(s.checkBuffer(op, a.dst, dstRole), s.checkBuffer(op, a.src, srcRole))
 	}
 	if a.data {
-		c.bytes = a.dst.size
+		op.bytes = a.dst.size
 	}
-	c.subject = comm
-	return s.queue(c, func(cmd *driver.Command) (err error) {
+	op.subject = comm
+	return s.queue(op, func(cmd *driver.Command) (err error) {
 		if !s.use(comm.self) {
 			return errCommClosed()
 		}

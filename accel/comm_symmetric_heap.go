@@ -14,12 +14,12 @@ import (
 
 // symmetricHeap is a communicator's symmetric allocations.
 type symmetricHeap struct {
-	mu     sync.Mutex
-	closed bool
-	made   uint64
-	live   map[ref]uint64 // each with its number, which is the same on every rank
-	// freed is a hash of the numbers freed, in order.
-	freed uint64
+	mu        sync.Mutex
+	closed    bool
+	allocated uint64
+	live      map[ref]uint64 // each with its number, which is the same on every rank
+	// freeOrderHash is a hash of the numbers freed, in order.
+	freeOrderHash uint64
 	// lastFree is closed when every Free so far has been through the driver.
 	lastFree <-chan struct{}
 }
@@ -32,13 +32,13 @@ type symmetricHeap struct {
 // all. If ctx ends first, the communicator is aborted. Every rank must also Free
 // its symmetric buffers in the same order, or leave them to [Comm.Close].
 func AllocSymmetric[T Element](ctx context.Context, c *Comm, n int) (*Buffer[T], error) {
-	call := called("alloc symmetric")
-	if err := c.check(call); err != nil {
+	op := newOp("alloc symmetric")
+	if err := c.check(op); err != nil {
 		return nil, err
 	}
 	b := &Buffer[T]{}
-	if err := c.allocSymmetric(ctx, call, &b.v, typeOf[T](), n); err != nil {
-		return nil, c.dev.wrap(call, err)
+	if err := c.allocSymmetric(ctx, op, &b.v, typeOf[T](), n); err != nil {
+		return nil, c.dev.wrap(op, err)
 	}
 	return b, nil
 }
@@ -50,35 +50,35 @@ type symmetricRequest struct {
 	Freed  uint64
 }
 
-func (comm *Comm) allocSymmetric(ctx context.Context, c call, v *view, elem driver.Type, n int) error {
+func (comm *Comm) allocSymmetric(ctx context.Context, op opLabel, v *view, elem driver.Type, n int) error {
 	d, heap := comm.dev, &comm.symmetric
 	if err := adapter.Lacks(&d.info, FeatureSymmetric); err != nil {
 		return err
 	}
-	comm.together.Lock()
-	defer comm.together.Unlock()
+	comm.allRanksMu.Lock()
+	defer comm.allRanksMu.Unlock()
 	heap.mu.Lock()
-	freed, lastFree := heap.freed, heap.lastFree
+	freed, lastFree := heap.freeOrderHash, heap.lastFree
 	heap.mu.Unlock()
 
-	requests, err := gatherValues(ctx, c, comm, symmetricRequest{elem, int64(n), freed})
+	requests, err := gatherValues(ctx, op, comm, symmetricRequest{elem, int64(n), freed})
 	if err != nil {
 		return err
 	}
 	if err := checkRequests(requests); err != nil {
 		return err
 	}
-	if c.bytes, err = byteSize(elem, n); err != nil {
+	if op.bytes, err = byteSize(elem, n); err != nil {
 		return err
 	}
 	var handle driver.Handle
 	if n > 0 {
-		handle, err = control(ctx, d, c, func(ctx context.Context) (h driver.Handle, err error) {
+		handle, err = control(ctx, d, op, func(ctx context.Context) (h driver.Handle, err error) {
 			if lastFree != nil && !waitAll(ctx, []<-chan struct{}{lastFree}) {
 				return 0, contextError(ctx)
 			}
 			err = comm.withHandle(func(handle driver.Handle) error {
-				h, err = d.inner.AllocSymmetric(ctx, handle, c.bytes)
+				h, err = d.inner.AllocSymmetric(ctx, handle, op.bytes)
 				return err
 			})
 			return h, err
@@ -86,11 +86,11 @@ func (comm *Comm) allocSymmetric(ctx context.Context, c call, v *view, elem driv
 	}
 	if err != nil {
 		if ctx.Err() != nil {
-			_ = comm.abort(c) // the first error says more
+			_ = comm.abort(op) // the first error says more
 		}
 		return err
 	}
-	*v = view{ref: newRef(d, handle), size: c.bytes, elem: elem, whole: true, site: c.site, symmetric: comm}
+	*v = view{ref: newRef(d, handle), size: op.bytes, elem: elem, whole: true, site: op.site, symmetric: comm}
 	return heap.add(v.ref)
 }
 
@@ -114,8 +114,8 @@ func (h *symmetricHeap) add(r ref) error {
 	if h.live == nil {
 		h.live = map[ref]uint64{}
 	}
-	h.made++
-	h.live[r] = h.made
+	h.allocated++
+	h.live[r] = h.allocated
 	return nil
 }
 
@@ -127,7 +127,7 @@ func (h *symmetricHeap) free(r ref) {
 	if h.closed {
 		return
 	}
-	h.freed = h.freed*0x100000001b3 + h.live[r]
+	h.freeOrderHash = h.freeOrderHash*0x100000001b3 + h.live[r]
 	delete(h.live, r)
 	d, previous := r.dev, h.lastFree
 	uses := resource{dev: d, uses: r.uses}
@@ -138,7 +138,7 @@ func (h *symmetricHeap) free(r ref) {
 		if r.handle == 0 {
 			return
 		}
-		_, err := control(d.ctx, d, call{op: "free symmetric"}, func(ctx context.Context) (any, error) {
+		_, err := control(d.ctx, d, opLabel{name: "free symmetric"}, func(ctx context.Context) (any, error) {
 			return nil, d.inner.FreeSymmetric(ctx, r.handle)
 		})
 		if err != nil { // the communicator has failed, and closing it frees what is left
@@ -152,7 +152,7 @@ func (h *symmetricHeap) retireWith(comm ref) (bool, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for r := range h.live {
-		if r.held() {
+		if r.inGraph() {
 			return false, status.Errorf(status.InvalidUsage, "a graph uses its symmetric memory; close the graph first")
 		}
 	}

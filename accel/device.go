@@ -16,8 +16,8 @@ import (
 	"github.com/accelkit/accelkit/internal/adapter"
 )
 
-// closeTime is how long Close waits for a driver, within its promise of two seconds.
-const closeTime = 1700 * time.Millisecond
+// closeTimeout is how long Close waits for a driver, within its promise of two seconds.
+const closeTimeout = 1700 * time.Millisecond
 
 // Device is an open device. It has a plugin process to itself, so whatever
 // happens to it leaves the program and its other devices running.
@@ -38,9 +38,9 @@ type Device struct {
 	started chan struct{} // closed once inner is set
 	stopped chan struct{} // closed once the driver touches no more memory
 
-	mu      sync.Mutex
-	streams map[*Stream]struct{}
-	named   int // streams so far, for default names
+	mu          sync.Mutex
+	streams     map[*Stream]struct{}
+	streamCount int // streams so far, for default names
 
 	pool     pool
 	releases releases
@@ -91,21 +91,21 @@ func (d *Device) Err() error {
 // Health asks the driver for the device's state and free memory. Memory that
 // the pool keeps counts as used; see [Device.Trim].
 func (d *Device) Health(ctx context.Context) (Health, error) {
-	c := called("health")
+	op := newOp("health")
 	if d == nil {
-		return Health{}, c.refuse("the device is nil")
+		return Health{}, op.invalid("the device is nil")
 	}
-	return control(ctx, d, c, d.inner.Health)
+	return control(ctx, d, op, d.inner.Health)
 }
 
 // Control sends a request that is particular to the device's driver. A driver's
 // package wraps it, as sim.Inject does.
 func (d *Device) Control(ctx context.Context, request string) (string, error) {
-	c := called("control")
+	op := newOp("control")
 	if d == nil {
-		return "", c.refuse("the device is nil")
+		return "", op.invalid("the device is nil")
 	}
-	return control(ctx, d, c, func(ctx context.Context) (string, error) { return d.inner.Control(ctx, request) })
+	return control(ctx, d, op, func(ctx context.Context) (string, error) { return d.inner.Control(ctx, request) })
 }
 
 // Close abandons queued work, wakes every waiter and releases all that belongs
@@ -113,20 +113,20 @@ func (d *Device) Control(ctx context.Context, request string) (string, error) {
 // Free. It returns within two seconds even if the device hangs, and may be
 // called again. It returns nil for a device that had failed; see [Device.Err].
 func (d *Device) Close() error {
-	c := called("close")
+	op := newOp("close")
 	if d == nil {
 		return nil
 	}
 	d.closed.Store(true)
-	d.fail(d.annotate(c, status.Errorf(status.InvalidUsage, "the device was closed here")))
+	d.fail(d.annotate(op, status.Errorf(status.InvalidUsage, "the device was closed here")))
 	select {
 	case <-d.stopped:
 		return nil
-	case <-time.After(closeTime):
+	case <-time.After(closeTimeout):
 		if d.pid != os.Getpid() {
 			return nil // a plugin is killed in the end, and has none of the program's memory to harm
 		}
-		return d.annotate(c, status.Errorf(status.Timeout, "the driver did not stop, and in process it cannot be killed"))
+		return d.annotate(op, status.Errorf(status.Timeout, "the driver did not stop, and in process it cannot be killed"))
 	}
 }
 
@@ -150,7 +150,7 @@ func (d *Device) fail(e *status.Error) {
 		close(d.stopped)
 		d.pool.evictAll() // a cached block's cleanup would keep the whole device from being collected
 		for _, s := range d.liveStreams() {
-			s.dismantle()
+			s.freeInternals()
 		}
 	}()
 }
@@ -160,7 +160,7 @@ func (d *Device) lost(err error) {
 	go func() { // the driver may be inside Submit, or still inside Open
 		select {
 		case <-d.started:
-			d.fail(d.blame(err, nil, 0))
+			d.fail(d.attribute(err, nil, 0))
 		case <-d.ctx.Done():
 		}
 	}()
@@ -173,15 +173,17 @@ func (d *Device) liveStreams() []*Stream {
 }
 
 // annotate returns a copy of err that says that it happened in c, on this device.
-func (d *Device) annotate(c call, err error) *status.Error { return c.annotate(err, d.info.ID, d.pid) }
+func (d *Device) annotate(op opLabel, err error) *status.Error {
+	return op.annotate(err, d.info.ID, d.pid)
+}
 
 // wrap says where err happened, unless it says so already.
-func (d *Device) wrap(c call, err error) error {
+func (d *Device) wrap(op opLabel, err error) error {
 	if err == nil {
 		return nil
 	}
 	if e, ok := err.(*status.Error); ok && e.Host != "" { //nolint:errorlint // A wrapped one has more to say, and is annotated afresh.
 		return e
 	}
-	return d.annotate(c, err)
+	return d.annotate(op, err)
 }

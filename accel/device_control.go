@@ -9,7 +9,7 @@ import (
 
 // control makes a call to the driver that no stream queues. It ends with ctx or
 // with the device, is retried if transient, and fails the device if fatal.
-func control[R any](ctx context.Context, d *Device, c call, do func(context.Context) (R, error)) (result R, err error) {
+func control[R any](ctx context.Context, d *Device, op opLabel, do func(context.Context) (R, error)) (result R, err error) {
 	if err := d.Err(); err != nil {
 		return result, err
 	}
@@ -20,14 +20,14 @@ func control[R any](ctx context.Context, d *Device, c call, do func(context.Cont
 	if err == nil {
 		return result, nil
 	}
-	e := d.annotate(c, err)
+	e := d.annotate(op, err)
 	switch {
 	case e.Code == status.KernelFault:
-		d.fail(d.blame(err, nil, 0)) // a sticky fault of queued work, which this call only met
+		d.fail(d.attribute(err, nil, 0)) // a sticky fault of queued work, which this call only met
 	case e.Fatal:
-		d.fail(d.withEvidence(e, nil))
+		d.fail(d.withDiagnostics(e, nil))
 	case ctx.Err() != nil && (e.Code == status.Timeout || e.Code == status.Canceled):
-		e = d.withEvidence(d.annotate(c, contextError(ctx)), nil)
+		e = d.withDiagnostics(d.annotate(op, contextError(ctx)), nil)
 	}
 	if err := d.Err(); err != nil {
 		return result, err
@@ -35,11 +35,11 @@ func control[R any](ctx context.Context, d *Device, c call, do func(context.Cont
 	return result, e
 }
 
-// controlNow is control for a call that has no context, and so is bounded by the stall key.
-func controlNow[R any](d *Device, c call, do func(context.Context) (R, error)) (R, error) {
+// controlNoContext is control for a call that has no context, and so is bounded by the stall key.
+func controlNoContext[R any](d *Device, op opLabel, do func(context.Context) (R, error)) (R, error) {
 	ctx, cancel := d.stallContext()
 	defer cancel()
-	return control(ctx, d, c, do)
+	return control(ctx, d, op, do)
 }
 
 func (d *Device) stallContext() (context.Context, context.CancelFunc) {

@@ -46,31 +46,31 @@ func (d *Driver) Name() string { return d.address.Driver }
 // Describe returns the driver's address keys and status families.
 func (d *Driver) Describe(ctx context.Context) (Description, error) {
 	description, err := d.inner.Describe(ctx)
-	return description, d.wrap(ctx, called("describe"), err)
+	return description, d.wrap(ctx, newOp("describe"), err)
 }
 
 // Diagnose examines the machine for what would keep the driver from its devices.
 func (d *Driver) Diagnose(ctx context.Context) ([]Check, error) {
 	checks, err := d.inner.Diagnose(ctx, d.driverOptions(d.Name()))
-	return checks, d.wrap(ctx, called("diagnose"), err)
+	return checks, d.wrap(ctx, newOp("diagnose"), err)
 }
 
 // Translate returns the source in the vendor's language that the driver
 // generates for Go kernels. It needs no device.
 func (d *Driver) Translate(ctx context.Context, src ...Source) (string, error) {
-	c := called("translate")
+	op := newOp("translate")
 	if err := checkSources(src); err != nil {
-		return "", d.wrap(ctx, c, err)
+		return "", d.wrap(ctx, op, err)
 	}
 	text, err := d.inner.Translate(ctx, src)
-	return text, d.wrap(ctx, c, err)
+	return text, d.wrap(ctx, op, err)
 }
 
 // Devices lists the driver's devices, or the one that the address names, and
 // opens none. With no device to list, the error is Unavailable and says why.
 func (d *Driver) Devices(ctx context.Context) ([]Info, error) {
 	infos, err := d.devices(ctx)
-	return infos, d.wrap(ctx, called("list devices"), err)
+	return infos, d.wrap(ctx, newOp("list devices"), err)
 }
 
 func (d *Driver) devices(ctx context.Context) ([]Info, error) {
@@ -109,14 +109,14 @@ func (d *Driver) deviceID(index int) string { return fmt.Sprintf("%s:%d", d.Name
 
 // Open opens the device whose Info.Index is index. ctx bounds the opening only.
 func (d *Driver) Open(ctx context.Context, index int) (*Device, error) {
-	c := called("open")
+	op := newOp("open")
 	dev := newDevice(d, d.deviceID(index))
 	if index < 0 {
-		return nil, dev.wrap(c, invalid("the index %d is negative", index))
+		return nil, dev.wrap(op, invalid("the index %d is negative", index))
 	}
 	traced, err := d.options.openTrace()
 	if err != nil {
-		return nil, dev.wrap(c, err)
+		return nil, dev.wrap(op, err)
 	}
 	inner, err := retry(ctx, d.address.Retry, func() (adapter.Device, error) {
 		return d.inner.OpenWhole(ctx, index, d.driverOptions(dev.info.ID), dev.lost)
@@ -124,9 +124,9 @@ func (d *Driver) Open(ctx context.Context, index int) (*Device, error) {
 	if err != nil {
 		dev.cancel()
 		if traced != nil {
-			dev.warnOfTrace(traced.Close())
+			dev.logTraceError(traced.Close())
 		}
-		return nil, dev.wrap(c, err)
+		return nil, dev.wrap(op, err)
 	}
 	dev.start(inner, d.identify(inner.Info(), index), traced)
 	return dev, nil
@@ -136,12 +136,12 @@ func (d *Driver) driverOptions(logName string) driver.Options {
 	return driver.Options{Values: d.address.Values, Logger: d.options.logger.Named(logName)}
 }
 
-func (d *Driver) wrap(ctx context.Context, c call, err error) error {
+func (d *Driver) wrap(ctx context.Context, op opLabel, err error) error {
 	if err == nil {
 		return nil
 	}
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		err = contextError(ctx)
 	}
-	return c.annotate(err, d.Name(), 0)
+	return op.annotate(err, d.Name(), 0)
 }

@@ -18,19 +18,19 @@ type resource struct {
 
 	mu         sync.Mutex
 	generation uint64 // goes up when it is retired; pooled memory then lives again
-	graphs     int    // that hold it
-	uses       []point
+	graphRefs  int    // that hold it
+	uses       []position
 }
 
-// point is a place in a stream: the end of the command numbered seq.
-type point struct {
+// position is a place in a stream: the end of the command numbered seq.
+type position struct {
 	stream *Stream
 	seq    uint64
 }
 
-func (p point) ended() bool { return p.stream.timeline.reached.Load() >= p.seq }
+func (p position) ended() bool { return p.stream.timeline.reached.Load() >= p.seq }
 
-func (p point) event() driver.Event { return driver.Event{Stream: p.stream.handle, Seq: p.seq} }
+func (p position) event() driver.Event { return driver.Event{Stream: p.stream.handle, Seq: p.seq} }
 
 // ref is one life of a resource.
 type ref struct {
@@ -47,7 +47,7 @@ func (r ref) live() bool {
 }
 
 // useAt notes that the command at p uses the resource, and reports whether it is live.
-func (r ref) useAt(p point) bool {
+func (r ref) useAt(p position) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.generation != r.life {
@@ -59,34 +59,34 @@ func (r ref) useAt(p point) bool {
 			return true
 		}
 	}
-	r.uses = append(slices.DeleteFunc(r.uses, point.ended), p)
+	r.uses = append(slices.DeleteFunc(r.uses, position.ended), p)
 	return true
 }
 
-// hold keeps the resource from being retired, for a graph, and reports whether it is live.
-func (r ref) hold() bool {
+// retainForGraph keeps the resource from being retired, for a graph, and reports whether it is live.
+func (r ref) retainForGraph() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.generation != r.life {
 		return false
 	}
-	r.graphs++
+	r.graphRefs++
 	return true
 }
 
-func (r *resource) held() bool {
+func (r *resource) inGraph() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.graphs > 0
+	return r.graphRefs > 0
 }
 
-// unhold undoes hold, and hands the resource the graph's own uses.
-func (r ref) unhold(uses []point) {
+// dropGraphRef undoes hold, and hands the resource the graph's own uses.
+func (r ref) dropGraphRef(uses []position) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.graphs--
+	r.graphRefs--
 	for _, p := range uses {
-		if i := slices.IndexFunc(r.uses, func(q point) bool { return q.stream == p.stream }); i < 0 {
+		if i := slices.IndexFunc(r.uses, func(q position) bool { return q.stream == p.stream }); i < 0 {
 			r.uses = append(r.uses, p)
 		} else {
 			r.uses[i].seq = max(r.uses[i].seq, p.seq)
@@ -98,7 +98,7 @@ func (r ref) unhold(uses []point) {
 // it the uses no longer change, and the driver will report the end of each.
 func (r ref) retire() (bool, error) {
 	r.mu.Lock()
-	live, held := r.generation == r.life, r.graphs
+	live, held := r.generation == r.life, r.graphRefs
 	if live && held == 0 {
 		r.generation++
 	}
@@ -116,12 +116,12 @@ func (r ref) retire() (bool, error) {
 }
 
 // close retires the resource and releases it in the background. Closing again does nothing.
-func (r ref) close(c call) error {
+func (r ref) close(op opLabel) error {
 	retired, err := r.retire()
 	if retired {
 		r.release(nil)
 	}
-	return r.dev.wrap(c, err)
+	return r.dev.wrap(op, err)
 }
 
 // idle reports whether every use of a retired resource has ended.
@@ -146,7 +146,7 @@ func (r *resource) release(after func()) <-chan struct{} {
 			_ = p.stream.timeline.wait(d.ctx, p.seq) // if the device ended, control returns at once
 		}
 		if r.handle != 0 {
-			_, err := control(d.ctx, d, call{op: "release"}, func(ctx context.Context) (any, error) {
+			_, err := control(d.ctx, d, opLabel{name: "release"}, func(ctx context.Context) (any, error) {
 				return nil, d.inner.Release(ctx, r.handle)
 			})
 			if err != nil {

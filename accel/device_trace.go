@@ -40,7 +40,7 @@ func (d *Device) startTrace(f *trace.File) {
 			select {
 			case <-ticker.C:
 				d.inner.Poll()
-				d.warnOfTrace(f.Flush())
+				d.logTraceError(f.Flush())
 			case <-d.ctx.Done():
 				return
 			}
@@ -58,10 +58,10 @@ func (d *Device) endTrace(why *status.Error) {
 	if why.Code != status.InvalidUsage { // which is Close
 		d.trace.Failed(why)
 	}
-	d.warnOfTrace(d.trace.Close())
+	d.logTraceError(d.trace.Close())
 }
 
-func (d *Device) warnOfTrace(err error) {
+func (d *Device) logTraceError(err error) {
 	if err != nil {
 		d.log.Warn("the trace ends here", "error", err)
 	}
@@ -69,13 +69,13 @@ func (d *Device) warnOfTrace(err error) {
 
 // traceLocked returns what to submit in place of s.command, whose last number is
 // s.seq. Commands that only order others are traced if they come Timed already.
-func (s *Stream) traceLocked(c call) []driver.Command {
+func (s *Stream) traceLocked(op opLabel) []driver.Command {
 	cmd := &s.command[0]
 	switch cmd.Kind {
 	case driver.Replay: // which cannot be timed
-		g := c.subject.(*Graph)
+		g := op.subject.(*Graph)
 		for i, e := range g.entries {
-			s.expectTraced(s.seq-uint64(len(g.entries))+e.seq, &e.call, &g.commands[i])
+			s.expectTraced(s.seq-uint64(len(g.entries))+e.seq, &e.opLabel, &g.commands[i])
 		}
 		return g.commands
 	case driver.Mark, driver.Wait, driver.Hold:
@@ -83,19 +83,19 @@ func (s *Stream) traceLocked(c call) []driver.Command {
 		cmd.Timed = true
 	}
 	if cmd.Timed {
-		s.expectTraced(s.seq, &c, cmd)
+		s.expectTraced(s.seq, &op, cmd)
 	}
 	return s.command[:]
 }
 
-func (s *Stream) expectTraced(seq uint64, c *call, cmd *driver.Command) {
-	what := timing{seq: seq, traced: trace.Command{Name: c.op, Site: c.site, Bytes: c.bytes, Number: int64(c.number)}}
-	what.awaited, _ = c.subject.(*Event)
+func (s *Stream) expectTraced(seq uint64, op *opLabel, cmd *driver.Command) {
+	what := timing{seq: seq, traced: trace.Command{Name: op.name, Site: op.site, Bytes: op.bytes, Number: int64(op.number)}}
+	what.awaited, _ = op.subject.(*Event)
 	switch groups, size := cmd.Launch.Groups, cmd.Launch.GroupSize; {
 	case what.awaited != nil:
 		what.traced.Name, what.traced.Number = "wait", 0
 	case cmd.Kind == driver.Mark:
-		what.traced = trace.Command{Name: "record", Site: c.site, Out: s.track.Arrow(seq)}
+		what.traced = trace.Command{Name: "record", Site: op.site, Out: s.track.Arrow(seq)}
 	case cmd.Kind == driver.Copy:
 		what.traced.Bytes = cmd.Dst.Size // one chunk, if the call was staged
 	case cmd.Kind == driver.RunKernel:
@@ -116,9 +116,9 @@ func (t *timeline) traceEnded(what *timing, ran driver.Interval) {
 		return
 	}
 	track.Ran(&what.traced, ran)
-	if e := what.awaited; e != nil && e.traced && e.point.ended() {
-		if source := e.point.stream.track; source.SameFile(track) {
-			track.Resumed(what.traced.Site, source.Arrow(e.point.seq), e.at)
+	if e := what.awaited; e != nil && e.traced && e.position.ended() {
+		if source := e.position.stream.track; source.SameFile(track) {
+			track.Resumed(what.traced.Site, source.Arrow(e.position.seq), e.endTime)
 		}
 	}
 }

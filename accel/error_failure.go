@@ -38,8 +38,8 @@ func (f *failure) explain() error {
 		if status.From(f.reported).Fatal {
 			d.fail(e)
 		} else {
-			_, skipped := f.stream.recall(f.seq)
-			f.stream.abandonPeers(slices.Values(skipped), e)
+			_, skipped := f.stream.historyAround(f.seq)
+			f.stream.abortSkippedCollectives(slices.Values(skipped), e)
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -50,9 +50,9 @@ func (f *failure) explain() error {
 
 func (f *failure) locate() *status.Error {
 	s, d := f.stream, f.stream.dev
-	_, rest := s.recall(f.seq)
+	_, rest := s.historyAround(f.seq)
 	if !f.exact || len(rest) == 0 || rest[0].seq != f.seq {
-		return d.blame(f.reported, s, f.seq)
+		return d.attribute(f.reported, s, f.seq)
 	}
 	if event, ok := rest[0].subject.(*Event); ok {
 		if origin, ok := event.outcome().(*status.Error); ok { //nolint:errorlint // Outcomes are never wrapped.
@@ -63,12 +63,12 @@ func (f *failure) locate() *status.Error {
 	if comm, ok := rest[0].subject.(*Comm); ok {
 		reported = comm.explainFailure(reported)
 	}
-	return d.withEvidenceThrough(d.annotate(rest[0].call, reported), s, f.seq)
+	return d.withDiagnosticsThrough(d.annotate(rest[0].opLabel, reported), s, f.seq)
 }
 
-// blame explains a failure whose command the driver does not know. It was
+// attribute explains a failure whose command the driver does not know. It was
 // reported on s, from the command numbered from, or if s is nil on no stream.
-func (d *Device) blame(err error, s *Stream, from uint64) *status.Error {
+func (d *Device) attribute(err error, s *Stream, from uint64) *status.Error {
 	type suspect struct {
 		entry
 		stream *Stream
@@ -82,7 +82,7 @@ func (d *Device) blame(err error, s *Stream, from uint64) *status.Error {
 	for _, other := range streams {
 		entries := other.unfinished()
 		if other == s {
-			_, entries = s.recall(from)
+			_, entries = s.historyAround(from)
 		}
 		for _, en := range entries {
 			if en.kind != driver.Wait && en.kind != driver.Hold {
@@ -98,13 +98,13 @@ func (d *Device) blame(err error, s *Stream, from uint64) *status.Error {
 	var calls []status.Call
 	for _, x := range suspects {
 		// A loop queues one line many times; once is enough to name it.
-		if c := x.recall(); len(calls) < maxCandidates && !slices.Contains(calls, c) {
+		if c := x.statusCall(); len(calls) < maxCandidates && !slices.Contains(calls, c) {
 			calls = append(calls, c)
 		}
 	}
-	var culprit call
+	var culprit opLabel
 	if len(calls) == 1 {
-		culprit = suspects[0].call
+		culprit = suspects[0].opLabel
 	}
 	e = d.annotate(culprit, e)
 	if len(calls) > 1 {
@@ -113,12 +113,12 @@ func (d *Device) blame(err error, s *Stream, from uint64) *status.Error {
 	if len(suspects) > 0 {
 		s = suspects[0].stream
 	}
-	return d.withEvidence(e, s)
+	return d.withDiagnostics(e, s)
 }
 
-// withEvidence adds to a fatal error or a timeout the last commands of s, or
+// withDiagnostics adds to a fatal error or a timeout the last commands of s, or
 // if that is nil of the device's busiest stream, and the plugin's last words.
-func (d *Device) withEvidence(e *status.Error, s *Stream) *status.Error {
+func (d *Device) withDiagnostics(e *status.Error, s *Stream) *status.Error {
 	if s == nil {
 		for _, other := range d.liveStreams() {
 			if s == nil || other.timeline.submitted.Load() > s.timeline.submitted.Load() {
@@ -127,12 +127,12 @@ func (d *Device) withEvidence(e *status.Error, s *Stream) *status.Error {
 		}
 	}
 	if s == nil {
-		return d.withEvidenceThrough(e, nil, 0)
+		return d.withDiagnosticsThrough(e, nil, 0)
 	}
-	return d.withEvidenceThrough(e, s, s.timeline.submitted.Load())
+	return d.withDiagnosticsThrough(e, s, s.timeline.submitted.Load())
 }
 
-func (d *Device) withEvidenceThrough(e *status.Error, s *Stream, seq uint64) *status.Error {
+func (d *Device) withDiagnosticsThrough(e *status.Error, s *Stream, seq uint64) *status.Error {
 	if !e.Fatal && e.Code != status.Timeout {
 		return e
 	}
@@ -140,10 +140,10 @@ func (d *Device) withEvidenceThrough(e *status.Error, s *Stream, seq uint64) *st
 		e.Stderr = d.inner.Stderr()
 	}
 	if s != nil {
-		before, _ := s.recall(seq + 1)
+		before, _ := s.historyAround(seq + 1)
 		e.Recent = nil
-		for _, en := range before[max(0, len(before)-recentCalls):] {
-			e.Recent = append(e.Recent, en.recall())
+		for _, en := range before[max(0, len(before)-recentCommands):] {
+			e.Recent = append(e.Recent, en.statusCall())
 		}
 	}
 	return e

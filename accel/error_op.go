@@ -11,9 +11,9 @@ import (
 	"github.com/accelkit/accelkit/internal/bytesize"
 )
 
-// call is a program's call into this package, kept to name it in an error.
-type call struct {
-	op     string
+// opLabel is a program's call into this package, kept to name it in an error.
+type opLabel struct {
+	name   string
 	site   *status.Site
 	bytes  int64  // moved, if that says anything
 	number uint64 // a collective's place among its communicator's
@@ -22,26 +22,26 @@ type call struct {
 	subject any
 }
 
-// called starts a call. It must be called by the exported function itself.
-func called(op string) call { return call{op: op, site: callsite.OfCaller()} }
+// newOp starts a call. It must be called by the exported function itself.
+func newOp(op string) opLabel { return opLabel{name: op, site: callsite.OfCaller()} }
 
-func (c call) String() string {
-	text := c.op
-	if c.number != 0 {
-		text += fmt.Sprintf(" #%d", c.number)
+func (op opLabel) String() string {
+	text := op.name
+	if op.number != 0 {
+		text += fmt.Sprintf(" #%d", op.number)
 	}
-	if c.bytes != 0 {
-		text += " " + bytesize.Format(c.bytes)
+	if op.bytes != 0 {
+		text += " " + bytesize.Format(op.bytes)
 	}
 	return text
 }
 
-func (c call) recall() status.Call {
-	recalled := status.Call{Op: c.String()}
-	if c.site != nil {
-		recalled.Site = *c.site
+func (op opLabel) statusCall() status.Call {
+	call := status.Call{Op: op.String()}
+	if op.site != nil {
+		call.Site = *op.site
 	}
-	return recalled
+	return call
 }
 
 var hostname = sync.OnceValue(func() string {
@@ -50,19 +50,19 @@ var hostname = sync.OnceValue(func() string {
 })
 
 // annotate returns a copy of err that says where it happened.
-func (c call) annotate(err error, device string, pid int) *status.Error {
+func (op opLabel) annotate(err error, device string, pid int) *status.Error {
 	e := status.From(err)
-	recalled := c.recall()
-	e.Op, e.Site, e.Device, e.Host = recalled.Op, recalled.Site, device, hostname()
+	call := op.statusCall()
+	e.Op, e.Site, e.Device, e.Host = call.Op, call.Site, device, hostname()
 	if pid != 0 {
 		e.PID = pid
 	}
 	return e
 }
 
-// refuse returns the error of a call that names no device.
-func (c call) refuse(format string, args ...any) error {
-	return c.annotate(invalid(format, args...), "", 0)
+// invalid returns the error of a call that names no device.
+func (op opLabel) invalid(format string, args ...any) error {
+	return op.annotate(invalid(format, args...), "", 0)
 }
 
 func invalid(format string, args ...any) error {

@@ -13,16 +13,16 @@ import (
 )
 
 // waitError explains a wait on the stream that ended early.
-func (s *Stream) waitError(c call, err error) error {
+func (s *Stream) waitError(op opLabel, err error) error {
 	d := s.dev
 	if failed := d.Err(); failed != nil {
 		return failed
 	}
-	e := d.annotate(c, err)
+	e := d.annotate(op, err)
 	if unfinished := s.unfinished(); e.Code == status.Timeout && len(unfinished) > 0 {
 		e.Text += "; " + s.name + " is " + explainWait(unfinished)
 	}
-	return d.withEvidence(e, s)
+	return d.withDiagnostics(e, s)
 }
 
 func explainWait(unfinished []entry) string {
@@ -36,26 +36,26 @@ func explainWait(unfinished []entry) string {
 		}
 	}
 	// Commands end unseen until a Mark. A kernel is the likeliest not to have.
-	first, last := unfinished[0].recall(), unfinished[len(unfinished)-1].recall()
+	first, last := unfinished[0].statusCall(), unfinished[len(unfinished)-1].statusCall()
 	switch launch := slices.IndexFunc(unfinished, func(e entry) bool { return e.kind == driver.RunKernel }); {
 	case len(unfinished) == 1:
 		return fmt.Sprintf("in %v", first)
 	case len(unfinished) == 2:
 		return fmt.Sprintf("in %v or %v", first, last)
 	case launch > 0:
-		return fmt.Sprintf("in %v or one of the %d commands after it, such as %v", first, len(unfinished)-1, unfinished[launch].recall())
+		return fmt.Sprintf("in %v or one of the %d commands after it, such as %v", first, len(unfinished)-1, unfinished[launch].statusCall())
 	}
 	return fmt.Sprintf("in %v or one of the %d commands after it", first, len(unfinished)-1)
 }
 
-// waitingTime is how long a timeout is put off to ask the driver about it.
-const waitingTime = 250 * time.Millisecond
+// waitingQueryTimeout is how long a timeout is put off to ask the driver about it.
+const waitingQueryTimeout = 250 * time.Millisecond
 
 // explainWait is given the communicator's unfinished commands on a stream, and returns
 // a clause such as "waiting in all-reduce #7, as rank 0 of 4; missing: 2", or "".
 func (comm *Comm) explainWait(unfinished []entry) string {
 	d := comm.dev
-	ctx, cancel := context.WithTimeout(d.ctx, waitingTime)
+	ctx, cancel := context.WithTimeout(d.ctx, waitingQueryTimeout)
 	defer cancel()
 	var waiting driver.Waiting
 	_ = comm.withHandle(func(h driver.Handle) (err error) { // with no answer, the timeout just says less
@@ -73,14 +73,14 @@ func (comm *Comm) explainWait(unfinished []entry) string {
 	if first.number == 0 && len(waiting.Missing) == 0 {
 		return ""
 	}
-	clause := fmt.Sprintf("%s %v, as rank %d of %d", state, first.recall(), comm.rank, comm.size)
+	clause := fmt.Sprintf("%s %v, as rank %d of %d", state, first.statusCall(), comm.rank, comm.size)
 	if waiting.Number != 0 && waiting.Number < first.number {
 		clause = fmt.Sprintf("waiting to begin %v, as rank %d of %d, until operation #%d ends on another stream",
-			first.recall(), comm.rank, comm.size, waiting.Number)
+			first.statusCall(), comm.rank, comm.size, waiting.Number)
 	}
 
 	missing := waiting.Missing
-	if number := cmp.Or(waiting.Number, first.number); len(missing) == 0 && !comm.group.paired.Load() {
+	if number := cmp.Or(waiting.Number, first.number); len(missing) == 0 && !comm.group.pointToPoint.Load() {
 		for _, other := range comm.group.others(comm) {
 			if other.number.Load() < number {
 				missing = append(missing, other.rank)

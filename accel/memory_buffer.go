@@ -22,30 +22,30 @@ type anyBuffer interface{ view() *view }
 // Alloc returns a buffer of n elements, which are undefined until written.
 // It comes from the device's pool when that has idle memory of about the size.
 func Alloc[T Element](d *Device, n int) (*Buffer[T], error) {
-	c := called("alloc")
+	op := newOp("alloc")
 	b := &Buffer[T]{}
-	if err := d.alloc(c, &b.v, typeOf[T](), n); err != nil {
+	if err := d.alloc(op, &b.v, typeOf[T](), n); err != nil {
 		return nil, err
 	}
 	return b, nil
 }
 
-func (d *Device) alloc(c call, v *view, elem driver.Type, n int) (err error) {
+func (d *Device) alloc(op opLabel, v *view, elem driver.Type, n int) (err error) {
 	if d == nil {
-		return c.refuse("the device is nil")
+		return op.invalid("the device is nil")
 	}
 	if err := d.Err(); err != nil {
 		return err
 	}
-	if c.bytes, err = byteSize(elem, n); err != nil {
-		return d.wrap(c, err)
+	if op.bytes, err = byteSize(elem, n); err != nil {
+		return d.wrap(op, err)
 	}
-	*v = view{size: c.bytes, elem: elem, whole: true, site: c.site}
+	*v = view{size: op.bytes, elem: elem, whole: true, site: op.site}
 	if n == 0 {
 		v.ref = newRef(d, 0)
 		return nil
 	}
-	if v.lease, err = d.pool.get(c); err != nil {
+	if v.lease, err = d.pool.get(op); err != nil {
 		return err
 	}
 	v.ref = v.lease.block.ref
@@ -75,37 +75,37 @@ func (b *Buffer[T]) Slice(lo, hi int) *Buffer[T] { return &Buffer[T]{b.view().sl
 // src may be reused when it returns. A large Write waits for its stream, and if
 // ctx ends meanwhile, only a first part of it has been queued.
 func (b *Buffer[T]) Write(ctx context.Context, s *Stream, src []T) error {
-	return s.write(ctx, called("write"), b.view(), bytesOf(src))
+	return s.write(ctx, newOp("write"), b.view(), bytesOf(src))
 }
 
 // Read waits for the stream's work, and copies the buffer into dst, which has its
 // length. Whatever it returns, dst is never touched afterwards.
 func (b *Buffer[T]) Read(ctx context.Context, s *Stream, dst []T) error {
-	return s.read(ctx, called("read"), b.view(), bytesOf(dst))
+	return s.read(ctx, newOp("read"), b.view(), bytesOf(dst))
 }
 
 // Fill queues setting every element to v.
 func (b *Buffer[T]) Fill(s *Stream, v T) error {
-	return s.fill(called("fill"), b.view(), bitsOf(v))
+	return s.fill(newOp("fill"), b.view(), bitsOf(v))
 }
 
-func (s *Stream) fill(c call, dst *view, bits uint64) error {
-	if err := s.check(c); err != nil {
+func (s *Stream) fill(op opLabel, dst *view, bits uint64) error {
+	if err := s.check(op); err != nil {
 		return err
 	}
 	if !dst.valid() || dst.size == 0 {
-		return s.checkOnly(c, dst, "the buffer")
+		return s.checkBuffer(op, dst, "the buffer")
 	}
-	c.bytes = dst.size
-	return s.queue(c, func(cmd *driver.Command) (err error) {
+	op.bytes = dst.size
+	return s.queue(op, func(cmd *driver.Command) (err error) {
 		cmd.Kind, cmd.Value = driver.Fill, driver.Scalar{Type: dst.elem, Bits: bits}
 		cmd.Dst, err = s.span(dst, "the buffer")
 		return err
 	})
 }
 
-// checkOnly refuses what a command on v would, and queues nothing.
-func (s *Stream) checkOnly(c call, v *view, role string) error {
+// checkBuffer refuses what a command on v would, and queues nothing.
+func (s *Stream) checkBuffer(op opLabel, v *view, role string) error {
 	s.mu.Lock()
 	err := s.usableLocked()
 	s.mu.Unlock()
@@ -115,7 +115,7 @@ func (s *Stream) checkOnly(c call, v *view, role string) error {
 	if err == nil {
 		err = v.checkLive(role)
 	}
-	return s.dev.wrap(c, err)
+	return s.dev.wrap(op, err)
 }
 
 // Free gives the buffer back, and does not wait: work already queued may still
@@ -123,7 +123,7 @@ func (s *Stream) checkOnly(c call, v *view, role string) error {
 // second time. Once the device is closed there is nothing left to free.
 func (b *Buffer[T]) Free() error {
 	if err := b.view().freeDevice(); err != nil {
-		return b.view().wrapFree(called("free"), err) // finding the line is most of a Free's cost
+		return b.view().wrapFree(newOp("free"), err) // finding the line is most of a Free's cost
 	}
 	return nil
 }
@@ -147,9 +147,9 @@ func (v *view) freeDevice() error {
 	return v.dev.Err()
 }
 
-func (v *view) wrapFree(c call, err error) error {
+func (v *view) wrapFree(op opLabel, err error) error {
 	if !v.valid() {
-		return c.annotate(err, "", 0)
+		return op.annotate(err, "", 0)
 	}
-	return v.dev.wrap(c, err)
+	return v.dev.wrap(op, err)
 }

@@ -10,7 +10,7 @@ import (
 // They may be of different devices, even of different drivers. The copy is
 // ordered on s alone, which belongs to the device of either.
 func Copy[T Element](s *Stream, dst, src Memory[T]) error {
-	return s.copy(called("copy"), viewOf(dst), viewOf(src))
+	return s.copy(newOp("copy"), viewOf(dst), viewOf(src))
 }
 
 func viewOf[T Element](m Memory[T]) *view {
@@ -26,38 +26,38 @@ const (
 	srcRole = "the source"
 )
 
-func (s *Stream) copy(c call, dst, src *view) error {
-	if err := s.check(c); err != nil {
+func (s *Stream) copy(op opLabel, dst, src *view) error {
+	if err := s.check(op); err != nil {
 		return err
 	}
 	if err := s.checkCopy(dst, src); err != nil {
-		return s.dev.wrap(c, err)
+		return s.dev.wrap(op, err)
 	}
-	c.bytes = dst.size
-	idle := dst.size == 0 || dst.ref == src.ref && dst.offset == src.offset
-	if !idle && dst.dev == src.dev {
-		_, err := s.copyWithin(noContext, c, dst, src, dstRole, srcRole)
+	op.bytes = dst.size
+	noop := dst.size == 0 || dst.ref == src.ref && dst.offset == src.offset
+	if !noop && dst.dev == src.dev {
+		_, err := s.copyWithin(noContext, op, dst, src, dstRole, srcRole)
 		return err
 	}
 
-	near, nearRole, far, farRole := dst, dstRole, src, srcRole
+	local, localRole, remote, remoteRole := dst, dstRole, src, srcRole
 	if dst.dev != s.dev {
-		near, nearRole, far, farRole = far, farRole, near, nearRole
+		local, localRole, remote, remoteRole = remote, remoteRole, local, localRole
 	}
-	if err := s.checkOnly(c, near, nearRole); err != nil {
+	if err := s.checkBuffer(op, local, localRole); err != nil {
 		return err
 	}
-	if err := far.dev.Err(); err != nil {
+	if err := remote.dev.Err(); err != nil {
 		return err
 	}
-	if err := far.checkLive(farRole); err != nil || idle {
-		return s.dev.wrap(c, err)
+	if err := remote.checkLive(remoteRole); err != nil || noop {
+		return s.dev.wrap(op, err)
 	}
-	b, err := s.bridgeTo(c, far.dev)
+	b, err := s.bridgeTo(op, remote.dev)
 	if err != nil {
 		return err
 	}
-	return b.copy(c, dst, src)
+	return b.copy(op, dst, src)
 }
 
 func (s *Stream) checkCopy(dst, src *view) error {
@@ -82,8 +82,8 @@ func (s *Stream) checkCopy(dst, src *view) error {
 }
 
 // copyWithin queues a copy between two spans of the stream's own device.
-func (s *Stream) copyWithin(ctx context.Context, c call, dst, src *view, dstRole, srcRole string) (point, error) {
-	return s.enqueue(ctx, c, func(cmd *driver.Command) (err error) {
+func (s *Stream) copyWithin(ctx context.Context, op opLabel, dst, src *view, dstRole, srcRole string) (position, error) {
+	return s.enqueue(ctx, op, func(cmd *driver.Command) (err error) {
 		cmd.Kind = driver.Copy
 		if cmd.Dst, err = s.span(dst, dstRole); err == nil {
 			cmd.Src, err = s.span(src, srcRole)

@@ -32,33 +32,33 @@ func (m *hostMapping) unpin() {
 
 // AllocHost returns a host buffer of n zero elements.
 func AllocHost[T Element](d *Device, n int) (*HostBuffer[T], error) {
-	c := called("alloc host")
+	op := newOp("alloc host")
 	if d == nil {
-		return nil, c.refuse("the device is nil")
+		return nil, op.invalid("the device is nil")
 	}
 	var err error
-	if c.bytes, err = byteSize(typeOf[T](), n); err != nil {
-		return nil, d.wrap(c, err)
+	if op.bytes, err = byteSize(typeOf[T](), n); err != nil {
+		return nil, d.wrap(op, err)
 	}
 	// Pages are taken as they are touched, so the system would agree now and kill the program later.
-	if total := shm.HostBytes(); c.bytes > total {
-		return nil, d.wrap(c, status.Errorf(status.OutOfMemory, "the host has %s of memory in all", bytesize.Format(total)))
+	if total := shm.HostBytes(); op.bytes > total {
+		return nil, d.wrap(op, status.Errorf(status.OutOfMemory, "the host has %s of memory in all", bytesize.Format(total)))
 	}
-	views, err := allocHost(noContext, c, c.bytes, d)
+	views, err := allocHost(noContext, op, op.bytes, d)
 	if err != nil {
 		return nil, err
 	}
 	b := &HostBuffer[T]{views[0]}
 	b.v.elem = typeOf[T]()
 	// Data may outlive its buffer, so a dropped one can only be reported.
-	b.v.host.dropped = runtime.AddCleanup(b.v.host, func(c call) {
-		d.log.Warn("a host buffer was dropped without Free", "size", bytesize.Format(c.bytes), "allocated", c.site.String())
-	}, c)
+	b.v.host.dropped = runtime.AddCleanup(b.v.host, func(op opLabel) {
+		d.log.Warn("a host buffer was dropped without Free", "size", bytesize.Format(op.bytes), "allocated", op.site.String())
+	}, op)
 	return b, nil
 }
 
 // allocHost returns the same fresh bytes as each of the devices sees them.
-func allocHost(ctx context.Context, c call, size int64, devices ...*Device) ([]view, error) {
+func allocHost(ctx context.Context, op opLabel, size int64, devices ...*Device) ([]view, error) {
 	mapping := &hostMapping{}
 	mapping.pins.Store(1)
 	defer mapping.unpin()
@@ -67,14 +67,14 @@ func allocHost(ctx context.Context, c call, size int64, devices ...*Device) ([]v
 		page := int64(os.Getpagesize())
 		var err error
 		if mapping.bytes, file, err = shm.New("accel-host", (size+page-1)/page*page); err != nil {
-			return nil, devices[0].wrap(c, err)
+			return nil, devices[0].wrap(op, err)
 		}
 		defer file.Close() //nolint:errcheck // Nothing was written through it.
 	}
 
 	var views []view
 	for _, d := range devices {
-		h, err := d.pin(ctx, c, driver.HostMemory{Bytes: mapping.bytes, File: file})
+		h, err := d.pin(ctx, op, driver.HostMemory{Bytes: mapping.bytes, File: file})
 		if err != nil {
 			for i := range views {
 				_ = views[i].freeHost() // whole and live
@@ -82,20 +82,20 @@ func allocHost(ctx context.Context, c call, size int64, devices ...*Device) ([]v
 			return nil, err
 		}
 		mapping.pins.Add(1)
-		views = append(views, view{ref: newRef(d, h), size: size, elem: driver.Uint8, whole: true, site: c.site, host: mapping})
+		views = append(views, view{ref: newRef(d, h), size: size, elem: driver.Uint8, whole: true, site: op.site, host: mapping})
 	}
 	return views, nil
 }
 
-func (d *Device) pin(ctx context.Context, c call, host driver.HostMemory) (driver.Handle, error) {
+func (d *Device) pin(ctx context.Context, op opLabel, host driver.HostMemory) (driver.Handle, error) {
 	if host.File == nil { // an empty buffer
 		return 0, d.Err()
 	}
 	pin := func(ctx context.Context) (driver.Handle, error) { return d.inner.Pin(ctx, host) }
 	if ctx == nil {
-		return controlNow(d, c, pin)
+		return controlNoContext(d, op, pin)
 	}
-	return control(ctx, d, c, pin)
+	return control(ctx, d, op, pin)
 }
 
 func (b *HostBuffer[T]) view() *view {
@@ -135,7 +135,7 @@ func (v *view) data() []byte { return v.host.bytes[v.offset : v.offset+v.size] }
 // use it. It is needed even after the device has failed or closed.
 func (b *HostBuffer[T]) Free() error {
 	if err := b.view().freeHost(); err != nil {
-		return b.view().wrapFree(called("free host"), err)
+		return b.view().wrapFree(newOp("free host"), err)
 	}
 	return nil
 }

@@ -23,10 +23,10 @@ const (
 	binSearch = 4
 	// maxCachedBlocks bounds the bookkeeping for small blocks, which poolSlack barely would.
 	maxCachedBlocks = 16384
-	// evictTime is how long a miss waits for the driver to take idle blocks back,
+	// evictTimeout is how long a miss waits for the driver to take idle blocks back,
 	// and pendingFreeTime how long one that is out of memory waits for busy ones.
-	evictTime       = 50 * time.Millisecond
-	pendingFreeTime = time.Second
+	evictTimeout       = 50 * time.Millisecond
+	pendingFreeTimeout = time.Second
 )
 
 // MemoryStats is the state of a device's memory pool, in bytes unless it says otherwise.
@@ -51,12 +51,12 @@ type MemoryStats struct {
 type pool struct {
 	dev *Device
 
-	mu      sync.Mutex
-	stats   MemoryStats
-	leaving int64 // of Held, on its way back
-	all     map[*block]struct{}
-	bins    map[int]*blockList // of cached blocks, oldest first
-	byAge   blockList
+	mu        sync.Mutex
+	stats     MemoryStats
+	releasing int64 // of Held, on its way back
+	all       map[*block]struct{}
+	bins      map[int]*blockList // of cached blocks, oldest first
+	byAge     blockList
 }
 
 // block is one allocation from the driver.
@@ -90,13 +90,13 @@ func (d *Device) MemoryStats() MemoryStats {
 // has it, along with everything else that has been freed or closed. What queued
 // work still uses goes back when the work ends.
 func (d *Device) Trim(ctx context.Context) error {
-	c := called("trim")
+	op := newOp("trim")
 	if d == nil {
-		return c.refuse("the device is nil")
+		return op.invalid("the device is nil")
 	}
 	d.pool.evictAll()
 	if !d.releases.wait(ctx) {
-		return d.wrap(c, contextError(ctx))
+		return d.wrap(op, contextError(ctx))
 	}
 	return d.Err()
 }
@@ -107,15 +107,15 @@ func binOf(size int64) int {
 }
 
 // get returns a block for c.bytes.
-func (p *pool) get(c call) (*lease, error) {
-	size := (c.bytes + blockAlign - 1) / blockAlign * blockAlign
-	l := p.reuse(c, size)
+func (p *pool) get(op opLabel) (*lease, error) {
+	size := (op.bytes + blockAlign - 1) / blockAlign * blockAlign
+	l := p.reuse(op, size)
 	if l == nil {
 		p.dev.inner.Poll() // a cached block's work may have ended unseen
-		l = p.reuse(c, size)
+		l = p.reuse(op, size)
 	}
 	if l == nil {
-		return p.grow(c, size)
+		return p.grow(op, size)
 	}
 	if p.dev.strict {
 		p.dev.inner.Notify(driver.Notice{Kind: driver.Recycled, Memory: l.block.handle})
@@ -124,7 +124,7 @@ func (p *pool) get(c call) (*lease, error) {
 }
 
 // reuse takes an idle cached block that wastes at most an eighth.
-func (p *pool) reuse(c call, size int64) *lease {
+func (p *pool) reuse(op opLabel, size int64) *lease {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	fits := func(b *block) bool { return b.size >= size && b.size <= size+size/8 && b.idle() }
@@ -140,12 +140,12 @@ func (p *pool) reuse(c call, size int64) *lease {
 	b.life, b.uses = b.generation, b.uses[:0]
 	b.mu.Unlock()
 	p.stats.Hits++
-	p.lend(b, c)
+	p.markInUse(b, op)
 	return l
 }
 
-func (p *pool) lend(b *block, c call) {
-	b.used, b.site = c.bytes, c.site
+func (p *pool) markInUse(b *block, op opLabel) {
+	b.used, b.site = op.bytes, op.site
 	p.stats.Buffers++
 	p.stats.InUse += b.used
 	p.stats.PeakInUse = max(p.stats.PeakInUse, p.stats.InUse)
@@ -165,11 +165,11 @@ func (p *pool) put(l *lease) {
 	}
 	p.bins[bin].push(b)
 	p.byAge.push(b)
-	crowded := p.byAge.len > maxCachedBlocks
+	tooMany := p.byAge.len > maxCachedBlocks
 	p.mu.Unlock()
 	if p.dev.failure.Load() != nil {
 		p.evictAll()
-	} else if crowded {
+	} else if tooMany {
 		p.evict(func() bool { return p.byAge.len > maxCachedBlocks })
 	}
 }
@@ -194,12 +194,12 @@ func (p *pool) evict(more func() bool) (idle []<-chan struct{}) {
 		b := p.byAge.first
 		p.uncache(b).dropped.Stop()
 		delete(p.all, b)
-		p.leaving += b.size
+		p.releasing += b.size
 		wasIdle := b.idle()
 		done := b.release(func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			p.leaving -= b.size
+			p.releasing -= b.size
 			p.stats.Held -= b.size
 		})
 		if wasIdle {
@@ -210,35 +210,35 @@ func (p *pool) evict(more func() bool) (idle []<-chan struct{}) {
 }
 
 // grow gets a new block from the driver, having made room for it.
-func (p *pool) grow(c call, size int64) (*lease, error) {
+func (p *pool) grow(op opLabel, size int64) (*lease, error) {
 	d := p.dev
 	if evicted := p.evict(func() bool {
-		peak := max(p.stats.PeakInUse, p.stats.InUse+c.bytes)
-		return p.stats.Held-p.leaving+size > peak+peak/4+poolSlack
+		peak := max(p.stats.PeakInUse, p.stats.InUse+op.bytes)
+		return p.stats.Held-p.releasing+size > peak+peak/4+poolSlack
 	}); len(evicted) > 0 {
-		ctx, cancel := context.WithTimeout(d.ctx, evictTime)
+		ctx, cancel := context.WithTimeout(d.ctx, evictTimeout)
 		waitAll(ctx, evicted)
 		cancel()
 	}
 
-	patience := pendingFreeTime
-	h, err := controlNow(d, c, func(ctx context.Context) (driver.Handle, error) {
+	maxWait := pendingFreeTimeout
+	h, err := controlNoContext(d, op, func(ctx context.Context) (driver.Handle, error) {
 		h, err := d.inner.Alloc(ctx, size)
 		if status.Of(err) != status.OutOfMemory {
 			return h, err
 		}
 		p.evictAll()
-		bounded, cancel := context.WithTimeout(ctx, min(patience, d.driver.address.Stall/2))
+		bounded, cancel := context.WithTimeout(ctx, min(maxWait, d.driver.address.Stall/2))
 		defer cancel()
 		if !d.releases.wait(bounded) {
-			patience = 0 // once is enough, however many attempts are left
+			maxWait = 0 // once is enough, however many attempts are left
 		}
 		e := status.From(err)
 		e.Transient = !e.Fatal // memory has just been given back, whatever the driver's table says
 		return 0, e
 	})
 	if status.Of(err) == status.OutOfMemory && d.Err() == nil {
-		return nil, p.explainShortage(c, err)
+		return nil, p.explainOutOfMemory(op, err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -254,7 +254,7 @@ func (p *pool) grow(c call, size int64) (*lease, error) {
 	p.all[b] = struct{}{}
 	p.stats.Held += size
 	p.stats.Misses++
-	p.lend(b, c)
+	p.markInUse(b, op)
 	return l, nil
 }
 

@@ -17,7 +17,7 @@ const (
 // staging is pinned memory through which one stream moves ordinary slices in
 // one direction. Each stream has its own, so a blocked one starves no other.
 type staging struct {
-	turn chan struct{} // a lock that a context can give up on
+	sem  chan struct{} // a lock that a context can give up on
 	area view          // allocated at first use
 
 	// Writes take the area as a ring: head and tail count bytes ever taken and given back.
@@ -30,17 +30,17 @@ type stagedChunk struct {
 	seq uint64
 }
 
-func newStaging() staging { return staging{turn: make(chan struct{}, 1)} }
+func newStaging() staging { return staging{sem: make(chan struct{}, 1)} }
 
-// acquire takes the turn. After it succeeds, the caller must release.
-func (st *staging) acquire(ctx context.Context, c call, s *Stream) error {
+// lock takes the turn. After it succeeds, the caller must release.
+func (st *staging) lock(ctx context.Context, op opLabel, s *Stream) error {
 	if ctx.Err() != nil {
-		return s.waitError(c, contextError(ctx))
+		return s.waitError(op, contextError(ctx))
 	}
 	select {
-	case st.turn <- struct{}{}:
+	case st.sem <- struct{}{}:
 	case <-ctx.Done():
-		return s.waitError(c, contextError(ctx))
+		return s.waitError(op, contextError(ctx))
 	case <-s.dev.Done():
 		return s.dev.Err()
 	}
@@ -49,27 +49,27 @@ func (st *staging) acquire(ctx context.Context, c call, s *Stream) error {
 	s.mu.Unlock()
 	if err == nil && !st.area.valid() {
 		var views []view
-		if views, err = allocHost(ctx, c, stagingBytes, s.dev); err == nil {
+		if views, err = allocHost(ctx, op, stagingBytes, s.dev); err == nil {
 			st.area = views[0]
 		}
 	}
 	if err != nil {
-		st.release()
+		st.unlock()
 	}
-	return s.dev.wrap(c, err)
+	return s.dev.wrap(op, err)
 }
 
-func (st *staging) release() { <-st.turn }
+func (st *staging) unlock() { <-st.sem }
 
 // free gives the area back once the call that may be using it has returned.
 func (st *staging) free(d *Device) {
 	done := d.releases.begin()
 	go func() {
 		defer d.releases.end(done)
-		st.turn <- struct{}{}
+		st.sem <- struct{}{}
 		area := st.area
 		st.area = view{}
-		st.release()
+		st.unlock()
 		if area.valid() {
 			_, _ = area.free() // whole, live, and in no graph
 			<-area.release(area.host.unpin)
@@ -79,7 +79,7 @@ func (st *staging) free(d *Device) {
 
 // reserve returns the offset of size bytes that no queued copy still reads.
 func (st *staging) reserve(ctx context.Context, s *Stream, size int64) (int64, error) {
-	for st.inFlight.Len() > 0 && (point{s, st.inFlight.At(0).seq}).ended() {
+	for st.inFlight.Len() > 0 && (position{s, st.inFlight.At(0).seq}).ended() {
 		st.tail = st.inFlight.Pop().end
 	}
 	if st.inFlight.Len() == 0 {
@@ -101,42 +101,42 @@ func (st *staging) reserve(ctx context.Context, s *Stream, size int64) (int64, e
 }
 
 // checkTransfer refuses a Write or Read before any part of it is queued.
-func (s *Stream) checkTransfer(c call, v *view, slice []byte) error {
-	if err := s.check(c); err != nil {
+func (s *Stream) checkTransfer(op opLabel, v *view, slice []byte) error {
+	if err := s.check(op); err != nil {
 		return err
 	}
 	if s.capture != nil {
-		return s.dev.wrap(c, errCapturing("given a slice; Copy a host buffer"))
+		return s.dev.wrap(op, errCapturing("given a slice; Copy a host buffer"))
 	}
-	if err := s.checkOnly(c, v, "the buffer"); err != nil {
+	if err := s.checkBuffer(op, v, "the buffer"); err != nil {
 		return err
 	}
 	if int64(len(slice)) != v.size {
-		return s.dev.wrap(c, status.Errorf(status.InvalidArgument,
+		return s.dev.wrap(op, status.Errorf(status.InvalidArgument,
 			"the lengths differ: the slice has %d elements and the buffer %d", len(slice)/v.elem.Size(), v.len()))
 	}
 	return nil
 }
 
-func (s *Stream) write(ctx context.Context, c call, dst *view, src []byte) error {
-	if err := s.checkTransfer(c, dst, src); err != nil || len(src) == 0 {
+func (s *Stream) write(ctx context.Context, op opLabel, dst *view, src []byte) error {
+	if err := s.checkTransfer(op, dst, src); err != nil || len(src) == 0 {
 		return err
 	}
-	c.bytes = dst.size
+	op.bytes = dst.size
 	st := &s.writes
-	if err := st.acquire(ctx, c, s); err != nil {
+	if err := st.lock(ctx, op, s); err != nil {
 		return err
 	}
-	defer st.release()
+	defer st.unlock()
 	for done := int64(0); done < dst.size; done += chunkBytes {
 		size := min(chunkBytes, dst.size-done)
 		offset, err := st.reserve(ctx, s, size)
 		if err != nil {
-			return s.waitError(c, err)
+			return s.waitError(op, err)
 		}
 		staged, part := st.area.bytes(offset, size), dst.bytes(done, size)
 		copy(staged.data(), src[done:])
-		end, err := s.copyWithin(ctx, c, &part, &staged, "the buffer", "staging")
+		end, err := s.copyWithin(ctx, op, &part, &staged, "the buffer", "staging")
 		if end.stream != nil {
 			st.inFlight.Push(stagedChunk{st.head, end.seq})
 		}
@@ -152,19 +152,19 @@ func (s *Stream) write(ctx context.Context, c call, dst *view, src []byte) error
 
 // read keeps the area full of chunks on their way. A chunk that a cancelled read
 // abandons needs no guard: the next copy into it is later on the same stream.
-func (s *Stream) read(ctx context.Context, c call, src *view, dst []byte) error {
-	if err := s.checkTransfer(c, src, dst); err != nil {
+func (s *Stream) read(ctx context.Context, op opLabel, src *view, dst []byte) error {
+	if err := s.checkTransfer(op, src, dst); err != nil {
 		return err
 	}
 	if len(dst) == 0 {
-		return s.sync(ctx, c)
+		return s.sync(ctx, op)
 	}
-	c.bytes = src.size
+	op.bytes = src.size
 	st := &s.reads
-	if err := st.acquire(ctx, c, s); err != nil {
+	if err := st.lock(ctx, op, s); err != nil {
 		return err
 	}
-	defer st.release()
+	defer st.unlock()
 
 	const slots = stagingBytes / chunkBytes
 	var arrivals [slots]Event
@@ -176,16 +176,16 @@ func (s *Stream) read(ctx context.Context, c call, src *view, dst []byte) error 
 		for ; queued < min(src.size, done+stagingBytes); queued += chunkBytes {
 			arrival, staged := slot(queued)
 			part := src.bytes(queued, staged.size)
-			_, err := s.copyWithin(ctx, c, &staged, &part, "staging", "the buffer")
+			_, err := s.copyWithin(ctx, op, &staged, &part, "staging", "the buffer")
 			if err == nil {
-				arrival.point, arrival.after, err = s.mark(c)
+				arrival.position, arrival.after, err = s.mark(op)
 			}
 			if err != nil {
 				return err
 			}
 		}
 		arrival, staged := slot(done)
-		if err := s.finish(ctx, c, arrival.point.seq, arrival.after); err != nil {
+		if err := s.syncTo(ctx, op, arrival.position.seq, arrival.after); err != nil {
 			return err
 		}
 		copy(dst[done:], staged.data())

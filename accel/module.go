@@ -59,19 +59,19 @@ type Kernel struct {
 // Load compiles and loads a module, from any number of Go files of one package
 // or from one native source.
 func (d *Device) Load(ctx context.Context, src ...Source) (*Module, error) {
-	c := called("load")
+	op := newOp("load")
 	if d == nil {
-		return nil, c.refuse("the device is nil")
+		return nil, op.invalid("the device is nil")
 	}
-	return d.load(ctx, c, src...)
+	return d.load(ctx, op, src...)
 }
 
-func (d *Device) load(ctx context.Context, c call, src ...Source) (*Module, error) {
+func (d *Device) load(ctx context.Context, op opLabel, src ...Source) (*Module, error) {
 	if err := checkSources(src); err != nil {
-		return nil, d.wrap(c, err)
+		return nil, d.wrap(op, err)
 	}
-	c.op += " " + src[0].Name
-	h, err := control(ctx, d, c, func(ctx context.Context) (driver.Handle, error) {
+	op.name += " " + src[0].Name
+	h, err := control(ctx, d, op, func(ctx context.Context) (driver.Handle, error) {
 		if !slices.Contains(d.info.Formats, src[0].Format) {
 			return 0, d.errFormat(src[0].Format)
 		}
@@ -123,16 +123,16 @@ func (m *Module) Device() *Device { return m.self.dev }
 
 // Kernel finds a kernel by its function's name.
 func (m *Module) Kernel(name string) (*Kernel, error) {
-	c := called("find kernel " + name)
+	op := newOp("find kernel " + name)
 	if m == nil || m.self.resource == nil {
-		return nil, c.refuse("the module is nil")
+		return nil, op.invalid("the module is nil")
 	}
-	return m.kernel(c, name)
+	return m.kernel(op, name)
 }
 
-func (m *Module) kernel(c call, name string) (*Kernel, error) {
+func (m *Module) kernel(op opLabel, name string) (*Kernel, error) {
 	d := m.Device()
-	info, err := controlNow(d, c, func(ctx context.Context) (driver.Kernel, error) {
+	info, err := controlNoContext(d, op, func(ctx context.Context) (driver.Kernel, error) {
 		if !m.self.live() {
 			return driver.Kernel{}, errModuleClosed()
 		}
@@ -151,7 +151,7 @@ func (m *Module) Close() error {
 	if m == nil || m.self.resource == nil {
 		return nil
 	}
-	return m.self.close(called("close module"))
+	return m.self.close(newOp("close module"))
 }
 
 // Name returns the kernel's name.

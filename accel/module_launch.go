@@ -7,8 +7,8 @@ import (
 	"github.com/accelkit/accelkit/accel/kernel"
 )
 
-// usualGroup is the group size that Threads chooses: it fills every vendor's cores well.
-const usualGroup = 256
+// defaultGroupSize is the group size that Threads chooses: it fills every vendor's cores well.
+const defaultGroupSize = 256
 
 // Grid is the threads of a launch.
 type Grid struct {
@@ -36,19 +36,19 @@ func (g Grid) WithShared(bytes int) Grid {
 // Thread: a buffer for each slice, and for each scalar a number of any type whose
 // value fits it (a float may round). A native kernel's scalars must have the very size.
 func (s *Stream) Launch(k *Kernel, g Grid, args ...any) error {
-	return s.launch(called("launch"), k, g, args...)
+	return s.launch(newOp("launch"), k, g, args...)
 }
 
-func (s *Stream) launch(c call, k *Kernel, g Grid, args ...any) error {
-	if err := s.check(c); err != nil {
+func (s *Stream) launch(op opLabel, k *Kernel, g Grid, args ...any) error {
+	if err := s.check(op); err != nil {
 		return err
 	}
 	if k == nil || k.module == nil {
-		return s.dev.wrap(c, invalid("the kernel is nil"))
+		return s.dev.wrap(op, invalid("the kernel is nil"))
 	}
-	c.op = k.op
+	op.name = k.op
 	empty := false
-	err := s.queue(c, func(cmd *driver.Command) (err error) {
+	err := s.queue(op, func(cmd *driver.Command) (err error) {
 		if k.Device() != s.dev {
 			return errOtherDevice("the kernel", k.Device(), s)
 		}
@@ -79,13 +79,13 @@ var errEmptyGrid = invalid("the grid is empty")
 // resolve checks the grid against the limits, and sets it in l.
 func (g *Grid) resolve(l *driver.Launch, k *Kernel) error {
 	limits := &k.Device().info.Limits
-	most := min(limits.GroupThreads, cmp.Or(k.info.GroupThreads, limits.GroupThreads))
+	limit := min(limits.GroupThreads, cmp.Or(k.info.GroupThreads, limits.GroupThreads))
 	groups, size := g.groups, g.size
 	if !g.explicit {
 		if g.threads < 0 {
 			return invalid("Threads(%d) is negative", g.threads)
 		}
-		size.X = max(1, min(usualGroup, most, limits.GroupSize.X))
+		size.X = max(1, min(defaultGroupSize, limit, limits.GroupSize.X))
 		groups.X = g.threads/size.X + min(1, g.threads%size.X)
 	}
 	groups.Y, groups.Z, size.Y, size.Z = cmp.Or(groups.Y, 1), cmp.Or(groups.Z, 1), cmp.Or(size.Y, 1), cmp.Or(size.Z, 1)
@@ -97,8 +97,8 @@ func (g *Grid) resolve(l *driver.Launch, k *Kernel) error {
 		return invalid("the group size %v is not positive", size)
 	case !within(size, limits.GroupSize):
 		return invalid("the group size %v is over the device's limit of %v", size, limits.GroupSize)
-	case size.X*size.Y*size.Z > most:
-		return invalid("a group of %d threads is over the limit of %d", size.X*size.Y*size.Z, most)
+	case size.X*size.Y*size.Z > limit:
+		return invalid("a group of %d threads is over the limit of %d", size.X*size.Y*size.Z, limit)
 	case !within(groups, limits.Groups):
 		return invalid("%v groups are over the device's limit of %v", groups, limits.Groups)
 	case limits.AxisThreads > 0 && int64(max(groups.X*size.X, groups.Y*size.Y, groups.Z*size.Z)) > limits.AxisThreads:

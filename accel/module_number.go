@@ -84,14 +84,14 @@ func convert(v driver.Scalar, to driver.Type) (driver.Scalar, bool) {
 		}
 		n = number{negative: n.float < 0, magnitude: uint64(abs)}
 	}
-	most := truncate(math.MaxUint64, to)
+	limit := truncate(math.MaxUint64, to)
 	if isSigned(to) {
-		most /= 2
+		limit /= 2
 	}
 	if n.negative {
-		return driver.Scalar{Type: to, Bits: truncate(-n.magnitude, to)}, isSigned(to) && n.magnitude <= most+1
+		return driver.Scalar{Type: to, Bits: truncate(-n.magnitude, to)}, isSigned(to) && n.magnitude <= limit+1
 	}
-	return driver.Scalar{Type: to, Bits: n.magnitude}, n.magnitude <= most
+	return driver.Scalar{Type: to, Bits: n.magnitude}, n.magnitude <= limit
 }
 
 // toFloat rounds. What does not fit is a finite number that would become infinite.

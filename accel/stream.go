@@ -29,21 +29,21 @@ type Stream struct {
 	observed atomic.Uint64
 
 	// mu orders commands. It is never held while waiting.
-	mu       sync.Mutex
-	closed   bool
-	seq      uint64            // commands so far
-	blocking uint64            // the last that may wait for others
-	command  [1]driver.Command // the one being built
-	args     []driver.Arg      // room for its arguments
-	history  fifo.Queue[entry]
-	after    clock
-	lastHold <-chan struct{} // closed once the driver has been told to end it
-	bridges  map[*Device]*bridge
-	endsIn   *Comm  // whose operation is the last command, Marks aside
-	capture  *Graph // set on a stream that records a graph and runs nothing
+	mu           sync.Mutex
+	closed       bool
+	seq          uint64            // commands so far
+	lastBlocking uint64            // the last that may wait for others
+	command      [1]driver.Command // the one being built
+	args         []driver.Arg      // room for its arguments
+	history      fifo.Queue[entry]
+	after        vectorClock
+	lastHold     <-chan struct{} // closed once the driver has been told to end it
+	bridges      map[*Device]*bridge
+	trailingComm *Comm  // whose operation is the last command, Marks aside
+	capture      *Graph // set on a stream that records a graph and runs nothing
 
 	writes, reads staging
-	dismantled    sync.Once
+	freeOnce      sync.Once
 }
 
 // StreamOption is a choice for a new stream.
@@ -62,9 +62,9 @@ func WithPriority(priority int) StreamOption {
 
 // NewStream returns an empty stream.
 func (d *Device) NewStream(opts ...StreamOption) (*Stream, error) {
-	c := called("new stream")
+	op := newOp("new stream")
 	if d == nil {
-		return nil, c.refuse("the device is nil")
+		return nil, op.invalid("the device is nil")
 	}
 	var o streamOptions
 	for _, apply := range opts {
@@ -72,22 +72,22 @@ func (d *Device) NewStream(opts ...StreamOption) (*Stream, error) {
 			apply(&o)
 		}
 	}
-	return d.newStream(c, driver.StreamOptions(o))
+	return d.newStream(op, driver.StreamOptions(o))
 }
 
-func (d *Device) newStream(c call, o driver.StreamOptions) (*Stream, error) {
+func (d *Device) newStream(op opLabel, o driver.StreamOptions) (*Stream, error) {
 	s := &Stream{dev: d, writes: newStaging(), reads: newStaging()}
 	s.timeline.stream = s
 	d.mu.Lock()
-	d.named++
-	s.index = d.named
+	d.streamCount++
+	s.index = d.streamCount
 	d.mu.Unlock()
 	if o.Name == "" {
 		o.Name = fmt.Sprintf("stream %d", s.index)
 	}
 	s.name = o.Name
 
-	h, err := controlNow(d, c, func(ctx context.Context) (driver.Handle, error) {
+	h, err := controlNoContext(d, op, func(ctx context.Context) (driver.Handle, error) {
 		return d.inner.NewStream(ctx, o, &s.timeline)
 	})
 	if err != nil {
@@ -111,30 +111,30 @@ func (s *Stream) Name() string { return s.name }
 
 // Sync waits for all the work queued so far, and returns the stream's failure if it has one.
 func (s *Stream) Sync(ctx context.Context) error {
-	c := called("sync")
-	if err := s.check(c); err != nil {
+	op := newOp("sync")
+	if err := s.check(op); err != nil {
 		return err
 	}
-	return s.sync(ctx, c)
+	return s.sync(ctx, op)
 }
 
-func (s *Stream) sync(ctx context.Context, c call) error {
-	end, after, err := s.mark(c)
+func (s *Stream) sync(ctx context.Context, op opLabel) error {
+	end, after, err := s.mark(op)
 	if err != nil {
 		return err
 	}
-	return s.finish(ctx, c, end.seq, after)
+	return s.syncTo(ctx, op, end.seq, after)
 }
 
-// finish waits on the program's behalf for a marked command, and returns any failure up to it.
-func (s *Stream) finish(ctx context.Context, c call, seq uint64, after clock) error {
+// syncTo waits on the program's behalf for a marked command, and returns any failure up to it.
+func (s *Stream) syncTo(ctx context.Context, op opLabel, seq uint64, after vectorClock) error {
 	if ctx.Err() != nil && s.dev.Err() == nil {
-		return s.waitError(c, contextError(ctx))
+		return s.waitError(op, contextError(ctx))
 	}
 	if err := s.timeline.wait(ctx, seq); err != nil {
-		return s.waitError(c, err)
+		return s.waitError(op, err)
 	}
-	after.observe(point{s, seq})
+	after.observe(position{s, seq})
 	if err := s.timeline.errAt(seq); err != nil {
 		return err
 	}
@@ -144,15 +144,15 @@ func (s *Stream) finish(ctx context.Context, c call, seq uint64, after clock) er
 // Close releases the stream once its queued work has ended, and does not wait
 // for that. Its events stay usable.
 func (s *Stream) Close() error {
-	c := called("close stream")
+	op := newOp("close stream")
 	if s == nil {
 		return nil
 	}
-	if err := s.check(c); err != nil {
+	if err := s.check(op); err != nil {
 		return err
 	}
 	if s.capture != nil {
-		return s.dev.wrap(c, errCapturing("closed"))
+		return s.dev.wrap(op, errCapturing("closed"))
 	}
 	s.close()
 	return nil
@@ -166,7 +166,7 @@ func (s *Stream) close() {
 	}
 	s.closed = true
 	s.submitMarkLocked() // even after a Mark: a refused command may have noted uses at its number
-	end := point{s, s.seq}
+	end := position{s, s.seq}
 	s.mu.Unlock()
 	s.self.useAt(end)
 	_, _ = s.self.retire() // no graph holds a stream
@@ -180,12 +180,12 @@ func (s *Stream) close() {
 		defer s.dev.mu.Unlock()
 		delete(s.dev.streams, s)
 	})
-	s.dismantle()
+	s.freeInternals()
 }
 
-// dismantle frees what the stream made for its own use, once it takes no more work.
-func (s *Stream) dismantle() {
-	s.dismantled.Do(func() {
+// freeInternals frees what the stream made for its own use, once it takes no more work.
+func (s *Stream) freeInternals() {
+	s.freeOnce.Do(func() {
 		s.writes.free(s.dev)
 		s.reads.free(s.dev)
 		s.mu.Lock()
@@ -199,9 +199,9 @@ func (s *Stream) dismantle() {
 }
 
 // check refuses a stream that did not come from NewStream.
-func (s *Stream) check(c call) error {
+func (s *Stream) check(op opLabel) error {
 	if s == nil || s.dev == nil {
-		return c.refuse("the stream is nil")
+		return op.invalid("the stream is nil")
 	}
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// window is how many commands a stream may be behind before queueing waits.
-	window = 8192
+	// maxInFlight is how many commands a stream may be behind before queueing waits.
+	maxInFlight = 8192
 	// markEvery is how often a Mark is slipped in, so that progress shows on a
 	// stream that nobody waits for.
 	markEvery = 256
@@ -18,14 +18,14 @@ const (
 // enqueue is the way of every command to the driver. build fills the command in
 // under the stream's lock, calling s.use for each resource that it names; if it
 // fails, nothing is queued. ctx is nil for a call that has none.
-func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command) error) (point, error) {
-	if s.timeline.submitted.Load()-s.timeline.reached.Load() >= window {
+func (s *Stream) enqueue(ctx context.Context, op opLabel, build func(*driver.Command) error) (position, error) {
+	if s.timeline.submitted.Load()-s.timeline.reached.Load() >= maxInFlight {
 		if err := s.catchUp(ctx); err != nil {
-			return point{}, s.waitError(c, err)
+			return position{}, s.waitError(op, err)
 		}
 	}
 	if s.track != nil {
-		s.dev.warnOfTrace(s.track.Relieve())
+		s.dev.logTraceError(s.track.Relieve())
 	}
 
 	if s.dev.driver.address.Sync {
@@ -33,38 +33,38 @@ func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command
 	}
 
 	s.mu.Lock()
-	s.markCollectiveLocked(&c)
+	s.markCollectiveLocked(&op)
 	cmd := &s.command[0]
-	*cmd = driver.Command{Site: c.site}
+	*cmd = driver.Command{Site: op.site}
 	err := s.usableLocked()
 	if err == nil {
 		err = build(cmd)
 	}
 	if err != nil || s.capture != nil {
 		if err == nil {
-			err = s.capture.add(c, cmd)
+			err = s.capture.add(op, cmd)
 		}
 		s.mu.Unlock()
-		return point{}, s.dev.wrap(c, err)
+		return position{}, s.dev.wrap(op, err)
 	}
 	syncing := s.dev.driver.address.Sync && cmd.Kind != driver.Mark
-	end := s.submitLocked(c)
+	end := s.submitLocked(op)
 	if syncing || s.seq-s.marked.Load() >= markEvery {
 		s.markLocked()
 	}
 	// Behind a command that needs the program to go on, waiting would deadlock.
-	syncing = syncing && point{s, s.blocking}.ended()
+	syncing = syncing && position{s, s.lastBlocking}.ended()
 	s.mu.Unlock()
 
 	// A failure that is reported later finds this command in the history.
-	if c.subject != nil {
+	if op.subject != nil {
 		if failed := s.timeline.errAt(end.seq); failed != nil {
-			s.abandonPeers(entry{call: c, seq: end.seq}.commands(), failed)
+			s.abortSkippedCollectives(entry{opLabel: op, seq: end.seq}.commands(), failed)
 		}
 	}
 	if syncing {
 		if err := s.await(ctx, end.seq); err != nil {
-			return end, s.waitError(c, err)
+			return end, s.waitError(op, err)
 		}
 		return end, s.timeline.errAt(end.seq)
 	}
@@ -72,35 +72,35 @@ func (s *Stream) enqueue(ctx context.Context, c call, build func(*driver.Command
 }
 
 // submitLocked hands s.command to the driver.
-func (s *Stream) submitLocked(c call) point {
+func (s *Stream) submitLocked(op opLabel) position {
 	cmd := &s.command[0]
-	s.seq += c.length()
-	if dependent(cmd.Kind) || cmd.Kind == driver.Replay && c.subject.(*Graph).dependent {
-		s.blocking = s.seq
+	s.seq += op.length()
+	if mayBlock(cmd.Kind) || cmd.Kind == driver.Replay && op.subject.(*Graph).mayBlock {
+		s.lastBlocking = s.seq
 	}
 	if cmd.Kind != driver.Mark {
-		s.remember(entry{call: c, seq: s.seq, kind: cmd.Kind})
+		s.addToHistory(entry{opLabel: op, seq: s.seq, kind: cmd.Kind})
 	}
 	s.timeline.submitted.Store(s.seq)
 	if s.dev.failure.Load() == nil {
 		commands := s.command[:]
 		if s.track != nil {
-			commands = s.traceLocked(c)
+			commands = s.traceLocked(op)
 		}
 		s.dev.inner.Submit(s.handle, commands)
 	}
 	if cmd.Kind == driver.Mark {
 		s.marked.Store(s.seq)
 	}
-	return point{s, s.seq}
+	return position{s, s.seq}
 }
 
 // use notes that the command being built uses a resource, and reports whether it is live.
 func (s *Stream) use(r ref) bool {
 	if s.capture != nil {
-		return s.capture.hold(r)
+		return s.capture.retain(r)
 	}
-	return r.useAt(point{s, s.seq + 1})
+	return r.useAt(position{s, s.seq + 1})
 }
 
 // markLocked makes sure that the stream ends in a Mark.
@@ -112,11 +112,11 @@ func (s *Stream) markLocked() {
 
 func (s *Stream) submitMarkLocked() {
 	s.command[0] = driver.Command{Kind: driver.Mark}
-	s.submitLocked(call{})
+	s.submitLocked(opLabel{})
 }
 
 // mark returns the stream's end, which is a Mark, and what that comes after.
-func (s *Stream) mark(c call) (point, clock, error) {
+func (s *Stream) mark(op opLabel) (position, vectorClock, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.usableLocked()
@@ -124,10 +124,10 @@ func (s *Stream) mark(c call) (point, clock, error) {
 		err = errCapturing("waited for")
 	}
 	if err != nil {
-		return point{}, nil, s.dev.wrap(c, err)
+		return position{}, nil, s.dev.wrap(op, err)
 	}
 	s.markLocked()
-	return point{s, s.seq}, s.after, nil
+	return position{s, s.seq}, s.after, nil
 }
 
 // markThrough makes sure that the driver will report passing seq. A command that
@@ -149,10 +149,10 @@ func (s *Stream) catchUp(ctx context.Context) error {
 		s.dev.inner.Poll()
 		reached := s.timeline.reached.Load()
 		submitted := s.timeline.submitted.Load()
-		if submitted-reached < window {
+		if submitted-reached < maxInFlight {
 			return nil
 		}
-		if err := s.await(ctx, submitted-window+1); err != nil {
+		if err := s.await(ctx, submitted-maxInFlight+1); err != nil {
 			return err
 		}
 	}
@@ -180,16 +180,16 @@ func (s *Stream) await(ctx context.Context, seq uint64) error {
 }
 
 // queue is enqueue for a call that has no context.
-func (s *Stream) queue(c call, build func(*driver.Command) error) error {
-	_, err := s.enqueue(noContext, c, build)
+func (s *Stream) queue(op opLabel, build func(*driver.Command) error) error {
+	_, err := s.enqueue(noContext, op, build)
 	return err
 }
 
 // noContext stands for the context of a call that has none.
 var noContext context.Context
 
-// dependent reports whether a command of this kind may wait for work that the program has yet to queue.
-func dependent(k driver.Kind) bool {
+// mayBlock reports whether a command of this kind may wait for work that the program has yet to queue.
+func mayBlock(k driver.Kind) bool {
 	return k == driver.Wait || k == driver.Hold || k == driver.RunCollective ||
 		k == driver.WaitSignal || k == driver.SymmetricBarrier
 }

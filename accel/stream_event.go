@@ -10,31 +10,31 @@ import (
 
 // Event is a place in a stream. It holds nothing on the device, and needs no Close.
 type Event struct {
-	point point
-	after clock
-	at    int64 // on the device's clock; set before point is reached
+	position position
+	after    vectorClock
+	endTime  int64 // on the device's clock; set before point is reached
 	// traced is set if a trace shows the event, so that an arrow can leave it.
 	traced bool
 }
 
 // Record returns an event that ends when the work queued so far has.
 func (s *Stream) Record() (*Event, error) {
-	c := called("record")
-	if err := s.check(c); err != nil {
+	op := newOp("record")
+	if err := s.check(op); err != nil {
 		return nil, err
 	}
-	return s.record(c)
+	return s.record(op)
 }
 
-func (s *Stream) record(c call) (*Event, error) {
+func (s *Stream) record(op opLabel) (*Event, error) {
 	e := &Event{traced: s.track != nil}
-	err := s.queue(c, func(cmd *driver.Command) error {
+	err := s.queue(op, func(cmd *driver.Command) error {
 		if s.capture != nil {
 			return errCapturing("given an event")
 		}
 		cmd.Kind, cmd.Timed = driver.Mark, true
-		e.point, e.after = point{s, s.seq + 1}, s.after
-		s.timeline.expect(timing{seq: e.point.seq, event: e})
+		e.position, e.after = position{s, s.seq + 1}, s.after
+		s.timeline.expect(timing{seq: e.position.seq, event: e})
 		return nil
 	})
 	if err != nil {
@@ -44,79 +44,79 @@ func (s *Stream) record(c call) (*Event, error) {
 }
 
 // fence is Record for this package's own use. Its event has no time, unless a trace needs it.
-func (s *Stream) fence(c call) (*Event, error) {
+func (s *Stream) fence(op opLabel) (*Event, error) {
 	if s.track != nil {
-		return s.record(c)
+		return s.record(op)
 	}
-	p, after, err := s.mark(c)
+	p, after, err := s.mark(op)
 	if err != nil {
 		return nil, err
 	}
-	return &Event{point: p, after: after}, nil
+	return &Event{position: p, after: after}, nil
 }
 
-func (e *Event) check(c call) error {
-	if e == nil || e.point.stream == nil {
-		return c.refuse("the event is nil")
+func (e *Event) check(op opLabel) error {
+	if e == nil || e.position.stream == nil {
+		return op.invalid("the event is nil")
 	}
 	return nil
 }
 
 // Device returns the device of the event's stream.
-func (e *Event) Device() *Device { return e.point.stream.dev }
+func (e *Event) Device() *Device { return e.position.stream.dev }
 
 // Sync waits for the event, and returns its stream's failure if that came before it.
 func (e *Event) Sync(ctx context.Context) error {
-	c := called("sync event")
-	if err := e.check(c); err != nil {
+	op := newOp("sync event")
+	if err := e.check(op); err != nil {
 		return err
 	}
-	return e.point.stream.finish(ctx, c, e.point.seq, e.after)
+	return e.position.stream.syncTo(ctx, op, e.position.seq, e.after)
 }
 
 // Query reports whether the event has ended, without waiting. An event that has
 // failed, or whose device has, is done and has an error.
 func (e *Event) Query() (done bool, err error) {
-	if e == nil || e.point.stream == nil {
-		return false, e.check(called("query event"))
+	if e == nil || e.position.stream == nil {
+		return false, e.check(newOp("query event"))
 	}
 	d := e.Device()
 	if err := d.Err(); err != nil {
 		return true, err
 	}
-	if !e.point.ended() {
-		if d.inner.Poll(); !e.point.ended() {
+	if !e.position.ended() {
+		if d.inner.Poll(); !e.position.ended() {
 			return false, nil
 		}
 	}
-	e.after.observe(e.point)
+	e.after.observe(e.position)
 	return true, e.outcome()
 }
 
 // Since returns the time on the device from start to e, which is negative if e
 // came first. Both must have ended, on the same device.
 func (e *Event) Since(start *Event) (time.Duration, error) {
-	c := called("elapsed time")
+	op := newOp("elapsed time")
 	for _, event := range []*Event{e, start} {
-		if err := event.check(c); err != nil {
+		if err := event.check(op); err != nil {
 			return 0, err
 		}
 		if event.Device() != e.Device() {
-			return 0, e.Device().wrap(c, invalid("the start is an event of %s", event.Device().info.ID))
+			return 0, e.Device().wrap(op, invalid("the start is an event of %s", event.Device().info.ID))
 		}
 		if done, err := event.Query(); err != nil {
 			return 0, err
 		} else if !done {
-			return 0, e.Device().wrap(c, status.Errorf(status.InvalidUsage, "an event has not ended; Sync it first"))
+			return 0, e.Device().wrap(op, status.Errorf(status.InvalidUsage, "an event has not ended; Sync it first"))
 		}
 	}
-	return time.Duration(e.at - start.at), nil
+	return time.Duration(e.endTime - start.endTime), nil
 }
 
 // outcome returns why an event that is over failed. One that ended well stays
 // so, whatever happens to its device afterwards.
 func (e *Event) outcome() error {
-	if err := e.point.stream.timeline.errAt(e.point.seq); err != nil || e.point.ended() {
+	if err := e.position.stream.timeline.errAt(e.position.seq); err != nil || e.position.ended() {
 		return err
 	}
 	return e.Device().Err()

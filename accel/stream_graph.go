@@ -15,15 +15,15 @@ const maxGraphCommands = 1 << 16
 // Graph is a sequence of commands, checked once, that a stream replays as one.
 // The buffers and modules that it uses cannot be freed until it is closed.
 type Graph struct {
-	self      ref
-	entries   []entry // numbered from 1
-	dependent bool
+	self     ref
+	entries  []entry // numbered from 1
+	mayBlock bool
 	// collectives has the communicator of each collective in it.
 	collectives []*Comm
 
 	// The recording stream's lock guards these until Capture returns.
 	commands []driver.Command // kept afterwards only for a trace, which submits them itself
-	held     map[ref]struct{}
+	retained map[ref]struct{}
 	kept     map[any]struct{} // what keeps its buffers from counting as dropped
 }
 
@@ -32,23 +32,23 @@ type Graph struct {
 // recorded, with their arguments as they are now. That stream cannot be waited
 // for or used with events or slices, and is closed when record returns.
 func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
-	c := called("capture")
+	op := newOp("capture")
 	if d == nil || record == nil {
-		return nil, c.refuse("the device or the function is nil")
+		return nil, op.invalid("the device or the function is nil")
 	}
-	g := &Graph{self: newRef(d, 0), held: map[ref]struct{}{}, kept: map[any]struct{}{}}
+	g := &Graph{self: newRef(d, 0), retained: map[ref]struct{}{}, kept: map[any]struct{}{}}
 	s := &Stream{dev: d, name: "the stream that recorded a graph", capture: g}
 	s.timeline.stream = s
 	made := false
 	defer func() {
 		if !made {
-			g.letGo()
+			g.dropRefs()
 		}
 	}()
 	if err := s.recordWith(record); err != nil {
 		return nil, err
 	}
-	h, err := controlNow(d, c, func(ctx context.Context) (driver.Handle, error) {
+	h, err := controlNoContext(d, op, func(ctx context.Context) (driver.Handle, error) {
 		if len(g.commands) == 0 {
 			return 0, nil
 		}
@@ -82,35 +82,35 @@ func errCapturing(what string) error {
 	return status.Errorf(status.InvalidUsage, "a stream that records a graph cannot be %s", what)
 }
 
-func (g *Graph) add(c call, cmd *driver.Command) error {
+func (g *Graph) add(op opLabel, cmd *driver.Command) error {
 	if len(g.commands) == maxGraphCommands {
 		return status.Errorf(status.InvalidUsage, "a graph holds at most %d commands", maxGraphCommands)
 	}
 	g.commands = append(g.commands, driver.Command{})
 	g.commands[len(g.commands)-1].Set(cmd)
-	g.entries = append(g.entries, entry{call: c, seq: uint64(len(g.commands)), kind: cmd.Kind})
-	g.dependent = g.dependent || dependent(cmd.Kind)
+	g.entries = append(g.entries, entry{opLabel: op, seq: uint64(len(g.commands)), kind: cmd.Kind})
+	g.mayBlock = g.mayBlock || mayBlock(cmd.Kind)
 	return nil
 }
 
-func (g *Graph) hold(r ref) bool {
-	if _, held := g.held[r]; held {
+func (g *Graph) retain(r ref) bool {
+	if _, held := g.retained[r]; held {
 		return true
 	}
-	if !r.hold() {
+	if !r.retainForGraph() {
 		return false
 	}
-	g.held[r] = struct{}{}
+	g.retained[r] = struct{}{}
 	return true
 }
 
 func (g *Graph) keep(l *lease, m *hostMapping) { g.kept[l], g.kept[m] = struct{}{}, struct{}{} }
 
-func (g *Graph) letGo() {
-	for r := range g.held {
-		r.unhold(g.self.uses)
+func (g *Graph) dropRefs() {
+	for r := range g.retained {
+		r.dropGraphRef(g.self.uses)
 	}
-	g.held, g.kept = nil, nil
+	g.retained, g.kept = nil, nil
 }
 
 // Device returns the graph's device.
@@ -121,28 +121,28 @@ func (g *Graph) Len() int { return len(g.entries) }
 
 // Replay queues a graph's commands. A failure in one names the line that recorded it.
 func (s *Stream) Replay(g *Graph) error {
-	c := called("replay")
-	if err := s.check(c); err != nil {
+	op := newOp("replay")
+	if err := s.check(op); err != nil {
 		return err
 	}
 	if g == nil || g.self.resource == nil {
-		return s.dev.wrap(c, invalid("the graph is nil"))
+		return s.dev.wrap(op, invalid("the graph is nil"))
 	}
 	if len(g.collectives) > 0 {
-		return s.replayInOrder(c, g)
+		return s.replayInOrder(op, g)
 	}
-	return s.replay(c, g)
+	return s.replay(op, g)
 }
 
-func (s *Stream) replay(c call, g *Graph) error {
-	c.subject = g
-	return s.queue(c, func(cmd *driver.Command) error {
+func (s *Stream) replay(op opLabel, g *Graph) error {
+	op.subject = g
+	return s.queue(op, func(cmd *driver.Command) error {
 		switch {
 		case s.capture != nil:
 			return errCapturing("given another graph")
 		case g.Device() != s.dev:
 			return errOtherDevice("the graph", g.Device(), s)
-		case !g.self.useAt(point{s, s.seq + c.length()}):
+		case !g.self.useAt(position{s, s.seq + op.length()}):
 			return status.Errorf(status.InvalidUsage, "the graph is closed")
 		}
 		if cmd.Kind, cmd.Graph = driver.Replay, g.self.handle; len(g.entries) == 0 {
@@ -159,15 +159,15 @@ func (g *Graph) Close() error {
 		return nil
 	}
 	if retired, _ := g.self.retire(); retired { // no graph holds a graph
-		g.letGo()
+		g.dropRefs()
 		g.self.release(nil)
 	}
 	return nil
 }
 
 // length is how many of its stream's numbers a call takes up.
-func (c *call) length() uint64 {
-	if g, ok := c.subject.(*Graph); ok {
+func (op *opLabel) length() uint64 {
+	if g, ok := op.subject.(*Graph); ok {
 		return uint64(max(1, len(g.entries)))
 	}
 	return 1

@@ -4,39 +4,39 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// recentCalls is how many of a stream's commands a fatal error or a timeout recalls.
-const recentCalls = 16
+// recentCommands is how many of a stream's commands a fatal error or a timeout recalls.
+const recentCommands = 16
 
 // entry is a queued command in a stream's history, which holds those that have
 // not ended and the last few that have. Marks are left out.
 type entry struct {
-	call
+	opLabel
 	seq  uint64 // of its last command, if it is a graph
 	kind driver.Kind
 }
 
-func (s *Stream) remember(e entry) {
+func (s *Stream) addToHistory(e entry) {
 	// A failure is reported before its command is reached, so in this order of
 	// loads the failed command is not forgotten before it has been explained.
 	reached := s.timeline.reached.Load()
 	if f := s.timeline.failure.Load(); f != nil && !f.explained() {
 		reached = min(reached, f.seq-1)
 	}
-	for s.history.Len() > recentCalls && s.history.At(recentCalls).seq <= reached {
+	for s.history.Len() > recentCommands && s.history.At(recentCommands).seq <= reached {
 		s.history.Pop()
 	}
 	s.history.Push(e)
 }
 
-// recall returns the stream's history, with each graph spelled out, from the
+// historyAround returns the stream's history, with each graph spelled out, from the
 // last few commands before from up to the first few after.
-func (s *Stream) recall(from uint64) (before, rest []entry) {
+func (s *Stream) historyAround(from uint64) (before, rest []entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := 0; i < s.history.Len() && len(rest) < window; i++ {
+	for i := 0; i < s.history.Len() && len(rest) < maxInFlight; i++ {
 		for e := range s.history.At(i).commands() {
 			if e.seq < from {
-				before = append(before[max(0, len(before)-recentCalls):], e)
+				before = append(before[max(0, len(before)-recentCommands):], e)
 			} else {
 				rest = append(rest, e)
 			}
@@ -46,6 +46,6 @@ func (s *Stream) recall(from uint64) (before, rest []entry) {
 }
 
 func (s *Stream) unfinished() []entry {
-	_, rest := s.recall(s.timeline.reached.Load() + 1)
+	_, rest := s.historyAround(s.timeline.reached.Load() + 1)
 	return rest
 }

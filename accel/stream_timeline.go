@@ -22,7 +22,7 @@ type timeline struct {
 	reached   atomic.Uint64
 	failure   atomic.Pointer[failure]
 
-	attention atomic.Int32 // waiters and timings: while 0, a report needs no lock
+	listeners atomic.Int32 // waiters and timings: while 0, a report needs no lock
 	mu        sync.Mutex
 	waiters   waiterHeap
 	timings   fifo.Queue[timing]
@@ -45,11 +45,11 @@ func (t *timeline) Reached(seq uint64, ran driver.Interval) {
 			"the driver reported the end of command %d, with %d of %d ended", seq, t.reached.Load(), t.submitted.Load()))
 		return
 	}
-	if t.attention.Load() > 0 {
+	if t.listeners.Load() > 0 {
 		t.deliverTimings(seq, ran) // first, so that whoever sees an event end can read its time
 	}
 	t.reached.Store(seq)
-	if t.attention.Load() > 0 {
+	if t.listeners.Load() > 0 {
 		t.wakeThrough(seq)
 	}
 }
@@ -82,7 +82,7 @@ func (t *timeline) expect(what timing) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.timings.Push(what)
-	t.attention.Add(1)
+	t.listeners.Add(1)
 }
 
 func (t *timeline) deliverTimings(seq uint64, ran driver.Interval) {
@@ -90,11 +90,11 @@ func (t *timeline) deliverTimings(seq uint64, ran driver.Interval) {
 	defer t.mu.Unlock()
 	for t.timings.Len() > 0 && t.timings.At(0).seq <= seq {
 		if what := t.timings.Pop(); what.seq == seq && what.event != nil {
-			what.event.at = ran.End
+			what.event.endTime = ran.End
 		} else if what.seq == seq {
 			t.traceEnded(&what, ran)
 		}
-		t.attention.Add(-1)
+		t.listeners.Add(-1)
 	}
 }
 
@@ -103,7 +103,7 @@ func (t *timeline) wakeThrough(seq uint64) {
 	defer t.mu.Unlock()
 	for len(t.waiters) > 0 && t.waiters[0].seq <= seq {
 		close(heap.Pop(&t.waiters).(*waiter).woken)
-		t.attention.Add(-1)
+		t.listeners.Add(-1)
 	}
 }
 
@@ -125,7 +125,7 @@ func (t *timeline) wait(ctx context.Context, seq uint64) error {
 	w := &waiter{seq: seq, woken: make(chan struct{})}
 	t.mu.Lock()
 	heap.Push(&t.waiters, w)
-	t.attention.Add(1)
+	t.listeners.Add(1)
 	t.mu.Unlock()
 	defer t.forget(w)
 	d.inner.Watch()
@@ -153,7 +153,7 @@ func (t *timeline) forget(w *waiter) {
 	defer t.mu.Unlock()
 	if w.index >= 0 {
 		heap.Remove(&t.waiters, w.index)
-		t.attention.Add(-1)
+		t.listeners.Add(-1)
 	}
 }
 

@@ -6,23 +6,23 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// clock lists the places in other streams that a stream comes after, through
+// vectorClock lists the places in other streams that a stream comes after, through
 // any chain of events. A strict device finds races from this order alone,
 // whatever the timing, and cannot see the links that pass through other devices.
 // Only places on strict devices that the program has not seen end are kept.
 //
 // A clock is never changed, so events share their stream's.
-type clock []point
+type vectorClock []position
 
 // with returns the clock after waiting for p, which itself comes after others.
-func (c clock) with(p point, others clock) clock {
-	var merged clock
-	for _, points := range [...]clock{c, others, {p}} {
+func (c vectorClock) with(p position, others vectorClock) vectorClock {
+	var merged vectorClock
+	for _, points := range [...]vectorClock{c, others, {p}} {
 		for _, q := range points {
 			if !q.stream.dev.strict || q.observed() {
 				continue
 			}
-			if i := slices.IndexFunc(merged, func(m point) bool { return m.stream == q.stream }); i < 0 {
+			if i := slices.IndexFunc(merged, func(m position) bool { return m.stream == q.stream }); i < 0 {
 				merged = append(merged, q)
 			} else {
 				merged[i].seq = max(merged[i].seq, q.seq)
@@ -32,21 +32,21 @@ func (c clock) with(p point, others clock) clock {
 	return merged
 }
 
-func (c clock) covers(p point) bool {
-	return slices.ContainsFunc(c, func(q point) bool { return q.stream == p.stream && q.seq >= p.seq })
+func (c vectorClock) covers(p position) bool {
+	return slices.ContainsFunc(c, func(q position) bool { return q.stream == p.stream && q.seq >= p.seq })
 }
 
 // observe tells strict devices that the program has seen p end, and so all of c.
-func (c clock) observe(p point) {
+func (c vectorClock) observe(p position) {
 	p.observe()
 	for _, q := range c {
 		q.observe()
 	}
 }
 
-func (p point) observed() bool { return p.stream.observed.Load() >= p.seq }
+func (p position) observed() bool { return p.stream.observed.Load() >= p.seq }
 
-func (p point) observe() {
+func (p position) observe() {
 	d := p.stream.dev
 	if !d.strict || p.observed() || d.failure.Load() != nil {
 		return

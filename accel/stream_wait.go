@@ -9,19 +9,19 @@ import (
 // Wait makes the work queued from now on wait for an event, of any device. If
 // the event fails, so does this stream.
 func (s *Stream) Wait(e *Event) error {
-	c := called("wait")
-	if err := s.check(c); err != nil {
+	op := newOp("wait")
+	if err := s.check(op); err != nil {
 		return err
 	}
-	if err := e.check(c); err != nil {
-		return s.dev.wrap(c, err)
+	if err := e.check(op); err != nil {
+		return s.dev.wrap(op, err)
 	}
-	return s.waitFor(c, e)
+	return s.waitFor(op, e)
 }
 
-func (s *Stream) waitFor(c call, e *Event) error {
-	p := e.point
-	c.subject, c.bytes = e, 0
+func (s *Stream) waitFor(op opLabel, e *Event) error {
+	p := e.position
+	op.subject, op.bytes = e, 0
 	s.mu.Lock()
 	err, known := s.usableLocked(), s.after
 	s.mu.Unlock()
@@ -29,13 +29,13 @@ func (s *Stream) waitFor(c call, e *Event) error {
 		err = errCapturing("made to wait")
 	}
 	if err != nil || p.stream == s {
-		return s.dev.wrap(c, err)
+		return s.dev.wrap(op, err)
 	}
 
 	// The driver can wait for a stream of its own, if that is still there to tell of a failure.
 	direct := false
 	if !p.ended() || p.stream.timeline.failure.Load() != nil {
-		err = s.hold(c, func(cmd *driver.Command) bool {
+		err = s.hold(op, func(cmd *driver.Command) bool {
 			if direct = p.stream.dev == s.dev && s.use(p.stream.self); direct {
 				cmd.Kind, cmd.Event = driver.Wait, p.event()
 			}
@@ -45,7 +45,7 @@ func (s *Stream) waitFor(c call, e *Event) error {
 		})
 	} else if s.track != nil && e.traced {
 		// There is nothing to wait for, but the arrow needs somewhere to end.
-		err = s.queue(c, func(cmd *driver.Command) error {
+		err = s.queue(op, func(cmd *driver.Command) error {
 			cmd.Kind, cmd.Timed = driver.Mark, true
 			return nil
 		})
@@ -59,7 +59,7 @@ func (s *Stream) waitFor(c call, e *Event) error {
 		if q.stream.dev != s.dev || q.stream == s || known.covers(q) || direct && q == p {
 			continue
 		}
-		if err := s.queue(c, func(cmd *driver.Command) error {
+		if err := s.queue(op, func(cmd *driver.Command) error {
 			cmd.Kind, cmd.Event = driver.Wait, q.event()
 			return nil
 		}); err != nil {
@@ -75,15 +75,15 @@ func (s *Stream) waitFor(c call, e *Event) error {
 // Hold stops the stream at this point until release is called, as an event of
 // the program's own. Work may be queued behind it meanwhile.
 func (s *Stream) Hold() (release func(), err error) {
-	c := called("hold")
-	if err := s.check(c); err != nil {
+	op := newOp("hold")
+	if err := s.check(op); err != nil {
 		return nil, err
 	}
 	if s.capture != nil {
-		return nil, s.dev.wrap(c, errCapturing("held"))
+		return nil, s.dev.wrap(op, errCapturing("held"))
 	}
 	released := make(chan struct{})
-	err = s.hold(c, func(*driver.Command) bool { return true }, func() bool {
+	err = s.hold(op, func(*driver.Command) bool { return true }, func() bool {
 		select {
 		case <-released:
 		case <-s.dev.Done():
@@ -98,10 +98,10 @@ func (s *Stream) Hold() (release func(), err error) {
 
 // hold queues a Hold, unless needed builds some other command, and ends it in
 // the background when wait returns: well if it returns true.
-func (s *Stream) hold(c call, needed func(*driver.Command) bool, wait func() bool) error {
+func (s *Stream) hold(op opLabel, needed func(*driver.Command) bool, wait func() bool) error {
 	var previous <-chan struct{}
 	var ended chan struct{}
-	at, err := s.enqueue(noContext, c, func(cmd *driver.Command) error {
+	at, err := s.enqueue(noContext, op, func(cmd *driver.Command) error {
 		if cmd.Timed = s.track != nil; needed(cmd) {
 			cmd.Kind, ended = driver.Hold, make(chan struct{})
 			previous, s.lastHold = s.lastHold, ended

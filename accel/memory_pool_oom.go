@@ -13,19 +13,19 @@ import (
 // largestShown is how many live buffers an out-of-memory error names.
 const largestShown = 3
 
-// explainShortage adds to an out-of-memory error where the memory is.
-func (p *pool) explainShortage(c call, err error) error {
+// explainOutOfMemory adds to an out-of-memory error where the memory is.
+func (p *pool) explainOutOfMemory(op opLabel, err error) error {
 	free := "an unknown amount"
-	if health, err := controlNow(p.dev, c, p.dev.inner.Health); err == nil {
+	if health, err := controlNoContext(p.dev, op, p.dev.inner.Health); err == nil {
 		free = bytesize.Format(health.FreeBytes)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	e := status.From(err)
-	e.Transient = e.Transient && c.bytes <= p.dev.info.MemoryBytes // or no wait would do
+	e.Transient = e.Transient && op.bytes <= p.dev.info.MemoryBytes // or no wait would do
 	e.Text = strings.TrimPrefix(fmt.Sprintf("%s; asked for %s, with %s in use in %d buffers, %s cached, %s freed but still used by queued work, and %s free",
-		e.Text, bytesize.Format(c.bytes), bytesize.Format(p.stats.InUse), p.stats.Buffers,
-		bytesize.Format(p.stats.Cached), bytesize.Format(p.leaving), free), "; ")
+		e.Text, bytesize.Format(op.bytes), bytesize.Format(p.stats.InUse), p.stats.Buffers,
+		bytesize.Format(p.stats.Cached), bytesize.Format(p.releasing), free), "; ")
 
 	var live []*block
 	for b := range p.all {
