@@ -2,14 +2,16 @@ package sim
 
 import (
 	"context"
-	"sync"
+	"errors"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/queue"
 	"github.com/accelkit/accelkit/drivers/sim/internal/fabric"
+	"github.com/accelkit/accelkit/drivers/sim/internal/simt"
 	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
+	"github.com/accelkit/accelkit/internal/handle"
 )
 
 // device is one open simulated device.
@@ -22,13 +24,11 @@ type device struct {
 	faults *faults
 	node   *fabric.Node
 	// tracker is told of no memory and no stream unless the device is strict.
-	tracker  *strict.Tracker
-	programs programs
+	tracker *strict.Tracker
 
-	mu      sync.RWMutex
-	last    driver.Handle
-	objects map[driver.Handle]object
-	closed  bool
+	// programs are the kernels. They are not objects, since they are released with their module.
+	programs handle.Table[*simt.Program]
+	objects  handle.Table[object]
 }
 
 // object is what a handle stands for.
@@ -44,31 +44,22 @@ func openDevice(c *config, index int, log hclog.Logger) (driver.Device, error) {
 	}
 	return &device{
 		config: c, info: c.info(index), log: log, arena: a, queues: queue.NewSet(), node: fabric.NewNode(a.bytes, a.file),
-		faults: newFaults(c.faults, index), objects: map[driver.Handle]object{}, tracker: strict.NewTracker(),
+		faults: newFaults(c.faults, index), tracker: strict.NewTracker(),
 	}, nil
 }
 
-// add gives an object a handle. build runs under the device's lock, and not once it is closed.
+// add gives an object a handle. build runs with the table locked, and not once the device is closed.
 func (d *device) add(build func(driver.Handle) (object, error)) (driver.Handle, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closed {
+	h, err := d.objects.Build(build)
+	if errors.Is(err, handle.ErrClosed) {
 		return 0, statuses.Errorf(invalidHandle, "the device is closed")
 	}
-	o, err := build(d.last + 1)
-	if err != nil {
-		return 0, err
-	}
-	d.last++
-	d.objects[d.last] = o
-	return d.last, nil
+	return h, err
 }
 
 // find returns the object of a handle, which must be an O.
 func find[O object](d *device, h driver.Handle) (O, error) {
-	d.mu.RLock()
-	o, ok := d.objects[h].(O)
-	d.mu.RUnlock()
+	o, ok := d.objects.Get(h).(O)
 	if !ok {
 		return o, statuses.Errorf(invalidHandle, "%d is not the handle of a %T", h, o)
 	}
@@ -78,16 +69,11 @@ func find[O object](d *device, h driver.Handle) (O, error) {
 func (d *device) Info() driver.Info { return d.info }
 
 func (d *device) Health(context.Context) (driver.Health, error) {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	return driver.Health{FreeBytes: d.arena.freeBytes(), TotalBytes: d.config.memory, Objects: len(d.objects)}, d.faults.gone()
+	return driver.Health{FreeBytes: d.arena.freeBytes(), TotalBytes: d.config.memory, Objects: d.objects.Len()}, d.faults.gone()
 }
 
 func (d *device) Release(_ context.Context, h driver.Handle) error {
-	d.mu.Lock()
-	o := d.objects[h]
-	delete(d.objects, h)
-	d.mu.Unlock()
+	o := d.objects.Remove(h)
 	if o == nil {
 		return statuses.Errorf(invalidHandle, "nothing has the handle %d", h)
 	}
@@ -97,19 +83,12 @@ func (d *device) Release(_ context.Context, h driver.Handle) error {
 }
 
 func (d *device) Close() error {
-	d.mu.Lock()
-	already := d.closed
-	d.closed = true
-	d.mu.Unlock()
-	if already {
+	if !d.objects.Close() {
 		return nil
 	}
 	d.node.Close()
 	d.queues.Close()
-	d.mu.Lock()
-	objects := d.objects
-	d.objects = nil
-	d.mu.Unlock()
+	objects := d.objects.RemoveAll()
 	d.arena.close() // first, so that the memory goes in one piece
 	for _, o := range objects {
 		o.release()

@@ -24,27 +24,23 @@ func declareKernels(info *driver.Info) {
 type module struct {
 	*ir.Module
 	device *device
-	// handles has those of the kernels that have been asked for. The device's lock guards it.
-	handles map[*ir.Kernel]driver.Handle
+
+	mu      sync.Mutex
+	handles map[*ir.Kernel]driver.Handle // of the kernels that have been asked for
 }
 
-// programs finds a kernel by its handle. Kernels are not objects: they go with their module.
-type programs struct {
-	byHandle sync.Map // driver.Handle to *simt.Program
-}
-
-func (p *programs) find(h driver.Handle) (*simt.Program, error) {
-	if program, ok := p.byHandle.Load(h); ok {
-		return program.(*simt.Program), nil
+func (d *device) findProgram(h driver.Handle) (*simt.Program, error) {
+	if program := d.programs.Get(h); program != nil {
+		return program, nil
 	}
 	return nil, statuses.Errorf(invalidHandle, "%d is not the handle of a kernel", h)
 }
 
 func (m *module) release() {
-	m.device.mu.Lock()
-	defer m.device.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	for _, h := range m.handles {
-		m.device.programs.byHandle.Delete(h)
+		m.device.programs.Remove(h)
 	}
 }
 
@@ -99,18 +95,17 @@ func (d *device) Kernel(_ context.Context, h driver.Handle, name string) (driver
 		return driver.Kernel{}, kernelStatus(err)
 	}
 	program := simt.New(k)
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.handles[k] == 0 {
-		d.last++
-		m.handles[k] = d.last
-		d.programs.byHandle.Store(d.last, program)
+		m.handles[k] = d.objects.Reserve()
+		d.programs.Put(m.handles[k], program)
 	}
 	return driver.Kernel{Handle: m.handles[k], Params: k.Params, SharedBytes: k.SharedBytes}, nil
 }
 
 func (s *stream) launch(ctx context.Context, l *driver.Launch, tracked *strict.Command) error {
-	program, err := s.device.programs.find(l.Kernel)
+	program, err := s.device.findProgram(l.Kernel)
 	if err != nil {
 		return err
 	}

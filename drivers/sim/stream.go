@@ -6,6 +6,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/queue"
 	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
+	"github.com/accelkit/accelkit/internal/cmdqueue"
 	"github.com/accelkit/accelkit/internal/fifo"
 )
 
@@ -52,21 +53,13 @@ func (d *device) Submit(h driver.Handle, commands []driver.Command) {
 	if err != nil {
 		return
 	}
-	start := 0
-	for i := range commands {
-		if commands[i].Kind == driver.Replay {
-			s.submit(commands[start:i])
-			s.replay(commands[i].Graph)
-			start = i + 1
+	for part := range cmdqueue.SplitAtReplays(commands) {
+		if part[0].Kind == driver.Replay {
+			s.replay(part[0].Graph)
+		} else {
+			s.note(part)
+			d.queues.Submit(h, part)
 		}
-	}
-	s.submit(commands[start:])
-}
-
-func (s *stream) submit(commands []driver.Command) {
-	if len(commands) > 0 {
-		s.note(commands)
-		s.device.queues.Submit(s.handle, commands)
 	}
 }
 

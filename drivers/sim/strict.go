@@ -35,7 +35,7 @@ func (s *stream) noteOrder(commands []driver.Command) {
 		}
 		switch c.Kind {
 		case driver.RunKernel:
-			if program, err := s.device.programs.find(c.Launch.Kernel); err == nil {
+			if program, err := s.device.findProgram(c.Launch.Kernel); err == nil {
 				call.Op, uses = program.Op(), program.Uses(uses, c.Launch.Args)
 			}
 		case driver.Put:

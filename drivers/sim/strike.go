@@ -162,7 +162,7 @@ func (f *faults) happen(ctx context.Context, kind Fault) error {
 type output struct{ now, before []byte }
 
 func (s *stream) outputsOf(l *driver.Launch) (outputs []output) {
-	program, err := s.device.programs.find(l.Kernel)
+	program, err := s.device.findProgram(l.Kernel)
 	if err != nil {
 		return nil // and the launch will say so
 	}

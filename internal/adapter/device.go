@@ -6,6 +6,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/cmdqueue"
 )
 
 type wholeDevice struct {
@@ -71,18 +72,11 @@ func (d *wholeDevice) NewStream(ctx context.Context, o driver.StreamOptions, p d
 
 func (d *wholeDevice) Submit(stream driver.Handle, commands []driver.Command) {
 	defer d.loseOnPanic()
-	start := 0
-	for i := range commands {
-		if c := &commands[i]; c.Kind == driver.Replay && emulated(c.Graph) {
-			if start < i {
-				d.inner.Submit(stream, commands[start:i])
-			}
-			d.inner.Submit(stream, d.graphs.commands(c.Graph))
-			start = i + 1
+	for part := range cmdqueue.SplitAtReplays(commands) {
+		if c := &part[0]; c.Kind == driver.Replay && emulated(c.Graph) {
+			part = d.graphs.commands(c.Graph)
 		}
-	}
-	if start < len(commands) {
-		d.inner.Submit(stream, commands[start:])
+		d.inner.Submit(stream, part)
 	}
 }
 

@@ -1,9 +1,8 @@
 package adapter
 
 import (
-	"sync"
-
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/handle"
 )
 
 // graphBit sets the handles of emulated graphs apart from a driver's own.
@@ -13,36 +12,15 @@ func emulated(h driver.Handle) bool { return h&graphBit != 0 }
 
 // graphs keeps the commands of graphs for a driver that has none of its own.
 type graphs struct {
-	mu   sync.RWMutex
-	last driver.Handle
-	kept map[driver.Handle][]driver.Command
+	table handle.Table[[]driver.Command]
 }
 
 func (g *graphs) add(commands []driver.Command) driver.Handle {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.kept == nil {
-		g.kept = map[driver.Handle][]driver.Command{}
-	}
-	g.last++
-	g.kept[graphBit|g.last] = commands
-	return graphBit | g.last
+	return graphBit | g.table.Add(commands)
 }
 
-func (g *graphs) commands(h driver.Handle) []driver.Command {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return g.kept[h]
-}
+func (g *graphs) commands(h driver.Handle) []driver.Command { return g.table.Get(h &^ graphBit) }
 
-func (g *graphs) remove(h driver.Handle) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	delete(g.kept, h)
-}
+func (g *graphs) remove(h driver.Handle) { g.table.Remove(h &^ graphBit) }
 
-func (g *graphs) count() int {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return len(g.kept)
-}
+func (g *graphs) count() int { return g.table.Len() }

@@ -3,9 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
-	"maps"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +11,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/handle"
 )
 
 // object is what a handle names.
@@ -49,11 +48,12 @@ type device struct {
 	endLife  context.CancelFunc
 	threads  sync.WaitGroup // all that have the context
 
-	mu      sync.RWMutex
+	closeMu sync.RWMutex // keeps threads from growing once closed is set
 	closed  bool
-	last    driver.Handle
-	objects map[driver.Handle]object
-	kernels map[driver.Handle]*kernel
+
+	objects handle.Table[object]
+	// kernels are not objects, since they are released with their module.
+	kernels handle.Table[*kernel]
 }
 
 var errClosed = status.Errorf(status.InvalidUsage, "the device is closed")
@@ -67,8 +67,6 @@ func openDevice(libs *libraries, ordinal int, log hclog.Logger, lost func(error)
 	d := &device{
 		libraries: libs, info: info, ordinal: ordinal, log: log, lost: lost,
 		builder: optional[Compiler]{libs.compiler.lib, libs.compiler.absent},
-		objects: map[driver.Handle]object{},
-		kernels: map[driver.Handle]*kernel{},
 	}
 	d.life, d.endLife = context.WithCancel(context.Background())
 	d.records.dev, d.traffic.changed.L = d, &d.traffic.mu
@@ -118,13 +116,13 @@ func (d *device) spawn(work func()) {
 
 // inContext runs work with the context, on the calling goroutine's thread.
 func (d *device) inContext(work func() error) error {
-	d.mu.RLock()
+	d.closeMu.RLock()
 	if d.closed {
-		d.mu.RUnlock()
+		d.closeMu.RUnlock()
 		return errClosed
 	}
 	d.threads.Add(1)
-	d.mu.RUnlock()
+	d.closeMu.RUnlock()
 	defer d.threads.Done()
 
 	runtime.LockOSThread()
@@ -168,33 +166,14 @@ func (d *device) create(ctx context.Context, build func() (object, error)) (driv
 		if err != nil {
 			return 0, err
 		}
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.last++
-		d.objects[d.last] = o
-		return d.last, nil
+		return d.objects.Add(o), nil
 	}, func(h driver.Handle) { _ = d.Release(context.Background(), h) })
 }
 
 // find returns the object behind a handle, or nil if there is none of that type.
 func find[T object](d *device, h driver.Handle) T {
-	d.mu.RLock()
-	o, _ := d.objects[h].(T)
-	d.mu.RUnlock()
+	o, _ := d.objects.Get(h).(T)
 	return o
-}
-
-// all returns the objects of one type, oldest first.
-func all[T object](d *device) []T {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	var found []T
-	for _, h := range slices.Sorted(maps.Keys(d.objects)) {
-		if o, ok := d.objects[h].(T); ok {
-			found = append(found, o)
-		}
-	}
-	return found
 }
 
 func unknownHandle(kind string, h driver.Handle) error {
@@ -210,9 +189,7 @@ func (d *device) Health(ctx context.Context) (driver.Health, error) {
 		if err := d.failure.Load(); err != nil {
 			return health, err
 		}
-		d.mu.RLock()
-		health.Objects = len(d.objects)
-		d.mu.RUnlock()
+		health.Objects = d.objects.Len()
 		health.FreeBytes, health.TotalBytes, err = d.context.MemoryInfo()
 		return health, err
 	}, nil)
@@ -221,21 +198,12 @@ func (d *device) Health(ctx context.Context) (driver.Health, error) {
 // Release implements driver.Device.
 func (d *device) Release(ctx context.Context, h driver.Handle) error {
 	return d.perform(ctx, func() error {
-		o := d.take(h)
+		o := d.objects.Remove(h)
 		if o == nil {
 			return unknownHandle("an object", h)
 		}
 		return o.destroy()
 	})
-}
-
-// take forgets a handle and returns its object, or nil.
-func (d *device) take(h driver.Handle) object {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	o := d.objects[h]
-	delete(d.objects, h)
-	return o
 }
 
 // giveBack frees, unpins or unloads. It does so even after a fault, if the vendor will take it.
@@ -250,10 +218,10 @@ func (d *device) giveBack(free func() error) (err error) {
 
 // Close implements driver.Device.
 func (d *device) Close() error {
-	d.mu.Lock()
+	d.closeMu.Lock()
 	was := d.closed
 	d.closed = true
-	d.mu.Unlock()
+	d.closeMu.Unlock()
 	if was {
 		return nil
 	}
@@ -272,12 +240,10 @@ func (d *device) Close() error {
 // dismantle gives everything back. It ignores failures, since after a fault all calls fail.
 func (d *device) dismantle() {
 	_ = d.context.Drain()
-	for _, o := range all[object](d) {
+	for _, o := range handle.All[object](&d.objects) {
 		_ = o.destroy()
 	}
-	d.mu.Lock()
-	clear(d.objects)
-	d.mu.Unlock()
+	d.objects.RemoveAll()
 	d.records.close()
 	for _, b := range d.bounces.Made() {
 		_ = d.context.FreeHost(b)
@@ -300,7 +266,7 @@ func isFatal(err error) bool { return err != nil && status.From(err).Fatal }
 func (d *device) fail(noticed *stream, cause error) {
 	d.failOnce.Do(func() {
 		err, seq := status.From(cause), uint64(0)
-		streams := all[*stream](d)
+		streams := handle.All[*stream](&d.objects)
 		for _, s := range streams {
 			if at, fault := s.fault(); fault != nil {
 				err, seq, noticed = withNativeStatus(fault, err), at, s
@@ -319,7 +285,7 @@ func (d *device) fail(noticed *stream, cause error) {
 			s.stop()
 		}
 		d.traffic.stop()
-		for _, c := range all[*comm](d) {
+		for _, c := range handle.All[*comm](&d.objects) {
 			c.abort(err)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/handle"
 )
 
 // record is where the Go kernels of one stream describe a fault. It is host
@@ -38,7 +39,7 @@ func (s *stream) fault() (seq uint64, err error) {
 		_ = s.dev.runOnService(s.record.fetch) // a later copy may have been half done
 	}
 	seq, _ = cgen.Faulted(s.record.host)
-	for _, m := range all[*module](s.dev) {
+	for _, m := range handle.All[*module](&s.dev.objects) {
 		if m.program == nil {
 			continue
 		}

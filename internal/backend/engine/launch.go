@@ -37,9 +37,7 @@ func (s *stream) located(span driver.Span) Region {
 }
 
 func (d *device) findKernel(h driver.Handle) (*kernel, error) {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	if k := d.kernels[h]; k != nil {
+	if k := d.kernels.Get(h); k != nil {
 		return k, nil
 	}
 	return nil, unknownHandle("a kernel", h)

@@ -128,11 +128,9 @@ func plainText(source driver.Source) ([]byte, error) {
 func (m *module) destroy() error {
 	d := m.dev
 	m.mu.Lock()
-	d.mu.Lock()
 	for _, k := range m.found {
-		delete(d.kernels, k.Handle)
+		d.kernels.Remove(k.Handle)
 	}
-	d.mu.Unlock()
 	m.mu.Unlock()
 	return d.giveBack(m.loaded.Unload)
 }
@@ -153,11 +151,9 @@ func (d *device) Kernel(ctx context.Context, h driver.Handle, name string) (driv
 		if err != nil {
 			return driver.Kernel{}, err
 		}
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.last++
-		description.Handle = d.last
-		d.kernels[d.last], m.found[name] = k, description
+		description.Handle = d.objects.Reserve()
+		d.kernels.Put(description.Handle, k)
+		m.found[name] = description
 		return description, nil
 	}, nil)
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"runtime"
 
@@ -39,15 +38,13 @@ func (m *memory) block() block { return block{m.Handle, m.serial} }
 
 // abandonSymmetric forgets the symmetric memory that a communicator still has.
 func (d *device) abandonSymmetric(c *comm) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	maps.DeleteFunc(d.objects, func(_ driver.Handle, o object) bool {
+	owned := d.objects.RemoveFunc(func(o object) bool {
 		m, ok := o.(*memory)
-		if ok = ok && m.owner == c; ok {
-			processHeap.abandon(m.block())
-		}
-		return ok
+		return ok && m.owner == c
 	})
+	for _, o := range owned {
+		processHeap.abandon(o.(*memory).block())
+	}
 }
 
 // gather returns every rank's bytes, end to end, outside any of the program's
