@@ -39,13 +39,13 @@ func (s *stream) noteOrder(commands []driver.Command) {
 				call.Op, uses = program.Op(), program.Uses(uses, c.Launch.Args)
 			}
 		case driver.Put:
-			s.shadow.Share()
+			s.shadow.MarkSymmetric()
 			uses = append(uses, strict.Use{Span: c.Src})
 		case driver.Get:
-			s.shadow.Share()
+			s.shadow.MarkSymmetric()
 			uses = append(uses, strict.Use{Span: c.Dst, Writes: true})
 		case driver.WaitSignal:
-			s.shadow.Share()
+			s.shadow.MarkSymmetric()
 		case driver.RunCollective:
 			call.Op = c.Collective.Kind.String()
 			for _, t := range c.Collective.Transfers {

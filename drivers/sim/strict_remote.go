@@ -16,7 +16,7 @@ import (
 
 // letter announces accesses, or with none the order that a send gives its receiver.
 type letter struct {
-	From   strict.Visitor
+	From   strict.RemoteCommand
 	Clock  []byte
 	Data   *remoteTouch
 	Signal *remoteTouch
@@ -24,18 +24,18 @@ type letter struct {
 
 type remoteTouch struct {
 	Slot fabric.Slot
-	strict.Touch
+	strict.SymmetricAccess
 }
 
 // arrivals is the order that peers have passed to a rank, for its waits to pick up.
 type arrivals struct {
 	mu       sync.Mutex
-	bySignal map[fabric.Address]strict.Clock
-	bySender map[int]strict.Clock
+	bySignal map[fabric.Address]strict.VectorClock
+	bySender map[int]strict.VectorClock
 }
 
 func newArrivals() *arrivals {
-	return &arrivals{bySignal: map[fabric.Address]strict.Clock{}, bySender: map[int]strict.Clock{}}
+	return &arrivals{bySignal: map[fabric.Address]strict.VectorClock{}, bySender: map[int]strict.VectorClock{}}
 }
 
 func (a *arrivals) forget(slot fabric.Slot) {
@@ -53,11 +53,11 @@ func (c *comm) readLetter(from int, text []byte) error {
 	if err := json.Unmarshal(text, &l); err != nil {
 		return statuses.Errorf(invalidValue, "rank %d sent nonsense: %v", from, err)
 	}
-	clock := strict.ParseClock(l.Clock)
-	return c.receive(from, &l, clock, c.device.tracker.Admit(l.From, fmt.Sprint("rank ", from), clock))
+	clock := strict.ParseVectorClock(l.Clock)
+	return c.receive(from, &l, clock, c.device.tracker.Import(l.From, fmt.Sprint("rank ", from), clock))
 }
 
-func (c *comm) receive(from int, l *letter, clock strict.Clock, visitor *strict.Command) error {
+func (c *comm) receive(from int, l *letter, clock strict.VectorClock, visitor *strict.Command) error {
 	for _, t := range [...]*remoteTouch{l.Data, l.Signal} {
 		if t == nil {
 			continue
@@ -65,7 +65,7 @@ func (c *comm) receive(from int, l *letter, clock strict.Clock, visitor *strict.
 		c.mu.Lock()
 		t.Span.Memory = c.symmetric[t.Slot]
 		c.mu.Unlock()
-		if err := visitor.Touch(t.Touch); err != nil {
+		if err := visitor.CheckSymmetric(t.SymmetricAccess); err != nil {
 			return fmt.Errorf("in the symmetric memory of rank %d: %w", c.Rank(), err)
 		}
 	}
@@ -82,14 +82,14 @@ func (c *comm) receive(from int, l *letter, clock strict.Clock, visitor *strict.
 }
 
 func (c *comm) tell(ctx context.Context, peer int, tracked *strict.Command, l letter) error {
-	clock := tracked.Clock()
+	clock := tracked.VectorClock()
 	if peer == c.Rank() {
 		return kernelStatus(c.receive(peer, &l, clock, tracked))
 	}
-	l.From, l.Clock = tracked.Visitor(), clock.Append(nil)
+	l.From, l.Clock = tracked.Export(), clock.Append(nil)
 	text, err := json.Marshal(l)
 	if err == nil {
-		err = c.Tell(ctx, peer, text)
+		err = c.SendMessage(ctx, peer, text)
 	}
 	return withStatus(err)
 }
@@ -99,7 +99,7 @@ func (r region) touch(kind strict.Kind, mustBeWritten bool) *remoteTouch {
 		return nil
 	}
 	span := driver.Span{Offset: r.offset, Size: int64(len(r.data))}
-	return &remoteTouch{r.symmetric.slot, strict.Touch{Span: span, Kind: kind, MustBeWritten: mustBeWritten}}
+	return &remoteTouch{r.symmetric.slot, strict.SymmetricAccess{Span: span, Kind: kind, MustBeWritten: mustBeWritten}}
 }
 
 // announce has the peer check a Put or a Get that is about to run.
@@ -116,8 +116,8 @@ func (c *comm) signalled(tracked *strict.Command, span driver.Span, signal fabri
 	c.arrivals.mu.Lock()
 	clock := c.arrivals.bySignal[signal]
 	c.arrivals.mu.Unlock()
-	tracked.Learn(clock)
-	return kernelStatus(tracked.Touch(strict.Touch{Span: span, Kind: strict.Atomic, MustBeWritten: true}))
+	tracked.Acquire(clock)
+	return kernelStatus(tracked.CheckSymmetric(strict.SymmetricAccess{Span: span, Kind: strict.Atomic, MustBeWritten: true}))
 }
 
 // ordered runs a collective, which puts it after what the ranks did before theirs.
@@ -125,15 +125,15 @@ func (c *comm) ordered(ctx context.Context, tracked *strict.Command, command *dr
 	if command.Collective.Kind == driver.Exchange {
 		return c.orderedExchange(ctx, tracked, command.Collective.Transfers, run)
 	}
-	c.Attach(tracked.Clock().Append(nil))
+	c.Attach(tracked.VectorClock().Append(nil))
 	if err := run(); err != nil {
 		return err
 	}
-	var all strict.Clock
-	for note := range c.Notes() {
-		all = all.Merge(strict.ParseClock(note))
+	var all strict.VectorClock
+	for note := range c.Attachments() {
+		all = all.Merge(strict.ParseVectorClock(note))
 	}
-	tracked.Learn(all)
+	tracked.Acquire(all)
 	return nil
 }
 
@@ -151,7 +151,7 @@ func (c *comm) orderedExchange(ctx context.Context, tracked *strict.Command, tra
 	if err := run(); err != nil {
 		return err
 	}
-	var all strict.Clock
+	var all strict.VectorClock
 	c.arrivals.mu.Lock()
 	for _, t := range transfers {
 		if t.Receive {
@@ -159,6 +159,6 @@ func (c *comm) orderedExchange(ctx context.Context, tracked *strict.Command, tra
 		}
 	}
 	c.arrivals.mu.Unlock()
-	tracked.Learn(all)
+	tracked.Acquire(all)
 	return nil
 }

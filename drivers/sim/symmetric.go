@@ -45,8 +45,8 @@ func (d *device) AllocSymmetric(ctx context.Context, communicator driver.Handle,
 		return 0, err
 	}
 	m.symmetric = counterpart{c, slot}
-	if c.checksPeers.Store(c.AllListen()); c.checksPeers.Load() {
-		d.tracker.Share(h)
+	if c.checksPeers.Store(c.AllListening()); c.checksPeers.Load() {
+		d.tracker.MarkSymmetric(h)
 	} else {
 		d.tracker.Release(h) // some rank's accesses would go unseen
 	}

@@ -101,7 +101,7 @@ func (l *lowering) connection(from, to, channel int) *connection {
 // survey notes a rank's sends, receives and signals, and gives each send its buffer.
 func (l *lowering) survey(rank int) {
 	g := &l.gpus[rank]
-	plan := schedule.Plan{Stride: 1, Scratch: g.declared[schedule.Scratch], Lingers: true, Lanes: make([]schedule.Lane, len(g.blocks))}
+	plan := schedule.Plan{Stride: 1, Scratch: g.declared[schedule.Scratch], SkipsFinalWait: true, Lanes: make([]schedule.Lane, len(g.blocks))}
 	l.signalling[rank], l.origins[rank] = make([][]int, len(g.blocks)), make([][]origin, len(g.blocks))
 	for _, b := range g.blocks {
 		for i, s := range b.steps {

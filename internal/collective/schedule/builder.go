@@ -16,8 +16,8 @@ type builder struct {
 	*Schedule
 	rank  int
 	tasks []Task
-	// spare is empty, and any room that it has takes the operands of stream.
-	spare []Place
+	// operandPool is empty, and any room that it has takes the operands of stream.
+	operandPool []Place
 }
 
 // piece is a stretch of the vector that one task can move.
@@ -52,7 +52,7 @@ func (b *builder) order() []int {
 	if b.tree != nil {
 		return b.tree.order
 	}
-	return b.nest.top.order
+	return b.hierarchy.top.order
 }
 
 // pieces returns the bytes of the blocks from lo up to hi.
@@ -83,7 +83,7 @@ func (b *builder) share(rank int) piece {
 // part cuts a round's stretch into n, and returns those from lo up to hi, unless they are empty.
 func (b *builder) part(lo, hi, n int) []piece {
 	window := min(b.stride, b.total)
-	grain := b.grain(window / int64(n))
+	grain := b.granularity(window / int64(n))
 	grains := ceilDiv(window, grain)
 	from := min(grains*int64(lo)/int64(n)*grain, window)
 	to := min(grains*int64(hi)/int64(n)*grain, window)
@@ -137,19 +137,19 @@ func (b *builder) wait(signal int, ranks ...int) {
 	}
 }
 
-// meet tells readers that this rank has data ready, and waits for that of sources.
-func (b *builder) meet(signal int, readers, sources []int) {
+// postAndWait tells readers that this rank has data ready, and waits for that of sources.
+func (b *builder) postAndWait(signal int, readers, sources []int) {
 	if len(readers) > 0 {
 		b.post(signal)
 	}
 	b.wait(signal, sources...)
 }
 
-// release ends a round: it tells the ranks that this one has read from that it
+// finalWait ends a round: it tells the ranks that this one has read from that it
 // is done, and waits until its own readers are.
-func (b *builder) release(signal int, sources, readers []int) {
-	if !b.lingers && b.op.Kind != driver.Barrier {
-		b.meet(signal, sources, readers)
+func (b *builder) finalWait(signal int, sources, readers []int) {
+	if !b.skipsFinalWait && b.op.Kind != driver.Barrier {
+		b.postAndWait(signal, sources, readers)
 	}
 }
 

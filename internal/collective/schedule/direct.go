@@ -23,7 +23,7 @@ func (b *builder) reduceInOnePass() {
 	}
 	workers := ranks.All(int(min(ceilDiv(b.total, workerBytes), int64(b.ranks))))
 	others := slices.DeleteFunc(slices.Clone(workers), func(r int) bool { return r == b.rank })
-	b.meet(arrived, others, nil)
+	b.postAndWait(arrived, others, nil)
 	if b.rank < len(workers) {
 		dst := []Place{bufferOf(b.op.Root, Output)}
 		if b.op.Kind == driver.AllReduce {

@@ -36,7 +36,7 @@ type Route struct {
 // NewExchanger returns the planner of one rank among size. Its plans are those of a [Schedule] that is not staged.
 func NewExchanger(rank, size int) *Exchanger {
 	s := &Schedule{op: Operation{Kind: driver.Exchange}, ranks: size, algorithm: Direct}
-	s.cut(s.measure(), DefaultScratch)
+	s.chooseRounds(s.measure(), DefaultScratch)
 	return s.exchanger(rank)
 }
 
@@ -46,7 +46,7 @@ func (s *Schedule) exchanger(rank int) *Exchanger {
 
 // Plan returns the plan for some transfers, and the route of each lane. Both are good until the next call.
 func (x *Exchanger) Plan(transfers []driver.Transfer) (*Plan, []Route, error) {
-	if !x.refill(transfers) {
+	if !x.reuse(transfers) {
 		if err := validateTransfers(transfers, x.builder.rank, x.builder.ranks); err != nil {
 			return nil, nil, err
 		}
@@ -55,8 +55,8 @@ func (x *Exchanger) Plan(transfers []driver.Transfer) (*Plan, []Route, error) {
 	return &x.plan, x.routes, nil
 }
 
-// refill puts transfers in the routes of the last plan, and reports whether they fit it.
-func (x *Exchanger) refill(transfers []driver.Transfer) bool {
+// reuse puts transfers in the routes of the last plan, and reports whether they fit it.
+func (x *Exchanger) reuse(transfers []driver.Transfer) bool {
 	if len(transfers) != len(x.order) || len(transfers) == 0 {
 		return false
 	}
@@ -75,7 +75,7 @@ func (x *Exchanger) build(transfers []driver.Transfer) *Plan {
 	b := &x.builder
 	b.tasks = slices.Grow(b.tasks[:0], 3*len(transfers))
 	x.operands = slices.Grow(x.operands[:0], 2*len(transfers))
-	b.spare, x.routes = x.operands, x.routes[:0]
+	b.operandPool, x.routes = x.operands, x.routes[:0]
 	x.plan = Plan{Lanes: x.plan.Lanes[:0], Stride: b.stride, Scratch: b.scratch}
 
 	var toSelf []driver.Transfer
@@ -105,15 +105,15 @@ func (x *Exchanger) sort(transfers []driver.Transfer) []driver.Transfer {
 	b := &x.builder
 	x.order, x.sorted = x.order[:0], x.sorted[:0]
 	for i := range transfers {
-		turn := transfers[i].Peer - b.rank
-		if turn < 0 {
-			turn += b.ranks
+		laneOrder := transfers[i].Peer - b.rank
+		if laneOrder < 0 {
+			laneOrder += b.ranks
 		}
 		if transfers[i].Receive {
-			turn += b.ranks
+			laneOrder += b.ranks
 		}
 		// Numbers sort several times as fast as the transfers would.
-		x.order = append(x.order, int64(turn)<<32|int64(i))
+		x.order = append(x.order, int64(laneOrder)<<32|int64(i))
 	}
 	slices.Sort(x.order)
 	for _, key := range x.order {
@@ -153,7 +153,7 @@ func Receives(lane int) bool { return lane%2 == 0 }
 
 func (b *builder) send(peer, nth int, size int64) {
 	if b.staged {
-		b.stream(size, Place{Rank: b.rank, Buffer: Input, Peer: peer, Nth: nth}, b.slot(b.rank, peer))
+		b.copyStrided(size, Place{Rank: b.rank, Buffer: Input, Peer: peer, Nth: nth}, b.slot(b.rank, peer))
 	}
 	b.post(nth + 1)
 	b.tasks = append(b.tasks, Task{Kind: Wait, Rank: peer, Lane: LaneID(b.rank, true), Signal: nth + 1})
@@ -163,13 +163,13 @@ func (b *builder) receive(peer, nth int, size int64) {
 	src := Place{Rank: peer, Buffer: Input, Peer: b.rank, Nth: nth}
 	dst := Place{Rank: b.rank, Buffer: Output, Peer: peer, Nth: nth}
 	if peer == b.rank {
-		b.stream(size, src, dst)
+		b.copyStrided(size, src, dst)
 		return
 	}
 	if b.staged {
 		src = b.slot(peer, b.rank)
 	}
 	b.tasks = append(b.tasks, Task{Kind: Wait, Rank: peer, Lane: LaneID(b.rank, false), Signal: nth + 1})
-	b.stream(size, src, dst)
+	b.copyStrided(size, src, dst)
 	b.post(nth + 1)
 }

@@ -30,12 +30,12 @@ type Plan struct {
 	Stride int64
 	// Scratch is how many bytes of scratch memory this rank must have.
 	Scratch int64
-	// Lingers means that peers may still be reading this rank's scratch when it
+	// SkipsFinalWait means that peers may still be reading this rank's scratch when it
 	// finishes, which spares a small staged operation its closing waits. The
 	// executor must leave that memory alone until every rank has finished: for
 	// example by taking turns between two scratch areas, if no operation ends
 	// before all ranks have begun it.
-	Lingers bool
+	SkipsFinalWait bool
 }
 
 // Lane is a sequence of tasks, repeated.

@@ -35,12 +35,12 @@ type Options struct {
 // Schedule is an operation with its algorithm chosen and its data cut up. It is
 // safe for concurrent use.
 type Schedule struct {
-	op        Operation
-	ranks     int
-	algorithm Algorithm
-	staged    bool
-	lingers   bool
-	element   int64 // bytes
+	op             Operation
+	ranks          int
+	algorithm      Algorithm
+	staged         bool
+	skipsFinalWait bool
+	element        int64 // bytes
 
 	// The data is one vector of total bytes. Where ranks have shares of it, starts
 	// and slots give where each begins, in the vector and in scratch.
@@ -50,8 +50,8 @@ type Schedule struct {
 	stride, rounds, scratch int64
 
 	// At most one of these is set. Both number the blocks of the vector by position.
-	nest *nest
-	tree *tree
+	hierarchy *hierarchy
+	tree      *tree
 }
 
 // New prepares the schedule of an operation, in time about linear in the number
@@ -75,8 +75,8 @@ func New(op Operation, t Topology, o Options) (*Schedule, error) {
 		s.algorithm = choose(op.Kind, t, s.total)
 	}
 	s.staged = o.Staged && s.ranks > 1
-	s.cut(longest, min(cmp.Or(o.Scratch, DefaultScratch), MaxBytes))
-	s.lingers = s.staged && s.rounds == 1 && s.total <= SmallBytes && op.Kind != driver.Exchange
+	s.chooseRounds(longest, min(cmp.Or(o.Scratch, DefaultScratch), MaxBytes))
+	s.skipsFinalWait = s.staged && s.rounds == 1 && s.total <= SmallBytes && op.Kind != driver.Exchange
 
 	switch {
 	case op.Kind == driver.Exchange || isAllToAll(op.Kind):
@@ -85,7 +85,7 @@ func New(op Operation, t Topology, o Options) (*Schedule, error) {
 	case s.algorithm == Tree:
 		s.tree = newTree(Tree, t, 0)
 	default:
-		s.nest = newNest(s.algorithm, t)
+		s.hierarchy = newHierarchy(s.algorithm, t)
 	}
 	return s, nil
 }
@@ -112,7 +112,7 @@ func (s *Schedule) Plan(rank int) Plan {
 		b.allToAllPairwise()
 	case s.ranks == 1:
 		b.copy(0, 1, b.own(Input), b.own(Output))
-	case direct && kind == driver.AllReduce && s.lingers:
+	case direct && kind == driver.AllReduce && s.skipsFinalWait:
 		b.allReduceOneShot()
 	case direct && !s.staged && (kind == driver.AllReduce || kind == driver.Reduce):
 		b.reduceInOnePass()
@@ -121,11 +121,11 @@ func (s *Schedule) Plan(rank int) Plan {
 	case s.tree != nil:
 		b.overTree()
 	default:
-		b.overNest()
+		b.overHierarchy()
 	}
 	return Plan{
 		Lanes:  []Lane{{Rounds: s.rounds, Tasks: b.tasks}},
-		Stride: s.stride, Scratch: s.scratch, Lingers: s.lingers,
+		Stride: s.stride, Scratch: s.scratch, SkipsFinalWait: s.skipsFinalWait,
 	}
 }
 
@@ -162,8 +162,8 @@ func (s *Schedule) measure() (longest int64) {
 	return longest
 }
 
-// cut chooses the rounds, so that what one round has in flight fits in limit bytes.
-func (s *Schedule) cut(longest, limit int64) {
+// chooseRounds chooses the rounds, so that what one round has in flight fits in limit bytes.
+func (s *Schedule) chooseRounds(longest, limit int64) {
 	kind := s.op.Kind
 	// Where not every rank has room for the whole vector, data in transit needs scratch.
 	relays := s.algorithm != Direct && s.ranks > 1 && (kind == driver.Reduce || kind == driver.Gather || scatters(kind))
@@ -173,19 +173,19 @@ func (s *Schedule) cut(longest, limit int64) {
 		return
 	}
 
-	streams := int64(1)
+	slots := int64(1)
 	if s.starts != nil || s.algorithm == Direct && (isAllToAll(kind) || kind == driver.Exchange) {
-		streams = int64(s.ranks)
+		slots = int64(s.ranks)
 	}
-	room := max(limit/streams, s.element)
-	grain := s.grain(room)
+	room := max(limit/slots, s.element)
+	grain := s.granularity(room)
 	room -= room % grain
 	if longest > room {
 		// Rounds of nearly equal size keep every rank busy in the last one.
 		s.rounds = ceilDiv(longest, room)
 		s.stride = ceilDiv(ceilDiv(longest, s.rounds), grain) * grain
 	}
-	s.scratch = streams * s.stride
+	s.scratch = slots * s.stride
 	if s.starts != nil {
 		s.slots = make([]int64, s.ranks+1)
 		for r := range s.ranks {
@@ -195,9 +195,9 @@ func (s *Schedule) cut(longest, limit int64) {
 	}
 }
 
-// grain returns the unit in which to cut pieces of about so many bytes: a cache
+// granularity returns the unit in which to cut pieces of about so many bytes: a cache
 // line where that is small beside them, so that two ranks do not write to one.
-func (s *Schedule) grain(piece int64) int64 {
+func (s *Schedule) granularity(piece int64) int64 {
 	if piece >= 8*cacheLine {
 		return cacheLine
 	}

@@ -68,7 +68,7 @@ func TestDirectAllReduceMeetsItsPeersAsSeldomAsItCan(t *testing.T) {
 
 	small := prepare(t, allReduce(8), schedule.Uniform(1, 1, 8), schedule.Options{Staged: true}).Plan(3)
 	assert.Equal(t, map[schedule.Kind]int{schedule.Copy: 1, schedule.Post: 1, schedule.Wait: 7, schedule.Reduce: 1}, count(small))
-	assert.True(t, small.Lingers)
+	assert.True(t, small.SkipsFinalWait)
 }
 
 func TestTheDefaultGoesBySizeAndLinks(t *testing.T) {

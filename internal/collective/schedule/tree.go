@@ -107,19 +107,19 @@ func (b *builder) overTree() {
 		b.copy(0, b.ranks, b.own(Input), b.source(b.rank))
 	}
 	if kind != driver.Broadcast && kind != driver.Scatter {
-		b.meet(upReady, parent, nil)
+		b.postAndWait(upReady, parent, nil)
 	}
 	if kind == driver.Reduce || kind == driver.Gather {
-		b.release(treeDone, children, parent)
+		b.finalWait(treeDone, children, parent)
 		return
 	}
 	b.wait(downReady, parent...)
 	b.passDown()
-	b.release(treeDone, parent, children)
+	b.finalWait(treeDone, parent, children)
 }
 
-// summit returns where this rank puts what comes up to it.
-func (b *builder) summit() Place {
+// upwardDst returns where this rank puts what comes up to it.
+func (b *builder) upwardDst() Place {
 	if b.op.Kind.Rooted() && b.rank == b.op.Root {
 		return b.own(Output)
 	}
@@ -141,15 +141,15 @@ func (b *builder) reduceUp() {
 		}
 	}
 	b.wait(upReady, children...)
-	b.move(b.pieces(0, b.ranks), src, []Place{b.summit()}, b.tree.parent[b.rank] < 0)
+	b.move(b.pieces(0, b.ranks), src, []Place{b.upwardDst()}, b.tree.parent[b.rank] < 0)
 }
 
 func (b *builder) gatherUp() {
 	t := b.tree
-	b.copy(t.position[b.rank], t.position[b.rank]+1, b.own(Input), b.summit())
+	b.copy(t.position[b.rank], t.position[b.rank]+1, b.own(Input), b.upwardDst())
 	for _, child := range t.children[b.rank] {
 		b.wait(upReady, child)
-		b.copy(t.position[child], t.end[child], b.work(child), b.summit())
+		b.copy(t.position[child], t.end[child], b.work(child), b.upwardDst())
 	}
 }
 
@@ -172,7 +172,7 @@ func (b *builder) passDown() {
 	switch {
 	case scatters(kind):
 		b.copy(at+1, end, above, mine)
-		b.meet(downReady, children, nil)
+		b.postAndWait(downReady, children, nil)
 		b.copy(at, at+1, above, b.own(Output))
 		return
 	case gathers(kind):
@@ -183,6 +183,6 @@ func (b *builder) passDown() {
 	default:
 		b.copy(0, b.ranks, above, mine)
 	}
-	b.meet(downReady, children, nil)
+	b.postAndWait(downReady, children, nil)
 	b.copy(0, b.ranks, mine, b.own(Output))
 }

@@ -282,7 +282,7 @@ func (m *machine) races(order []*step) bool {
 			if owner.Rank == a.rank {
 				continue
 			}
-			mayLinger := j >= len(a.writes) && owner.Buffer == schedule.Scratch && m.p.Plans[owner.Rank].Lingers
+			mayLinger := j >= len(a.writes) && owner.Buffer == schedule.Scratch && m.p.Plans[owner.Rank].SkipsFinalWait
 			early, _ := m.run(func(s *step) bool { return s.rank == owner.Rank })
 			if !unfinished[owner.Rank] && !mayLinger || slices.Contains(early, a) {
 				return true

@@ -117,7 +117,7 @@ func (r *raceFinder) guard(i int32) {
 		return
 	}
 	r.ask(question{r.start[owner.Rank], a.event}, conflict{beforeStart, i})
-	if a.write || owner.Buffer != schedule.Scratch || !r.p.Plans[owner.Rank].Lingers {
+	if a.write || owner.Buffer != schedule.Scratch || !r.p.Plans[owner.Rank].SkipsFinalWait {
 		r.ask(question{a.event, r.finish[owner.Rank]}, conflict{i, afterFinish})
 	}
 }

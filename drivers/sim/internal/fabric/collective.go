@@ -24,9 +24,9 @@ type collectiveState struct {
 	number, begun uint64
 	// epoch is added to the signals of the last collective begun, so that they never go back.
 	epoch uint64
-	plans map[terms]*plan
+	plans map[signature]*plan
 	last  *plan
-	sites [recentCalls]*status.Site // as the desk has them
+	sites [recentOps]*status.Site // as the desk has them
 
 	matrix      []int64
 	src, dst    [][]byte
@@ -36,7 +36,7 @@ type collectiveState struct {
 func (c *Comm) runCollective(ctx context.Context, command *driver.Command, next []driver.Command, locate Locator) bool {
 	state := &c.collective
 	if state.number++; state.number > state.begun {
-		t := termsOf(command, c.size)
+		t := signatureOf(command, c.size)
 		var p *plan
 		if t.kind != driver.AllToAllV { // whose plan depends on the others' counts
 			if p = c.plan(t, command.Collective.Counts); p == nil {
@@ -51,57 +51,57 @@ func (c *Comm) runCollective(ctx context.Context, command *driver.Command, next 
 		}
 	}
 
-	for ahead := int(state.begun - state.number); ahead < min(len(next), recentCalls-2); ahead++ {
+	for ahead := int(state.begun - state.number); ahead < min(len(next), recentOps-2); ahead++ {
 		early := &next[ahead]
 		if early.Kind != driver.RunCollective || early.Collective.Comm != command.Collective.Comm {
 			break
 		}
-		p := c.knownPlan(termsOf(early, c.size))
-		if p == nil || !p.passive || !c.begin(ctx, early, p.terms, p, locate) {
+		p := c.knownPlan(signatureOf(early, c.size))
+		if p == nil || !p.passive || !c.begin(ctx, early, p.signature, p, locate) {
 			break
 		}
 	}
 	// This waits for all of rank 0's plan, since a Post alone might come of a call that disagrees.
 	// The stream has only collectives that have begun to go on to, so it can sleep through half of them.
-	number, leader := state.number, &c.seats[0]
+	number, leader := state.number, &c.counters[0]
 	if !c.awaitRank(ctx, 0, (number+state.begun)/2, func() bool { return leader.finished.Load() >= number }) {
 		return false
 	}
-	c.self.finished.Store(number)
+	c.ownCounters.finished.Store(number)
 	return true
 }
 
 // begin shows this rank's call, and runs the opening of its plan, if it has one yet.
-func (c *Comm) begin(ctx context.Context, command *driver.Command, t terms, p *plan, locate Locator) bool {
+func (c *Comm) begin(ctx context.Context, command *driver.Command, t signature, p *plan, locate Locator) bool {
 	state := &c.collective
 	state.begun++
 	number := state.begun
-	mine, details := c.call(c.rank, number), c.details(c.rank, number)
-	mine.terms = t
+	mine, details := c.record(c.rank, number), c.details(c.rank, number)
+	mine.signature = t
 	mine.buffers = [2]int64{schedule.Input: locate.of(command.Src), schedule.Output: locate.of(command.Dst)}
-	if shown := &state.sites[number%recentCalls]; *shown != command.Site {
-		*shown = command.Site
+	if published := &state.sites[number%recentOps]; *published != command.Site {
+		*published = command.Site
 		details.site.set(command.Site)
 	}
 	copy(details.counts[:], command.Collective.Counts)
 
 	if p != nil {
 		tasks := p.Lanes[0].Tasks
-		if !c.runTasks(ctx, p, 0, tasks[:p.opening]) {
+		if !c.runTasks(ctx, p, 0, tasks[:p.prologue]) {
 			return false
 		}
 		if p.passive {
 			state.epoch = c.signal(1, 0)
 		}
 	}
-	c.self.arrived.Store(number)
-	for r := range c.seats {
-		if c.seats[r].arrived.Load() < number {
+	c.ownCounters.arrived.Store(number)
+	for r := range c.counters {
+		if c.counters[r].arrived.Load() < number {
 			return true
 		}
 	}
-	for r := range c.seats { // the last to come wakes the rest
-		if s := &c.seats[r]; s.awaits.Load() == 0 {
+	for r := range c.counters { // the last to come wakes the rest
+		if s := &c.counters[r]; s.awaits.Load() == 0 {
 			s.mainBell().Ring()
 		}
 	}
@@ -117,7 +117,7 @@ func (c *Comm) finish(ctx context.Context, p *plan) bool {
 	}
 	skip := 0
 	if p != nil {
-		skip = p.opening
+		skip = p.prologue
 	} else if p = c.planFromMatrix(number); p == nil {
 		return false
 	}
@@ -129,9 +129,9 @@ func (c *Comm) finish(ctx context.Context, p *plan) bool {
 		skip = 0
 	}
 	state.epoch = c.signal(lane.Rounds, 0)
-	c.self.finished.Store(number)
+	c.ownCounters.finished.Store(number)
 	if c.rank == 0 {
-		c.wakeFollowers()
+		c.wakeWaiters()
 	}
 	return true
 }
@@ -139,14 +139,14 @@ func (c *Comm) finish(ctx context.Context, p *plan) bool {
 func (c *Comm) awaitArrivals(ctx context.Context) bool {
 	number, next := c.collective.number, 0
 	all := func() bool {
-		for next < c.size && c.seats[next].arrived.Load() >= number {
+		for next < c.size && c.counters[next].arrived.Load() >= number {
 			next++
 		}
 		return next == c.size
 	}
-	return all() || c.await(ctx, all, c.patrolCollective)
+	return all() || c.await(ctx, all, c.checkCollectiveStall)
 }
 
-func (c *Comm) patrolCollective() {
-	c.failIfGone(func(r int) bool { return c.seats[r].finished.Load() < c.collective.number })
+func (c *Comm) checkCollectiveStall() {
+	c.failIfGone(func(r int) bool { return c.counters[r].finished.Load() < c.collective.number })
 }

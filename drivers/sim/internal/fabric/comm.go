@@ -22,12 +22,12 @@ type Comm struct {
 	peers      []*peer  // nil for this rank
 	memory     [][]byte // of each rank's device
 
-	// mapped is held for reading by whoever uses the board or a peer.
-	mapped sync.RWMutex
-	closed atomic.Bool
-	board
-	self *seat
-	desk *desk
+	// mappingMu is held for reading by whoever uses the board or a peer.
+	mappingMu sync.RWMutex
+	closed    atomic.Bool
+	controlBlock
+	ownCounters *rankCounters
+	ownData     *rankData
 
 	failOnce sync.Once
 	aborted  atomic.Bool
@@ -35,15 +35,15 @@ type Comm struct {
 	running atomic.Uint32
 	number  atomic.Uint64
 
-	// turn admits one collective or exchange at a time, and guards what follows.
-	turn       sync.Mutex
+	// runMu admits one collective or exchange at a time, and guards what follows.
+	runMu      sync.Mutex
 	crowd      spin.Crowd
 	collective collectiveState
 	exchange   exchangeState
 
-	waiters   [sideBells]waiter
-	symmetric symmetricState
-	mail      mailState
+	auxWaiters [auxBells]auxWaiter
+	symmetric  symmetricState
+	mail       mailState
 }
 
 // Locator returns where a span begins in the device's memory. It is not asked about empty spans.
@@ -57,10 +57,10 @@ func (l Locator) of(s driver.Span) int64 {
 }
 
 func newComm(n *Node, mapping []byte, rank, size int, algorithm schedule.Algorithm) *Comm {
-	c := &Comm{node: n, rank: rank, size: size, algorithm: algorithm, board: newBoard(mapping, size),
+	c := &Comm{node: n, rank: rank, size: size, algorithm: algorithm, controlBlock: newControlBlock(mapping, size),
 		peers: make([]*peer, size), memory: make([][]byte, size)}
-	c.self, c.desk, c.memory[rank] = &c.seats[rank], &c.desks[rank], n.memory
-	c.exchange.asked = make([]tally, size)
+	c.ownCounters, c.ownData, c.memory[rank] = &c.counters[rank], &c.rankData[rank], n.memory
+	c.exchange.requested = make([]transferCounts, size)
 	return c
 }
 
@@ -70,17 +70,17 @@ func (c *Comm) Rank() int { return c.rank }
 // Size returns the number of ranks.
 func (c *Comm) Size() int { return c.size }
 
-// enter keeps the communicator open until leave.
-func (c *Comm) enter() error {
-	c.mapped.RLock()
+// lockMapping keeps the communicator open until leave.
+func (c *Comm) lockMapping() error {
+	c.mappingMu.RLock()
 	if c.closed.Load() {
-		c.mapped.RUnlock()
+		c.mappingMu.RUnlock()
 		return status.Errorf(status.InvalidUsage, "the communicator is closed")
 	}
 	return nil
 }
 
-func (c *Comm) leave() { c.mapped.RUnlock() }
+func (c *Comm) unlockMapping() { c.mappingMu.RUnlock() }
 
 // Run does this rank's part in a RunCollective or SymmetricBarrier command. If
 // ctx ends first, the communicator fails.
@@ -88,12 +88,12 @@ func (c *Comm) leave() { c.mapped.RUnlock() }
 // next may hold the commands that follow on the same stream. Run can begin some
 // of them early, and the caller must then run them, unless this one fails.
 func (c *Comm) Run(ctx context.Context, command *driver.Command, next []driver.Command, locate Locator) error {
-	if err := c.enter(); err != nil {
+	if err := c.lockMapping(); err != nil {
 		return err
 	}
-	defer c.leave()
-	c.turn.Lock()
-	defer c.turn.Unlock()
+	defer c.unlockMapping()
+	c.runMu.Lock()
+	defer c.runMu.Unlock()
 	if c.failed() {
 		return c.failure()
 	}
@@ -121,37 +121,37 @@ func (c *Comm) Run(ctx context.Context, command *driver.Command, next []driver.C
 
 // Waiting says which ranks the operation in progress is waiting for.
 func (c *Comm) Waiting() driver.Waiting {
-	if c.enter() != nil {
+	if c.lockMapping() != nil {
 		return driver.Waiting{}
 	}
-	defer c.leave()
+	defer c.unlockMapping()
 	kind := driver.CollectiveKind(c.running.Load())
 	if kind == 0 {
 		return driver.Waiting{}
 	}
-	missing := func(r int) bool { return c.seats[r].arrived.Load() <= c.self.finished.Load() }
+	missing := func(r int) bool { return c.counters[r].arrived.Load() <= c.ownCounters.finished.Load() }
 	if kind == driver.Exchange {
-		missing = func(r int) bool { return c.unanswered(c.rank, r) != "" }
+		missing = func(r int) bool { return c.unmatched(c.rank, r) != "" }
 	}
 	return driver.Waiting{Number: c.number.Load(), Missing: ranks.Where(c.size, missing)}
 }
 
 // Close leaves the communicator. Ranks that still need this one get Remote.
 func (c *Comm) Close() {
-	c.mapped.RLock()
+	c.mappingMu.RLock()
 	first := !c.closed.Swap(true)
 	if first {
-		c.self.ringAll()
-		c.desk.mailbox.ring()
+		c.ownCounters.ringAll()
+		c.ownData.mailbox.ring()
 	}
-	c.mapped.RUnlock()
+	c.mappingMu.RUnlock()
 
-	c.mapped.Lock()
-	defer c.mapped.Unlock()
+	c.mappingMu.Lock()
+	defer c.mappingMu.Unlock()
 	if !first {
 		return
 	}
-	c.self.left.Store(true)
+	c.ownCounters.left.Store(true)
 	if len(c.symmetric.inUse) > 0 {
 		c.awaitWriters()
 	}
@@ -161,5 +161,5 @@ func (c *Comm) Close() {
 			p.release()
 		}
 	}
-	c.node.forget(c)
+	c.node.removeComm(c)
 }

@@ -16,9 +16,9 @@ import (
 type exchangeState struct {
 	// planners take exchanges by their first transfer, so that a rank which
 	// alternates between a few, as in a pipeline, finds each plan again.
-	planners [8]*schedule.Exchanger
-	asked    []tally // of each peer
-	lanes    []lane
+	planners  [8]*schedule.Exchanger
+	requested []transferCounts // of each peer
+	lanes     []lane
 }
 
 // lane is a schedule.Lane in progress. Its plan is not staged, and so has one round.
@@ -30,16 +30,18 @@ type lane struct {
 	earlier uint32
 }
 
-// tally counts the sends and receives that one rank has ever asked of another.
+// transferCounts counts the sends and receives that one rank has ever asked of another.
 // They share a word so that a peer sees a whole exchange, or none of it.
-type tally struct{ sends, receives uint32 }
+type transferCounts struct{ sends, receives uint32 }
 
-func (l *link) tally() tally {
-	word := l.asked.Load()
-	return tally{uint32(word >> 32), uint32(word)}
+func (l *link) loadRequested() transferCounts {
+	word := l.requested.Load()
+	return transferCounts{uint32(word >> 32), uint32(word)}
 }
 
-func (l *link) setTally(t tally) { l.asked.Store(uint64(t.sends)<<32 | uint64(t.receives)) }
+func (l *link) storeRequested(t transferCounts) {
+	l.requested.Store(uint64(t.sends)<<32 | uint64(t.receives))
+}
 
 // ahead compares counters that wrap.
 func ahead(a, b uint32) bool { return int32(a-b) > 0 }
@@ -51,7 +53,7 @@ func (c *Comm) runExchange(ctx context.Context, command *driver.Command, locate 
 		c.fail(status.InvalidArgument, "rank %d has no schedule for its %v: %v", c.rank, driver.Exchange, err)
 		return false
 	}
-	c.desk.exchangeSite.set(command.Site)
+	c.ownData.exchangeSite.set(command.Site)
 	lanes := c.openLanes(plan.Lanes, routes)
 	anyCanStep := func() bool {
 		for i := range lanes {
@@ -62,7 +64,7 @@ func (c *Comm) runExchange(ctx context.Context, command *driver.Command, locate 
 		return false
 	}
 	for finished := len(lanes) == 0; !finished; {
-		if !c.await(ctx, anyCanStep, c.patrolExchange) {
+		if !c.await(ctx, anyCanStep, c.checkExchangeStall) {
 			return false
 		}
 		finished = true
@@ -98,17 +100,17 @@ func (c *Comm) openLanes(lanes []schedule.Lane, routes []schedule.Route) []lane 
 	state.lanes = state.lanes[:0]
 	for i := range lanes {
 		l := lane{Route: &routes[i], tasks: lanes[i].Tasks, receive: schedule.Receives(lanes[i].ID)}
-		asked := &state.asked[l.Peer]
-		if l.earlier = asked.sends; l.receive {
-			l.earlier = asked.receives
+		requested := &state.requested[l.Peer]
+		if l.earlier = requested.sends; l.receive {
+			l.earlier = requested.receives
 		}
-		asked.sends += uint32(len(l.Sends))
-		asked.receives += uint32(len(l.Receives))
+		requested.sends += uint32(len(l.Sends))
+		requested.receives += uint32(len(l.Receives))
 		state.lanes = append(state.lanes, l)
 	}
 	for i := range routes {
 		if peer := routes[i].Peer; peer != c.rank {
-			c.desk.links[peer].setTally(state.asked[peer])
+			c.ownData.links[peer].storeRequested(state.requested[peer])
 		}
 	}
 	return state.lanes
@@ -121,34 +123,34 @@ func (c *Comm) canStep(l *lane) bool {
 	}
 	task := &l.tasks[0]
 	return task.Kind != schedule.Wait ||
-		!ahead(l.earlier+uint32(task.Signal), c.desks[task.Rank].links[c.rank].posted(schedule.Receives(task.Lane)).Load())
+		!ahead(l.earlier+uint32(task.Signal), c.rankData[task.Rank].links[c.rank].posted(schedule.Receives(task.Lane)).Load())
 }
 
 // step runs a lane's next task, and reports false if the communicator has failed.
 func (c *Comm) step(l *lane, locate Locator) bool {
 	switch task := &l.tasks[0]; {
 	case task.Kind == schedule.Copy:
-		return c.pull(c.transferred(l, &task.Dst[0], locate)[:task.Size], c.transferred(l, &task.Src[0], locate))
+		return c.pull(c.transferMemory(l, &task.Dst[0], locate)[:task.Size], c.transferMemory(l, &task.Src[0], locate))
 	case task.Kind == schedule.Post:
-		ours := &c.desk.links[l.Peer]
+		ours := &c.ownData.links[l.Peer]
 		if !l.receive {
 			t := &l.Sends[task.Signal-1]
 			ours.offset, ours.size, ours.element = locate.of(t.Buffer), t.Buffer.Size, t.Type
 		}
 		ours.posted(l.receive).Store(l.earlier + uint32(task.Signal))
-		c.seats[l.Peer].mainBell().Ring()
+		c.counters[l.Peer].mainBell().Ring()
 	case l.receive:
 		return c.agreeWithSender(&l.Receives[task.Signal-1])
 	}
 	return true
 }
 
-// transferred returns the memory from a place on. A peer's is in the send that it has on offer.
-func (c *Comm) transferred(l *lane, at *schedule.Place, locate Locator) []byte {
+// transferMemory returns the memory from a place on. A peer's is in the send that it has on offer.
+func (c *Comm) transferMemory(l *lane, at *schedule.Place, locate Locator) []byte {
 	var start int64
 	switch {
 	case at.Rank != c.rank:
-		start = c.desks[at.Rank].links[at.Peer].offset
+		start = c.rankData[at.Rank].links[at.Peer].offset
 	case at.Buffer == schedule.Input:
 		start = locate(l.Sends[at.Nth].Buffer)
 	default:
@@ -157,36 +159,36 @@ func (c *Comm) transferred(l *lane, at *schedule.Place, locate Locator) []byte {
 	return c.memory[at.Rank][start+at.Offset:]
 }
 
-// unanswered says what one rank has asked of another that the other has not yet matched, or "".
-func (c *Comm) unanswered(from, to int) string {
-	asked := c.desks[from].links[to].tally()
-	answered := c.desks[to].links[from].tally()
+// unmatched says what one rank has asked of another that the other has not yet matched, or "".
+func (c *Comm) unmatched(from, to int) string {
+	requested := c.rankData[from].links[to].loadRequested()
+	matching := c.rankData[to].links[from].loadRequested()
 	switch {
-	case ahead(asked.sends, answered.receives):
+	case ahead(requested.sends, matching.receives):
 		return "send to"
-	case ahead(asked.receives, answered.sends):
+	case ahead(requested.receives, matching.sends):
 		return "receive from"
 	}
 	return ""
 }
 
-// patrolExchange looks for a peer that has gone, or that is itself waiting for this rank to do something else.
-func (c *Comm) patrolExchange() {
+// checkExchangeStall looks for a peer that has gone, or that is itself waiting for this rank to do something else.
+func (c *Comm) checkExchangeStall() {
 	c.failIfGone(func(r int) bool {
-		asked, theirs := c.desk.links[r].tally(), &c.desks[r].links[c.rank]
-		return ahead(asked.sends, theirs.taken.Load()) || ahead(asked.receives, theirs.offered.Load())
+		requested, theirs := c.ownData.links[r].loadRequested(), &c.rankData[r].links[c.rank]
+		return ahead(requested.sends, theirs.taken.Load()) || ahead(requested.receives, theirs.offered.Load())
 	})
 	for r := range c.size {
 		// If the peer is stuck it stays so, and only then is it safe to conclude that it will not answer.
 		var stuck string
-		if next := c.self.arrived.Load() + 1; c.seats[r].arrived.Load() >= next {
+		if next := c.ownCounters.arrived.Load() + 1; c.counters[r].arrived.Load() >= next {
 			stuck = "called " + c.describe(r, next)
-		} else if what := c.unanswered(r, c.rank); what != "" {
-			stuck = "waits to " + what + " it" + c.desks[r].exchangeSite.at()
+		} else if what := c.unmatched(r, c.rank); what != "" {
+			stuck = "waits to " + what + " it" + c.rankData[r].exchangeSite.at()
 		}
-		if what := c.unanswered(c.rank, r); stuck != "" && what != "" {
+		if what := c.unmatched(c.rank, r); stuck != "" && what != "" {
 			c.fail(status.InvalidUsage, "the ranks disagree: rank %d waits to %s rank %d%s, but rank %d %s",
-				c.rank, what, r, c.desk.exchangeSite.at(), r, stuck)
+				c.rank, what, r, c.ownData.exchangeSite.at(), r, stuck)
 		}
 	}
 }

@@ -46,8 +46,8 @@ func newTestNode(t testing.TB) *Node {
 	return n
 }
 
-// together runs f for each rank at once.
-func together(size int, f func(rank int) error) []error {
+// onEachRank runs f for each rank at once.
+func onEachRank(size int, f func(rank int) error) []error {
 	errs := make([]error, size)
 	var wg sync.WaitGroup
 	for r := range size {
@@ -86,7 +86,7 @@ func newNodes(t testing.TB, size int) (nodes []*Node, id []byte) {
 func newComms(t testing.TB, size int, a schedule.Algorithm) []*Comm {
 	nodes, id := newNodes(t, size)
 	comms := make([]*Comm, size)
-	requireNone(t, together(size, func(r int) (err error) {
+	requireNone(t, onEachRank(size, func(r int) (err error) {
 		comms[r], err = nodes[r].Join(t.Context(), id, r, size, a)
 		return err
 	}))
@@ -127,7 +127,7 @@ func TestCollectivesBackToBack(t *testing.T) {
 		for _, size := range []int{1, 2, 5, 11} {
 			t.Run(fmt.Sprint(a, "/", size), func(t *testing.T) {
 				comms := newComms(t, size, a)
-				requireNone(t, together(size, func(r int) error {
+				requireNone(t, onEachRank(size, func(r int) error {
 					for step, n := range []int{1, 3, 0, 2, 9001, 2, 2, 512, 513, 1} {
 						if err := sumAndScatter(comms[r], step, n); err != nil {
 							comms[r].Abort()
@@ -156,20 +156,20 @@ func sumAndScatter(c *Comm, step, n int) error {
 	return expect(c, outputAt, n, func(i int) int { return sum(c.rank*n + i) })
 }
 
-func TestTheBoardKeepsToCacheLines(t *testing.T) {
-	for _, size := range []uintptr{unsafe.Sizeof(seat{}), unsafe.Sizeof(call{}), unsafe.Sizeof(header{}), unsafe.Sizeof(desk{}), unsafe.Sizeof(link{})} {
+func TestTheControlBlockKeepsToCacheLines(t *testing.T) {
+	for _, size := range []uintptr{unsafe.Sizeof(rankCounters{}), unsafe.Sizeof(opRecord{}), unsafe.Sizeof(header{}), unsafe.Sizeof(rankData{}), unsafe.Sizeof(link{})} {
 		assert.Zero(t, size%64, "%d bytes", size)
 	}
 }
 
 func TestMessageLargerThanScratch(t *testing.T) {
 	comms := newComms(t, 3, schedule.Ring)
-	requireNone(t, together(3, func(r int) error { return sumAndScatter(comms[r], 0, schedule.DefaultScratch/8+5) }))
+	requireNone(t, onEachRank(3, func(r int) error { return sumAndScatter(comms[r], 0, schedule.DefaultScratch/8+5) }))
 }
 
 func TestSixtyFourRanks(t *testing.T) {
 	comms := newComms(t, 64, schedule.Auto)
-	requireNone(t, together(64, func(r int) error { return sumAndScatter(comms[r], 0, 600) }))
+	requireNone(t, onEachRank(64, func(r int) error { return sumAndScatter(comms[r], 0, 600) }))
 }
 
 func transfers(list ...driver.Transfer) *driver.Command {
@@ -191,7 +191,7 @@ func receiveFrom(peer, offset, n int) driver.Transfer {
 func TestTransfersPairUpInOrderAcrossBatches(t *testing.T) {
 	comms := newComms(t, 3, schedule.Auto) // rank 2 takes no part
 	write(comms[0], 0, 30, func(i int) int { return i + 1 })
-	requireNone(t, together(2, func(r int) error {
+	requireNone(t, onEachRank(2, func(r int) error {
 		if r == 0 {
 			return run(comms[0], transfers(sendTo(1, 0, 10), receiveFrom(0, outputAt, 5), sendTo(1, 0, 0), sendTo(0, 0, 5), sendTo(1, 40, 20)))
 		}
@@ -208,7 +208,7 @@ func TestTransfersPairUpInOrderAcrossBatches(t *testing.T) {
 func TestExchangesAmongAll(t *testing.T) {
 	const size, pieces = 5, 3
 	comms := newComms(t, size, schedule.Auto)
-	requireNone(t, together(size, func(r int) error {
+	requireNone(t, onEachRank(size, func(r int) error {
 		for step := range 20 {
 			n := 7 - step/4 // so that a plan is used again, with other buffers
 			write(comms[r], 4*step, size*pieces*n, func(i int) int { return step<<16 | r<<8 | i })
@@ -242,7 +242,7 @@ func BenchmarkExchange(b *testing.B) {
 		b.Run(fmt.Sprint("ranks=", size), func(b *testing.B) {
 			comms := newComms(b, size, schedule.Auto)
 			b.ResetTimer()
-			requireNone(b, together(size, func(r int) (err error) {
+			requireNone(b, onEachRank(size, func(r int) (err error) {
 				command := amongAll(r, size, 1, 2, 0)
 				for i := 0; i < b.N && err == nil; i++ {
 					err = run(comms[r], command)
@@ -256,7 +256,7 @@ func BenchmarkExchange(b *testing.B) {
 func TestSymmetricMemory(t *testing.T) {
 	const size, signal, data, fetched = 3, 0, 8, 16
 	comms := newComms(t, size, schedule.Auto)
-	requireNone(t, together(size, func(r int) error {
+	requireNone(t, onEachRank(size, func(r int) error {
 		c, base, next := comms[r], 4096*(r+1), (r+1)%size
 		slot, err := c.Share(t.Context(), int64(base))
 		assert.NoError(t, err)

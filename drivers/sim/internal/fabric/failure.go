@@ -12,10 +12,10 @@ import (
 
 // Abort fails the communicator: with Canceled here, and with Remote on the other ranks.
 func (c *Comm) Abort() {
-	if c.enter() != nil {
+	if c.lockMapping() != nil {
 		return
 	}
-	defer c.leave()
+	defer c.unlockMapping()
 	if !c.failed() {
 		c.aborted.Store(true)
 	}
@@ -24,21 +24,21 @@ func (c *Comm) Abort() {
 
 // Fail fails the communicator because this rank cannot do its part. The others get Remote, with the cause.
 func (c *Comm) Fail(cause string) {
-	if c.enter() != nil {
+	if c.lockMapping() != nil {
 		return
 	}
-	defer c.leave()
+	defer c.unlockMapping()
 	c.fail(status.Remote, "rank %d cannot take part: %s", c.rank, cause)
 }
 
 // fail makes this the communicator's failure on every rank, unless it has one.
 func (c *Comm) fail(code status.Code, format string, args ...any) {
 	c.failOnce.Do(func() {
-		c.desk.failure.code = code
-		c.desk.failure.set(fmt.Sprintf(format, args...))
+		c.ownData.failure.code = code
+		c.ownData.failure.set(fmt.Sprintf(format, args...))
 		c.header.failedBy.CompareAndSwap(0, uint32(c.rank)+1)
-		for r := range c.seats {
-			c.seats[r].ringAll()
+		for r := range c.counters {
+			c.counters[r].ringAll()
 		}
 	})
 }
@@ -58,13 +58,13 @@ func (c *Comm) failure() error {
 	if c.aborted.Load() {
 		return status.Errorf(status.Canceled, "the communicator was aborted")
 	}
-	f := &c.desks[c.header.failedBy.Load()-1].failure
+	f := &c.rankData[c.header.failedBy.Load()-1].failure
 	return status.Errorf(f.code, "%s", f)
 }
 
-// gone says how a rank went, or "" if it is still there.
-func (c *Comm) gone(rank int) string {
-	switch left := c.seats[rank].left.Load(); {
+// whyGone says how a rank went, or "" if it is still there.
+func (c *Comm) whyGone(rank int) string {
+	switch left := c.counters[rank].left.Load(); {
 	case left && !c.joined(rank):
 		return "did not finish joining"
 	case left:
@@ -82,7 +82,7 @@ func (c *Comm) failIfGone(needed func(rank int) bool) {
 		if !needed(r) {
 			continue
 		}
-		if how := c.gone(r); how != "" && needed(r) {
+		if how := c.whyGone(r); how != "" && needed(r) {
 			c.fail(status.Remote, "rank %d %s", r, how)
 			return
 		}
@@ -92,7 +92,7 @@ func (c *Comm) failIfGone(needed func(rank int) bool) {
 // beginWrite announces a write to another rank's memory, which endWrite ends.
 // It refuses once the communicator has failed: that rank may have reused the memory.
 func (c *Comm) beginWrite() bool {
-	c.self.writing.Add(1)
+	c.ownCounters.writing.Add(1)
 	if c.stopped() {
 		c.endWrite()
 		return false
@@ -100,14 +100,14 @@ func (c *Comm) beginWrite() bool {
 	return true
 }
 
-func (c *Comm) endWrite() { c.self.writing.Add(-1) }
+func (c *Comm) endWrite() { c.ownCounters.writing.Add(-1) }
 
 // awaitWriters lets the writes end that began before the communicator failed, or this rank left.
 // Each is short, so only a rank frozen in the middle of one is given up on.
 func (c *Comm) awaitWriters() {
 	deadline := time.Now().Add(time.Second)
-	for r := range c.seats {
-		for r != c.rank && c.seats[r].writing.Load() != 0 && c.gone(r) == "" && time.Now().Before(deadline) {
+	for r := range c.counters {
+		for r != c.rank && c.counters[r].writing.Load() != 0 && c.whyGone(r) == "" && time.Now().Before(deadline) {
 			time.Sleep(100 * time.Microsecond)
 		}
 	}

@@ -52,7 +52,7 @@ func TestRanksThatDisagree(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			comms := newComms(t, 2, schedule.Auto)
 			c.second.Site = &status.Site{File: "other.go", Line: 7}
-			errs := together(2, func(r int) error { return run(comms[r], []*driver.Command{c.first, c.second}[r]) })
+			errs := onEachRank(2, func(r int) error { return run(comms[r], []*driver.Command{c.first, c.second}[r]) })
 			requireAll(t, errs, status.InvalidUsage, c.want, "train.go:41", "other.go:7")
 		})
 	}
@@ -84,11 +84,11 @@ func TestWaitingAndAbort(t *testing.T) {
 func TestARankThatLeavesFailsOnlyThoseWhoNeedIt(t *testing.T) {
 	comms := newComms(t, 3, schedule.Auto)
 	comms[2].Close()
-	requireNone(t, together(2, func(r int) error {
+	requireNone(t, onEachRank(2, func(r int) error {
 		if r == 0 {
 			return run(comms[0], transfers(sendTo(1, 0, 1)))
 		}
-		time.Sleep(2 * patrolEvery)
+		time.Sleep(2 * stallCheckInterval)
 		return run(comms[1], transfers(receiveFrom(0, 0, 1)))
 	}))
 	// Rank 1 never comes, and rank 0 does not wait for it to find out.
@@ -186,7 +186,7 @@ func TestJoinsThatConflict(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			nodes, id := newNodes(t, 2)
-			requireAll(t, together(2, func(r int) (err error) {
+			requireAll(t, onEachRank(2, func(r int) (err error) {
 				if r == 0 {
 					_, err = nodes[0].Join(t.Context(), id, 0, 2, schedule.Auto)
 				} else {
@@ -207,16 +207,16 @@ func TestAJoinThatGivesUpNamesTheMissingAndMayTryAgain(t *testing.T) {
 		_, err := nodes[1].Join(ctx, id, 1, 3, schedule.Auto)
 		ended <- err
 	}()
-	h := nodes[0].host
+	h := nodes[0].server
 	require.Eventually(t, func() bool {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		return h.meetings[1].present == 1
+		return h.pending[1].present == 1
 	}, time.Minute, time.Millisecond)
 	cancel()
 	requireAll(t, []error{<-ended}, status.Canceled, "waiting for ranks 0, 2 to join")
 
-	requireNone(t, together(3, func(r int) error {
+	requireNone(t, onEachRank(3, func(r int) error {
 		_, err := nodes[r].Join(t.Context(), id, r, 3, schedule.Auto)
 		return err
 	}))
@@ -233,7 +233,7 @@ func TestANodeThatClosesWhileItJoins(t *testing.T) {
 }
 
 // A rank's context can end, or its descriptors run out, just as the last rank comes.
-func TestARankThatGoesAfterItsWelcomeFailsTheOthers(t *testing.T) {
+func TestARankThatGoesAfterItsJoinReplyFailsTheOthers(t *testing.T) {
 	nodes, idBytes := newNodes(t, 2)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
@@ -249,9 +249,9 @@ func TestARankThatGoesAfterItsWelcomeFailsTheOthers(t *testing.T) {
 	require.NoError(t, err)
 	conn, err := dial(ctx, id)
 	require.NoError(t, err)
-	require.NoError(t, send(conn, hello{Serial: id.Serial, Rank: 1, Size: 2, Node: nodes[1].name, Algorithm: "auto"}))
+	require.NoError(t, send(conn, joinRequest{Serial: id.Serial, Rank: 1, Size: 2, Node: nodes[1].name, Algorithm: "auto"}))
 	require.NoError(t, nodeFiles{nodes[1].file, lifeline}.send(conn))
-	_, err = awaitWelcome(ctx, conn)
+	_, err = awaitJoinReply(ctx, conn)
 	require.NoError(t, err)
 	require.NoError(t, conn.Close())
 

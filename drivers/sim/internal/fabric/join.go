@@ -35,14 +35,14 @@ func (n *Node) Join(ctx context.Context, idBytes []byte, rank, size int, algorit
 	}
 	defer conn.Close() //nolint:errcheck // Nothing is left to flush.
 
-	err = send(conn, hello{Serial: id.Serial, Rank: rank, Size: size, Node: n.name, Algorithm: algorithm.String()})
+	err = send(conn, joinRequest{Serial: id.Serial, Rank: rank, Size: size, Node: n.name, Algorithm: algorithm.String()})
 	if err == nil {
 		err = nodeFiles{n.file, lifeline}.send(conn)
 	}
 	if err != nil {
-		return nil, hostLost(err)
+		return nil, serverLost(err)
 	}
-	nodes, err := awaitWelcome(ctx, conn)
+	nodes, err := awaitJoinReply(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -52,11 +52,11 @@ func (n *Node) Join(ctx context.Context, idBytes []byte, rank, size int, algorit
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	// The host may close its device once its own Join returns, so nobody returns before all have their files.
-	c.mapped.RLock() // once the node has it, closing the device closes it
-	if err = n.adopt(c); err == nil {
-		_, err = c.meet(ctx, "join", 0)
+	c.mappingMu.RLock() // once the node has it, closing the device closes it
+	if err = n.addComm(c); err == nil {
+		_, err = c.hostBarrier(ctx, "join", 0)
 	}
-	c.mapped.RUnlock()
+	c.mappingMu.RUnlock()
 	if err != nil {
 		c.Close()
 		return nil, err
@@ -66,7 +66,7 @@ func (n *Node) Join(ctx context.Context, idBytes []byte, rank, size int, algorit
 
 func parseID(b []byte) (commID, error) {
 	var id commID
-	switch self := here(); {
+	switch self := localID(); {
 	case json.Unmarshal(b, &id) != nil || id.Version == 0:
 		return id, status.Errorf(status.InvalidArgument, "the communicator id was not made by a simulated device")
 	case id.Version != version:
@@ -103,15 +103,15 @@ func dial(ctx context.Context, id commID) (*net.UnixConn, error) {
 	return nil, status.Errorf(status.System, "cannot reach the device that made the communicator id: %w", err)
 }
 
-func hostLost(err error) error {
+func serverLost(err error) error {
 	if errors.Is(err, shm.ErrNoFile) {
 		return status.Errorf(status.System, "cannot join a communicator: %w", err)
 	}
 	return status.Errorf(status.Remote, "the device that made the communicator id closed or died while the ranks were joining: %w", err)
 }
 
-// awaitWelcome returns the names of the ranks' nodes.
-func awaitWelcome(ctx context.Context, conn *net.UnixConn) ([]string, error) {
+// awaitJoinReply returns the names of the ranks' nodes.
+func awaitJoinReply(ctx context.Context, conn *net.UnixConn) ([]string, error) {
 	// The caller may be in another process, with the same deadline. Giving up a
 	// little early gets the missing ranks to it while it still listens.
 	if deadline, ok := ctx.Deadline(); ok {
@@ -123,7 +123,7 @@ func awaitWelcome(ctx context.Context, conn *net.UnixConn) ([]string, error) {
 		_ = conn.SetDeadline(time.Now().Add(time.Second))
 		_ = send(conn, request{GiveUp: true})
 	})
-	var w welcome
+	var w joinReply
 	err := receive(conn, &w)
 	switch gaveUp := !stop(); {
 	case gaveUp && len(w.Missing) > 0:
@@ -131,7 +131,7 @@ func awaitWelcome(ctx context.Context, conn *net.UnixConn) ([]string, error) {
 	case gaveUp:
 		return nil, status.From(ctx.Err())
 	case err != nil:
-		return nil, hostLost(err)
+		return nil, serverLost(err)
 	case w.Err != nil:
 		return nil, w.Err
 	}
@@ -142,7 +142,7 @@ func awaitWelcome(ctx context.Context, conn *net.UnixConn) ([]string, error) {
 func (n *Node) connect(conn *net.UnixConn, rank int, nodes []string, algorithm schedule.Algorithm) (*Comm, error) {
 	file, err := receiveFile(conn)
 	if err != nil {
-		return nil, hostLost(err)
+		return nil, serverLost(err)
 	}
 	mapping, err := shm.Map(file)
 	_ = file.Close()
@@ -170,11 +170,11 @@ func fetchPeer(conn *net.UnixConn, rank int, name string) (*peer, error) {
 		return p, nil
 	}
 	if err := send(conn, request{Rank: rank}); err != nil {
-		return nil, hostLost(err)
+		return nil, serverLost(err)
 	}
 	files, err := receiveNodeFiles(conn)
 	if err != nil {
-		return nil, hostLost(err)
+		return nil, serverLost(err)
 	}
 	return addPeer(name, files)
 }

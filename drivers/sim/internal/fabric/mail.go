@@ -15,28 +15,28 @@ import (
 // Ranks can pass each other small messages beside their data, which strict mode
 // does: a letter to one rank, or a note to all with a collective.
 
-// maxLetter is the most bytes in a letter or a note.
-const maxLetter = 64 << 10
+// maxMailBytes is the most bytes in a letter or a note.
+const maxMailBytes = 64 << 10
 
 // mailbox is the part of a desk that holds them.
 type mailbox struct {
 	// out is the rank's latest letter. sent counts those to each peer, and read those from it.
-	out        sheet
+	out        messageBuffer
 	sent, read [maxRanks]atomic.Uint32
-	// notes belong to the rank's last two collectives.
-	notes     [2]sheet
-	listening atomic.Bool
-	bell      [4]byte
-	_         [32]byte
+	// attachments belong to the rank's last two collectives.
+	attachments [2]messageBuffer
+	listening   atomic.Bool
+	bell        [4]byte
+	_           [32]byte
 }
 
-type sheet struct {
+type messageBuffer struct {
 	length int64
-	text   [maxLetter]byte
+	data   [maxMailBytes]byte
 }
 
-func (s *sheet) set(text []byte) { s.length = int64(copy(s.text[:], text)) }
-func (s *sheet) bytes() []byte   { return s.text[:s.length] }
+func (s *messageBuffer) set(text []byte) { s.length = int64(copy(s.data[:], text)) }
+func (s *messageBuffer) bytes() []byte   { return s.data[:s.length] }
 
 func (m *mailbox) ring() { shm.BellAt(m.bell[:], 0).Ring() }
 
@@ -47,24 +47,24 @@ type mailState struct {
 
 // Listen has each letter to this rank passed to read, on a goroutine of its own,
 // until the communicator closes. An error fails the communicator. Only the first call counts.
-func (c *Comm) Listen(read func(from int, letter []byte) error) {
+func (c *Comm) Listen(read func(from int, message []byte) error) {
 	c.mail.listen.Do(func() {
-		if c.enter() != nil {
+		if c.lockMapping() != nil {
 			return
 		}
-		c.desk.mailbox.listening.Store(true)
+		c.ownData.mailbox.listening.Store(true)
 		go func() {
-			defer c.leave()
+			defer c.unlockMapping()
 			c.listen(read)
 		}()
 	})
 }
 
-func (c *Comm) listen(read func(from int, letter []byte) error) {
-	own, from := &c.desk.mailbox, 0
+func (c *Comm) listen(read func(from int, message []byte) error) {
+	own, from := &c.ownData.mailbox, 0
 	arrived := func() bool {
 		for range c.size {
-			if from = (from + 1) % c.size; c.desks[from].mailbox.sent[c.rank].Load() != own.read[from].Load() {
+			if from = (from + 1) % c.size; c.rankData[from].mailbox.sent[c.rank].Load() != own.read[from].Load() {
 				return true
 			}
 		}
@@ -78,61 +78,61 @@ func (c *Comm) listen(read func(from int, letter []byte) error) {
 		}
 		// After a failure the sender no longer waits, and may be changing the letter.
 		if !c.failed() {
-			if err := read(from, c.desks[from].mailbox.out.bytes()); err != nil {
+			if err := read(from, c.rankData[from].mailbox.out.bytes()); err != nil {
 				c.fail(status.Of(err), "%s", status.From(err).Text)
 			}
 		}
 		own.read[from].Add(1)
-		c.seats[from].ringAll()
+		c.counters[from].ringAll()
 	}
 }
 
-// AllListen reports whether every rank has called Listen.
-func (c *Comm) AllListen() bool {
-	if c.enter() != nil {
+// AllListening reports whether every rank has called Listen.
+func (c *Comm) AllListening() bool {
+	if c.lockMapping() != nil {
 		return false
 	}
-	defer c.leave()
-	for r := range c.desks {
-		if !c.desks[r].mailbox.listening.Load() {
+	defer c.unlockMapping()
+	for r := range c.rankData {
+		if !c.rankData[r].mailbox.listening.Load() {
 			return false
 		}
 	}
 	return true
 }
 
-// Tell gives a letter to a rank that listens, and returns once that has read it.
-func (c *Comm) Tell(ctx context.Context, peer int, letter []byte) error {
+// SendMessage gives a letter to a rank that listens, and returns once that has read it.
+func (c *Comm) SendMessage(ctx context.Context, peer int, message []byte) error {
 	c.mail.sending.Lock()
 	defer c.mail.sending.Unlock()
 	return c.access(peer, func() bool {
-		own, theirs := &c.desk.mailbox, &c.desks[peer].mailbox
-		own.out.set(letter)
+		own, theirs := &c.ownData.mailbox, &c.rankData[peer].mailbox
+		own.out.set(message)
 		number := own.sent[peer].Add(1)
 		theirs.ring()
 		read := func() bool { return theirs.read[c.rank].Load() == number }
-		return c.awaitAside(ctx, read, func() { c.failIfGone(func(r int) bool { return r == peer && !read() }) }) && !c.failed()
+		return c.awaitAux(ctx, read, func() { c.failIfGone(func(r int) bool { return r == peer && !read() }) }) && !c.failed()
 	})
 }
 
 // Attach sends a note with this rank's next collective, which must not be an exchange or begin early.
-func (c *Comm) Attach(note []byte) {
-	if c.enter() != nil {
+func (c *Comm) Attach(attachment []byte) {
+	if c.lockMapping() != nil {
 		return
 	}
-	defer c.leave()
-	c.desk.mailbox.notes[(c.self.arrived.Load()+1)%2].set(note)
+	defer c.unlockMapping()
+	c.ownData.mailbox.attachments[(c.ownCounters.arrived.Load()+1)%2].set(attachment)
 }
 
-// Notes yields the notes that came with the collective that has just ended.
-func (c *Comm) Notes() iter.Seq[[]byte] {
+// Attachments yields the notes that came with the collective that has just ended.
+func (c *Comm) Attachments() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		if c.enter() != nil {
+		if c.lockMapping() != nil {
 			return
 		}
-		defer c.leave()
-		for r := range c.desks {
-			if note := c.desks[r].mailbox.notes[c.self.arrived.Load()%2].bytes(); len(note) > 0 && !yield(note) {
+		defer c.unlockMapping()
+		for r := range c.rankData {
+			if attachment := c.rankData[r].mailbox.attachments[c.ownCounters.arrived.Load()%2].bytes(); len(attachment) > 0 && !yield(attachment) {
 				return
 			}
 		}

@@ -32,7 +32,7 @@ type Node struct {
 
 	mu     sync.Mutex
 	closed bool
-	host   *host
+	server *rendezvousServer
 	comms  map[*Comm]struct{}
 	// Peers get lifeline, the read end of a pipe to which nothing is written.
 	// It hangs up when alive is closed, by Close or by the death of the process.
@@ -64,8 +64,8 @@ func (n *Node) Close() {
 	for c := range comms {
 		c.Close()
 	}
-	if n.host != nil {
-		n.host.close()
+	if n.server != nil {
+		n.server.close()
 	}
 	if n.alive != nil {
 		_ = n.alive.Close()
@@ -90,8 +90,8 @@ func (n *Node) openLifeline() (*os.File, error) {
 	return n.lifeline, nil
 }
 
-// adopt makes Close responsible for c.
-func (n *Node) adopt(c *Comm) error {
+// addComm makes Close responsible for c.
+func (n *Node) addComm(c *Comm) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
@@ -101,7 +101,7 @@ func (n *Node) adopt(c *Comm) error {
 	return nil
 }
 
-func (n *Node) forget(c *Comm) {
+func (n *Node) removeComm(c *Comm) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.comms, c)

@@ -15,7 +15,7 @@ type peer struct {
 	memory   []byte
 	lifeline *os.File
 	fd       int32 // of lifeline
-	users    int
+	refs     int
 }
 
 // peers are shared by all the ranks in a process: 64 of them, each with its own
@@ -31,7 +31,7 @@ func findPeer(name string) *peer {
 	defer peers.Unlock()
 	p := peers.byName[name]
 	if p != nil {
-		p.users++
+		p.refs++
 	}
 	return p
 }
@@ -42,7 +42,7 @@ func addPeer(name string, files nodeFiles) (*peer, error) {
 	defer peers.Unlock()
 	if p := peers.byName[name]; p != nil {
 		files.close()
-		p.users++
+		p.refs++
 		return p, nil
 	}
 	memory, err := shm.Map(files.memory)
@@ -51,7 +51,7 @@ func addPeer(name string, files nodeFiles) (*peer, error) {
 		return nil, err
 	}
 	_ = files.memory.Close()
-	p := &peer{name: name, memory: memory, lifeline: files.lifeline, fd: int32(files.lifeline.Fd()), users: 1}
+	p := &peer{name: name, memory: memory, lifeline: files.lifeline, fd: int32(files.lifeline.Fd()), refs: 1}
 	peers.byName[name] = p
 	return p, nil
 }
@@ -59,7 +59,7 @@ func addPeer(name string, files nodeFiles) (*peer, error) {
 func (p *peer) release() {
 	peers.Lock()
 	defer peers.Unlock()
-	if p.users--; p.users == 0 {
+	if p.refs--; p.refs == 0 {
 		delete(peers.byName, p.name)
 		shm.Unmap(p.memory)
 		_ = p.lifeline.Close()

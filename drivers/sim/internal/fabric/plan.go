@@ -12,19 +12,19 @@ import (
 // plan is this rank's part in all collectives with the same terms.
 type plan struct {
 	schedule.Plan
-	terms   terms
-	combine reduce.Loop
-	// opening is how many tasks may run before the ranks have agreed.
-	opening int
+	signature signature
+	combine   reduce.Loop
+	// prologue is how many tasks may run before the ranks have agreed.
+	prologue int
 	// passive means that the rest of the tasks are waits for rank 0.
 	passive bool
 }
 
 const cachedPlans = 256
 
-func (c *Comm) knownPlan(t terms) *plan {
+func (c *Comm) knownPlan(t signature) *plan {
 	state := &c.collective
-	if state.last == nil || state.last.terms != t {
+	if state.last == nil || state.last.signature != t {
 		state.last = state.plans[t]
 	}
 	return state.last
@@ -36,13 +36,13 @@ func (c *Comm) planFromMatrix(number uint64) *plan {
 	if !ok {
 		return nil
 	}
-	t := c.call(c.rank, number).terms
+	t := c.record(c.rank, number).signature
 	t.digest = digest(counts)
 	return c.plan(t, counts)
 }
 
 // plan returns the plan for some terms, or fails the communicator and returns nil.
-func (c *Comm) plan(t terms, counts []int64) *plan {
+func (c *Comm) plan(t signature, counts []int64) *plan {
 	state := &c.collective
 	p := c.knownPlan(t)
 	if p == nil {
@@ -52,20 +52,20 @@ func (c *Comm) plan(t terms, counts []int64) *plan {
 			return nil
 		}
 		if state.plans == nil || len(state.plans) == cachedPlans {
-			state.plans = map[terms]*plan{}
+			state.plans = map[signature]*plan{}
 		}
 		state.plans[t] = p
 	}
 	return p
 }
 
-func (c *Comm) newPlan(t terms, counts []int64) (*plan, error) {
+func (c *Comm) newPlan(t signature, counts []int64) (*plan, error) {
 	op := schedule.Operation{Kind: t.kind, Type: t.element, Op: t.op, Root: int(t.root), Count: t.count, Counts: counts}
 	options := schedule.Options{Algorithm: c.algorithm}
 	if !c.algorithm.Serves(t.kind) {
 		options.Algorithm = schedule.Auto
 	}
-	p := &plan{terms: t, combine: reduce.For(t.element, t.op)}
+	p := &plan{signature: t, combine: reduce.For(t.element, t.op)}
 	// Staging pays only where it is small enough to linger. Among many ranks,
 	// a reduction that rank 0 does for all is better still.
 	choices := []bool{true, false}
@@ -77,18 +77,18 @@ func (c *Comm) newPlan(t terms, counts []int64) (*plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.Plan = s.Plan(c.rank); p.Lingers && p.Scratch <= smallScratch {
+		if p.Plan = s.Plan(c.rank); p.SkipsFinalWait && p.Scratch <= smallScratch {
 			break
 		}
 	}
 	for _, task := range p.Lanes[0].Tasks {
-		if task.Kind != schedule.Post && (!p.Lingers || task.Kind == schedule.Wait) {
+		if task.Kind != schedule.Post && (!p.SkipsFinalWait || task.Kind == schedule.Wait) {
 			break
 		}
-		p.opening++
+		p.prologue++
 	}
-	rest := p.Lanes[0].Tasks[p.opening:]
-	p.passive = !p.Lingers && p.Lanes[0].Rounds == 1 && len(rest) > 0 && t.kind != driver.AllToAllV &&
+	rest := p.Lanes[0].Tasks[p.prologue:]
+	p.passive = !p.SkipsFinalWait && p.Lanes[0].Rounds == 1 && len(rest) > 0 && t.kind != driver.AllToAllV &&
 		!slices.ContainsFunc(rest, func(task schedule.Task) bool { return task.Kind != schedule.Wait || task.Rank != 0 })
 	return p, nil
 }

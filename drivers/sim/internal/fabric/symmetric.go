@@ -34,10 +34,10 @@ const NoMemory = -1
 // Share makes the memory at an offset in this rank's device the counterpart of what
 // the other ranks pass. It returns once all have. If any passed NoMemory, all get OutOfMemory.
 func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
-	if err := c.enter(); err != nil {
+	if err := c.lockMapping(); err != nil {
 		return 0, err
 	}
-	defer c.leave()
+	defer c.unlockMapping()
 	state := &c.symmetric
 	state.mu.Lock()
 	defer state.mu.Unlock()
@@ -48,8 +48,8 @@ func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
 		}
 		state.inUse = append(state.inUse, false)
 	}
-	c.desk.symmetric[slot].Store(offset)
-	offsets, err := c.meet(ctx, "allocate symmetric memory", offset)
+	c.ownData.symmetric[slot].Store(offset)
+	offsets, err := c.hostBarrier(ctx, "allocate symmetric memory", offset)
 	if err != nil {
 		return 0, err
 	}
@@ -62,14 +62,14 @@ func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
 
 // Unshare undoes Share. It returns once no rank uses the memory, even with an error.
 func (c *Comm) Unshare(ctx context.Context, slot Slot) error {
-	if err := c.enter(); err != nil {
+	if err := c.lockMapping(); err != nil {
 		return err
 	}
-	defer c.leave()
+	defer c.unlockMapping()
 	c.symmetric.mu.Lock()
 	defer c.symmetric.mu.Unlock()
 	c.symmetric.inUse[slot] = false
-	slots, err := c.meet(ctx, "free symmetric memory", int64(slot))
+	slots, err := c.hostBarrier(ctx, "free symmetric memory", int64(slot))
 	if odd := slices.IndexFunc(slots, func(s int64) bool { return s != int64(slot) }); odd >= 0 {
 		c.fail(status.InvalidUsage, "the ranks disagree: ranks %d and %d freed symmetric buffers in different orders", c.rank, odd)
 		err = c.failure()
@@ -81,24 +81,24 @@ func (c *Comm) Unshare(ctx context.Context, slot Slot) error {
 }
 
 func (c *Comm) resolve(rank int, a Address) []byte {
-	return c.memory[rank][c.desks[rank].symmetric[a.Slot].Load()+a.Offset:]
+	return c.memory[rank][c.rankData[rank].symmetric[a.Slot].Load()+a.Offset:]
 }
 
 // access runs f on a peer's symmetric memory, and returns the communicator's failure if f does not succeed.
 func (c *Comm) access(peer int, f func() bool) error {
-	if err := c.enter(); err != nil {
+	if err := c.lockMapping(); err != nil {
 		return err
 	}
-	defer c.leave()
-	if !c.present(peer) || !f() {
+	defer c.unlockMapping()
+	if !c.checkPresent(peer) || !f() {
 		return c.failure()
 	}
 	return nil
 }
 
-// present fails the communicator if a rank has left it, and with it its symmetric memory.
-func (c *Comm) present(rank int) bool {
-	if c.seats[rank].left.Load() {
+// checkPresent fails the communicator if a rank has left it, and with it its symmetric memory.
+func (c *Comm) checkPresent(rank int) bool {
+	if c.counters[rank].left.Load() {
 		c.failIfGone(func(r int) bool { return r == rank })
 	}
 	return !c.failed()
@@ -109,7 +109,7 @@ func (c *Comm) beginPut(peer int) bool {
 	if !c.beginWrite() {
 		return false
 	}
-	if !c.present(peer) {
+	if !c.checkPresent(peer) {
 		c.endWrite()
 		return false
 	}
@@ -120,11 +120,11 @@ func (c *Comm) beginPut(peer int) bool {
 func (c *Comm) Put(peer int, dst Address, src []byte) error {
 	return c.access(peer, func() bool {
 		to := c.resolve(peer, dst)
-		for at := 0; at < len(src); at += longestWrite {
+		for at := 0; at < len(src); at += chunkBytes {
 			if !c.beginPut(peer) {
 				return false
 			}
-			copy(to[at:], src[at:min(at+longestWrite, len(src))])
+			copy(to[at:], src[at:min(at+chunkBytes, len(src))])
 			c.endWrite()
 		}
 		return true
@@ -133,7 +133,7 @@ func (c *Comm) Put(peer int, dst Address, src []byte) error {
 
 // Get fills dst from a rank's symmetric memory.
 func (c *Comm) Get(peer int, dst []byte, src Address) error {
-	return c.access(peer, func() bool { return c.pull(dst, c.resolve(peer, src)) && c.present(peer) })
+	return c.access(peer, func() bool { return c.pull(dst, c.resolve(peer, src)) && c.checkPresent(peer) })
 }
 
 // Signal updates a signal on a rank. Whoever sees the update also sees this rank's earlier puts.
@@ -148,8 +148,8 @@ func (c *Comm) Signal(peer int, signal Address, update driver.SignalUpdate, valu
 			word.Store(value)
 		}
 		c.endWrite()
-		for i := range sideBells {
-			c.seats[peer].sideBell(i).Ring()
+		for i := range auxBells {
+			c.counters[peer].auxBell(i).Ring()
 		}
 		return true
 	})
@@ -161,15 +161,15 @@ func (c *Comm) Signal(peer int, signal Address, update driver.SignalUpdate, valu
 func (c *Comm) WaitSignal(ctx context.Context, signal Address, compare driver.Comparison, value uint64) error {
 	return c.access(c.rank, func() bool {
 		word := shm.Uint64(c.resolve(c.rank, signal), 0)
-		ready := func() bool { return holds(word.Load(), compare, value) }
-		return c.awaitAside(ctx, ready, func() {
-			left := len(ranks.Where(c.size, func(r int) bool { return c.seats[r].left.Load() }))
-			c.failIfGone(func(r int) bool { return !ready() && (left == c.size-1 || !c.seats[r].left.Load()) })
+		ready := func() bool { return satisfies(word.Load(), compare, value) }
+		return c.awaitAux(ctx, ready, func() {
+			left := len(ranks.Where(c.size, func(r int) bool { return c.counters[r].left.Load() }))
+			c.failIfGone(func(r int) bool { return !ready() && (left == c.size-1 || !c.counters[r].left.Load()) })
 		})
 	})
 }
 
-func holds(signal uint64, compare driver.Comparison, value uint64) bool {
+func satisfies(signal uint64, compare driver.Comparison, value uint64) bool {
 	switch compare {
 	case driver.Equal:
 		return signal == value

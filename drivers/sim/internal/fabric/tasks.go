@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// tile is how much of a task's operands is worked on at a time. It stays in
+	// tileBytes is how much of a task's operands is worked on at a time. It stays in
 	// the first-level cache while every source is added and every destination written.
-	tile = 8 << 10
-	// longestWrite is how much is moved between two looks at whether the communicator has failed.
-	longestWrite = 1 << 20
+	tileBytes = 8 << 10
+	// chunkBytes is how much is moved between two looks at whether the communicator has failed.
+	chunkBytes = 1 << 20
 )
 
 // signal returns the value of seat.posted that stands for a Post.
@@ -40,20 +40,20 @@ func (c *Comm) runTasks(ctx context.Context, p *plan, round int64, tasks []sched
 }
 
 func (c *Comm) post(signal uint64) {
-	c.self.posted.Store(signal)
-	c.wakeFollowers()
+	c.ownCounters.posted.Store(signal)
+	c.wakeWaiters()
 }
 
-func (c *Comm) wakeFollowers() {
-	for r := range c.seats {
-		if s := &c.seats[r]; s.awaits.Load() == int32(c.rank)+1 && s.wakeAt.Load() <= c.self.finished.Load() {
+func (c *Comm) wakeWaiters() {
+	for r := range c.counters {
+		if s := &c.counters[r]; s.awaits.Load() == int32(c.rank)+1 && s.wakeAt.Load() <= c.ownCounters.finished.Load() {
 			s.mainBell().Ring()
 		}
 	}
 }
 
 func (c *Comm) awaitPost(ctx context.Context, rank int, signal uint64) bool {
-	return c.awaitRank(ctx, rank, 0, func() bool { return c.seats[rank].posted.Load() >= signal })
+	return c.awaitRank(ctx, rank, 0, func() bool { return c.counters[rank].posted.Load() >= signal })
 }
 
 // awaitRank waits for something after which a rank calls wakeFollowers.
@@ -61,10 +61,10 @@ func (c *Comm) awaitRank(ctx context.Context, rank int, wakeAt uint64, ready fun
 	if ready() {
 		return true
 	}
-	c.self.wakeAt.Store(wakeAt)
-	c.self.awaits.Store(int32(rank) + 1)
-	defer c.self.awaits.Store(0)
-	return c.await(ctx, ready, c.patrolCollective)
+	c.ownCounters.wakeAt.Store(wakeAt)
+	c.ownCounters.awaits.Store(int32(rank) + 1)
+	defer c.ownCounters.awaits.Store(0)
+	return c.await(ctx, ready, c.checkCollectiveStall)
 }
 
 // operand returns the memory from where a place is in a round.
@@ -72,10 +72,10 @@ func (c *Comm) operand(p *plan, s *schedule.Place, round int64) []byte {
 	number := c.collective.number
 	switch {
 	case s.Buffer != schedule.Scratch:
-		return c.memory[s.Rank][c.call(s.Rank, number).buffers[s.Buffer]+p.Offset(*s, round):]
-	case p.Lingers && p.Scratch <= tinyScratch:
-		return c.call(s.Rank, number).scratch[s.Offset:]
-	case p.Lingers:
+		return c.memory[s.Rank][c.record(s.Rank, number).buffers[s.Buffer]+p.Offset(*s, round):]
+	case p.SkipsFinalWait && p.Scratch <= tinyScratch:
+		return c.record(s.Rank, number).scratch[s.Offset:]
+	case p.SkipsFinalWait:
 		return c.details(s.Rank, number).scratch[s.Offset:]
 	}
 	return c.scratch(s.Rank)[s.Offset:]
@@ -94,13 +94,13 @@ func (c *Comm) move(p *plan, round int64, task *schedule.Task) bool {
 	state.src, state.dst = src, dst
 
 	size := int(p.Bytes(task, round))
-	for from := 0; from < size; from += longestWrite {
+	for from := 0; from < size; from += chunkBytes {
 		if !c.beginWrite() {
 			return false
 		}
-		to := min(from+longestWrite, size)
+		to := min(from+chunkBytes, size)
 		if task.Kind == schedule.Copy {
-			spread(dst, src[0][from:to], from)
+			copyToAll(dst, src[0][from:to], from)
 		} else {
 			c.reduce(p, task.Divide, from, to)
 		}
@@ -112,8 +112,8 @@ func (c *Comm) move(p *plan, round int64, task *schedule.Task) bool {
 
 // pull copies from a peer's memory. That stays as it is only while the communicator has not failed.
 func (c *Comm) pull(dst, src []byte) bool {
-	for at := 0; at < len(dst); at += longestWrite {
-		copy(dst[at:min(at+longestWrite, len(dst))], src[at:])
+	for at := 0; at < len(dst); at += chunkBytes {
+		copy(dst[at:min(at+chunkBytes, len(dst))], src[at:])
 		if c.stopped() {
 			return false
 		}
@@ -125,11 +125,11 @@ func (c *Comm) pull(dst, src []byte) bool {
 func (c *Comm) reduce(p *plan, divide bool, from, to int) {
 	state := &c.collective
 	if state.accumulator == nil {
-		state.accumulator = make([]byte, tile)
+		state.accumulator = make([]byte, tileBytes)
 	}
 	last := len(state.src) - 1
-	for at := from; at < to; at += tile {
-		end := min(at+tile, to)
+	for at := from; at < to; at += tileBytes {
+		end := min(at+tileBytes, to)
 		partial := state.src[0][at:end]
 		for _, src := range state.src[1:last] {
 			p.combine(state.accumulator[:end-at], partial, src[at:end])
@@ -138,14 +138,14 @@ func (c *Comm) reduce(p *plan, divide bool, from, to int) {
 		result := state.dst[0][at:end]
 		p.combine(result, partial, state.src[last][at:end])
 		if divide {
-			reduce.Divide(p.terms.element, result, c.size)
+			reduce.Divide(p.signature.element, result, c.size)
 		}
-		spread(state.dst[1:], result, at)
+		copyToAll(state.dst[1:], result, at)
 	}
 }
 
-// spread copies data to an offset in each destination, unless it is already there.
-func spread(dst [][]byte, data []byte, at int) {
+// copyToAll copies data to an offset in each destination, unless it is already there.
+func copyToAll(dst [][]byte, data []byte, at int) {
 	for _, d := range dst {
 		if &d[at] != &data[0] {
 			copy(d[at:], data)

@@ -28,13 +28,13 @@ type commID struct {
 // A rank sends a hello and its nodeFiles, and gets a welcome and the board.
 // Then it sends a request for the nodeFiles of each peer that it lacks.
 type (
-	hello struct {
+	joinRequest struct {
 		Serial     uint64
 		Rank, Size int
 		Node       string
 		Algorithm  string
 	}
-	welcome struct {
+	joinReply struct {
 		Err *status.Error
 		// Missing answers a rank that gives up.
 		Missing []int

@@ -32,12 +32,12 @@ func applyBinary[T number](m *machine, loop binaryLoop[T], out, x, y *register, 
 	return out
 }
 
-func mapped[To, From number](b *builder, loop unaryLoop[To, From], x scalarExpr) scalarExpr {
+func unaryExpr[To, From number](b *builder, loop unaryLoop[To, From], x scalarExpr) scalarExpr {
 	m, out := b.machine, b.temporary()
 	return func(k mask) *register { return applyUnary(m, loop, out, x(k), k) }
 }
 
-func combined[T number](b *builder, loop binaryLoop[T], x, y scalarExpr) scalarExpr {
+func binaryExpr[T number](b *builder, loop binaryLoop[T], x, y scalarExpr) scalarExpr {
 	m, out := b.machine, b.temporary()
 	return func(k mask) *register { return applyBinary(m, loop, out, x(k), y(k), k) }
 }
@@ -45,9 +45,9 @@ func combined[T number](b *builder, loop binaryLoop[T], x, y scalarExpr) scalarE
 func (b *builder) unary(e *ir.Unary) scalarExpr {
 	switch x, t := b.scalar(e.X), e.Type(); {
 	case t.Scalar == driver.Float32:
-		return mapped(b, negate[float32], x)
+		return unaryExpr(b, negate[float32], x)
 	case t.Scalar == driver.Float64:
-		return mapped(b, negate[float64], x)
+		return unaryExpr(b, negate[float64], x)
 	case e.Op == ir.Negate:
 		return b.wrapped(t, b.integerOp(ir.Sub, constant(0), x))
 	default:
@@ -59,9 +59,9 @@ func (b *builder) binary(e *ir.Binary) scalarExpr {
 	x, y := b.scalar(e.X), b.scalar(e.Y)
 	switch {
 	case e.T.Scalar == driver.Float32:
-		return combined(b, floatLoop[float32](e.T, e.Op), x, y)
+		return binaryExpr(b, floatLoop[float32](e.T, e.Op), x, y)
 	case e.T.Scalar == driver.Float64:
-		return combined(b, floatLoop[float64](e.T, e.Op), x, y)
+		return binaryExpr(b, floatLoop[float64](e.T, e.Op), x, y)
 	case e.Op == ir.Add || e.Op == ir.Sub || e.Op == ir.Mul:
 		return b.wrapped(e.T, b.integerOp(e.Op, x, y))
 	}
@@ -76,13 +76,13 @@ func (b *builder) binary(e *ir.Binary) scalarExpr {
 		if count, ok := e.Y.(*ir.Const); ok {
 			return b.wrapped(e.T, b.integerOp(ir.Mul, x, constant(1<<count.Bits)))
 		}
-		return b.wrapped(e.T, combined(b, loop, x, b.shiftCount(e, y)))
+		return b.wrapped(e.T, binaryExpr(b, loop, x, b.shiftCount(e, y)))
 	case ir.Shr:
-		return combined(b, loop, x, b.shiftCount(e, y))
+		return binaryExpr(b, loop, x, b.shiftCount(e, y))
 	case ir.Min, ir.Max:
-		return b.extreme(e, loop, x, y)
+		return b.minMax(e, loop, x, y)
 	}
-	return combined(b, loop, x, y)
+	return binaryExpr(b, loop, x, y)
 }
 
 // integerOp is +, - or * on 64 bits, which keep a value affine where they can.
@@ -90,7 +90,7 @@ func (b *builder) integerOp(op ir.BinaryOp, x, y scalarExpr) scalarExpr {
 	m, out := b.machine, b.temporary()
 	return func(k mask) *register {
 		x, y := x(k), y(k)
-		if op == ir.Add && x.form != varying && y.form == uniform && small(x.bits+y.bits) {
+		if op == ir.Add && x.form != varying && y.form == uniform && fitsAffine(x.bits+y.bits) {
 			out.setShifted(x, y.bits)
 			return out
 		}
@@ -148,8 +148,8 @@ func (b *builder) wrapped(t *ir.Type, x scalarExpr) scalarExpr {
 	}
 }
 
-// extreme is an integer min or max. A clamp that changes no lane keeps its operand affine.
-func (b *builder) extreme(e *ir.Binary, loop binaryLoop[int64], x, y scalarExpr) scalarExpr {
+// minMax is an integer min or max. A clamp that changes no lane keeps its operand affine.
+func (b *builder) minMax(e *ir.Binary, loop binaryLoop[int64], x, y scalarExpr) scalarExpr {
 	m, out, unsigned := b.machine, b.temporary(), e.T.Scalar == driver.Uint64
 	return func(k mask) *register {
 		x, y := x(k), y(k)
@@ -172,7 +172,7 @@ func (b *builder) shiftCount(e *ir.Binary, count scalarExpr) scalarExpr {
 	m, zero := b.machine, &register{}
 	return func(k mask) *register {
 		n := count(k)
-		if negative, _ := m.compareIntegers(&m.checked, ir.Lt, false, n, zero, k); len(negative) > 0 {
+		if negative, _ := m.compareIntegers(&m.checkMasks, ir.Lt, false, n, zero, k); len(negative) > 0 {
 			panic(m.fault(e.Pos, negative[0].lo, "negative shift amount"))
 		}
 		return n
@@ -187,7 +187,7 @@ func (b *builder) division(e *ir.Binary, loop binaryLoop[int64], x, y scalarExpr
 			out.setBits(x.bits / y.bits)
 			return out
 		}
-		if zeros, _ := m.compareIntegers(&m.checked, ir.Eq, false, y, zero, k); len(zeros) > 0 {
+		if zeros, _ := m.compareIntegers(&m.checkMasks, ir.Eq, false, y, zero, k); len(zeros) > 0 {
 			panic(m.fault(e.Pos, zeros[0].lo, "integer divide by zero"))
 		}
 		if y.form != uniform {
@@ -215,21 +215,21 @@ func (b *builder) convert(e *ir.Convert) scalarExpr {
 	x, from, to := b.scalar(e.X), e.X.Type().Scalar, e.T.Scalar
 	switch {
 	case from == driver.Float16:
-		return mapped(b, each(func(v int64) float32 { return kernel.Float16FromBits(uint16(v)).Float32() }), x)
+		return unaryExpr(b, each(func(v int64) float32 { return kernel.Float16FromBits(uint16(v)).Float32() }), x)
 	case from == driver.BFloat16:
-		return mapped(b, each(func(v int64) float32 { return kernel.BFloat16FromBits(uint16(v)).Float32() }), x)
+		return unaryExpr(b, each(func(v int64) float32 { return kernel.BFloat16FromBits(uint16(v)).Float32() }), x)
 	case to == driver.Float16:
-		return mapped(b, each(func(v float32) int64 { return int64(kernel.ToFloat16(v).Bits()) }), x)
+		return unaryExpr(b, each(func(v float32) int64 { return int64(kernel.ToFloat16(v).Bits()) }), x)
 	case to == driver.BFloat16:
-		return mapped(b, each(func(v float32) int64 { return int64(kernel.ToBFloat16(v).Bits()) }), x)
+		return unaryExpr(b, each(func(v float32) int64 { return int64(kernel.ToBFloat16(v).Bits()) }), x)
 	case to == driver.Float32:
 		return toFloat[float32](b, from, x)
 	case to == driver.Float64:
 		return toFloat[float64](b, from, x)
 	case from == driver.Float32:
-		return mapped(b, saturate[float32](limits(e.T)), x)
+		return unaryExpr(b, saturate[float32](limits(e.T)), x)
 	case from == driver.Float64:
-		return mapped(b, saturate[float64](limits(e.T)), x)
+		return unaryExpr(b, saturate[float64](limits(e.T)), x)
 	}
 	return b.wrapped(e.T, x)
 }
@@ -237,22 +237,22 @@ func (b *builder) convert(e *ir.Convert) scalarExpr {
 func toFloat[To float32 | float64](b *builder, from driver.Type, x scalarExpr) scalarExpr {
 	switch from {
 	case driver.Float32:
-		return mapped(b, cast[float32, To, float32], x)
+		return unaryExpr(b, cast[float32, To, float32], x)
 	case driver.Float64:
-		return mapped(b, cast[float64, To, float64], x)
+		return unaryExpr(b, cast[float64, To, float64], x)
 	case driver.Uint64:
-		return mapped(b, cast[uint64, To, int64], x)
+		return unaryExpr(b, cast[uint64, To, int64], x)
 	}
-	return mapped(b, cast[int64, To, int64], x)
+	return unaryExpr(b, cast[int64, To, int64], x)
 }
 
 func (b *builder) bitcast(e *ir.Bitcast) scalarExpr {
 	x := b.scalar(e.X)
 	switch e.T.Scalar {
 	case driver.Float32:
-		return mapped(b, each(func(v int64) float32 { return math.Float32frombits(uint32(v)) }), x)
+		return unaryExpr(b, each(func(v int64) float32 { return math.Float32frombits(uint32(v)) }), x)
 	case driver.Uint32:
-		return mapped(b, each(func(v float32) int64 { return int64(math.Float32bits(v)) }), x)
+		return unaryExpr(b, each(func(v float32) int64 { return int64(math.Float32bits(v)) }), x)
 	}
 	return x // The others already have the same bits in a register.
 }
@@ -278,7 +278,7 @@ func (b *builder) math(e *ir.Math) scalarExpr {
 		return floatMath(b, e, math.FMA)
 	}
 	unused := 64 - 8*e.Args[0].Type().Scalar.Size()
-	return mapped(b, each(map[ir.MathFunc]func(int64) int64{
+	return unaryExpr(b, each(map[ir.MathFunc]func(int64) int64{
 		ir.OnesCount:     func(v int64) int64 { return int64(bits.OnesCount64(uint64(v))) },
 		ir.LeadingZeros:  func(v int64) int64 { return int64(bits.LeadingZeros64(uint64(v)) - unused) },
 		ir.TrailingZeros: func(v int64) int64 { return int64(min(bits.TrailingZeros64(uint64(v)), 64-unused)) },
@@ -290,7 +290,7 @@ func (b *builder) math(e *ir.Math) scalarExpr {
 func floatMath[T float32 | float64](b *builder, e *ir.Math, fma func(x, y, z T) T) scalarExpr {
 	x := b.scalar(e.Args[0])
 	if f := unaryMath[e.Func]; f != nil {
-		return mapped(b, func(to, x []T) {
+		return unaryExpr(b, func(to, x []T) {
 			for i := range to {
 				to[i] = T(f(float64(x[i])))
 			}
@@ -298,7 +298,7 @@ func floatMath[T float32 | float64](b *builder, e *ir.Math, fma func(x, y, z T) 
 	}
 	y := b.scalar(e.Args[1])
 	if f := binaryMath[e.Func]; f != nil {
-		return combined(b, func(to, x, y []T) {
+		return binaryExpr(b, func(to, x, y []T) {
 			for i := range to {
 				to[i] = T(f(float64(x[i]), float64(y[i])))
 			}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
@@ -47,8 +46,8 @@ type builder struct {
 	*function
 	// temporaries counts those of the machine that the current statement uses.
 	temporaries int
-	// exits has the loops and blocks around the current statement.
-	exits map[ir.Stmt]*exit
+	// jumpTargets has the loops and blocks around the current statement.
+	jumpTargets map[ir.Stmt]*jumpTarget
 	// outermost is the least depth that a jump built so far leaves, where a return leaves 0.
 	outermost int
 	// barriers counts the statements built so far that may wait for the group.
@@ -72,7 +71,7 @@ func (m *machine) function(source *ir.Func) *function {
 		f.results[i].temporary = true
 	}
 	f.returning = slices.Clone(f.results)
-	b := &builder{machine: m, source: source, function: f, exits: map[ir.Stmt]*exit{}}
+	b := &builder{machine: m, source: source, function: f, jumpTargets: map[ir.Stmt]*jumpTarget{}}
 	f.body = b.list(source.Body)
 	m.functions[source] = f
 	return f
@@ -127,7 +126,7 @@ func (b *builder) scalar(e ir.Expr) scalarExpr {
 		}
 		return part(b.value(e), 0)
 	}
-	return b.truth(b.condition(e))
+	return b.boolValue(b.condition(e))
 }
 
 func part(value valueExpr, i int) scalarExpr {
@@ -211,120 +210,4 @@ func (b *builder) into(dst []register, e ir.Expr) func(mask) {
 	}
 	x := b.value(e)
 	return func(k mask) { m.replaceAll(dst, x(k), k) }
-}
-
-// local is a part of an array or a struct.
-type local struct {
-	whole valueExpr
-	// variable is the one that whole reads, if it reads one.
-	variable *ir.Var
-	// The part starts at the register offset, plus chosen if that is not nil.
-	offset int
-	chosen scalarExpr
-}
-
-func (b *builder) locate(e ir.Expr) local {
-	switch e := e.(type) {
-	case *ir.Var:
-		return local{whole: b.value(e), variable: e}
-	case *ir.Select:
-		l := b.locate(e.X)
-		l.offset += b.layouts.of(e.X.Type()).offsets[e.Field]
-		return l
-	case *ir.Index:
-		l, array, size := b.locate(e.X), e.X.Type(), b.layouts.of(e.T).size
-		if c, ok := e.Index.(*ir.Const); ok && c.Bits < uint64(array.Len) {
-			l.offset += int(c.Bits) * size
-			return l
-		}
-		m, index, length := b.machine, b.scalar(e.Index), &register{bits: int64(array.Len)}
-		chosen := func(k mask) *register {
-			i := index(k)
-			m.checkIndex(e, i, length, k)
-			return i
-		}
-		if size != 1 {
-			chosen = b.integerOp(ir.Mul, chosen, constant(int64(size)))
-		}
-		if l.chosen != nil {
-			chosen = b.integerOp(ir.Add, l.chosen, chosen)
-		}
-		l.chosen = chosen
-		return l
-	}
-	return local{whole: b.value(e)}
-}
-
-func (b *builder) read(l local, t *ir.Type) valueExpr {
-	m, size := b.machine, b.layouts.of(t).size
-	if l.chosen == nil {
-		return func(k mask) []register { return l.whole(k)[l.offset:][:size] }
-	}
-	var picked []register
-	return func(k mask) []register {
-		among, chosen := l.whole(k)[l.offset:], l.chosen(k)
-		if chosen.form == uniform {
-			return among[chosen.bits:][:size]
-		}
-		if picked == nil {
-			picked = m.layouts.registers(t)
-		}
-		choices := values[int64](m, chosen, k.hull())
-		for i := range picked {
-			if picked[i].narrow {
-				pick[float32](m, &picked[i], among[i:], choices, k)
-			} else {
-				pick[int64](m, &picked[i], among[i:], choices, k)
-			}
-		}
-		return picked
-	}
-}
-
-func (b *builder) assign(s *ir.Assign) statement {
-	if index, ok := s.Target.(*ir.Index); ok && index.X.Type().Kind == ir.SliceKind {
-		return b.store(index, s.Value)
-	}
-	m, l := b.machine, b.locate(s.Target)
-	v, isCounter := &b.vars[l.variable.Index], b.counters[l.variable]
-	v.assigned = true
-	if s.Value.Type().Kind == ir.ScalarKind && l.chosen == nil {
-		dst, x := &v.registers[l.offset], b.scalar(s.Value)
-		return func(k mask) mask {
-			if isCounter || k.count() == v.lanes {
-				m.replace(dst, x(k), k)
-			} else {
-				m.merge(dst, x(k), k)
-			}
-			return k
-		}
-	}
-	x := b.value(s.Value)
-	if l.chosen == nil {
-		l.chosen = constant(0)
-	}
-	return func(k mask) mask {
-		among, chosen, src := v.registers[l.offset:], l.chosen(k), x(k)
-		switch {
-		case chosen.form != uniform:
-			m.dealAll(among, chosen, src, k)
-		case isCounter || k.count() == v.lanes:
-			m.replaceAll(among[chosen.bits:][:len(src)], src, k)
-		default:
-			m.mergeAll(among[chosen.bits:][:len(src)], src, k)
-		}
-		return k
-	}
-}
-
-// setArgument gives a kernel's parameter its value, and returns the arguments that it did not take.
-func setArgument(registers []register, p driver.Param, args []driver.Arg) ([]register, []driver.Arg) {
-	if p.Kind == driver.ScalarParam {
-		registers[0].setBits((&ir.Const{T: ir.Scalar(p.Type), Bits: args[0].Value.Bits}).Int64())
-		return registers[1:], args[1:]
-	}
-	for _, field := range p.Fields {
-		registers, args = setArgument(registers, field, args)
-	}
-	return registers, args
 }

@@ -57,8 +57,8 @@ func both(first, second condition) condition {
 	}
 }
 
-// truth turns a condition into a value, 1 or 0.
-func (b *builder) truth(c condition) scalarExpr {
+// boolValue turns a condition into a value, 1 or 0.
+func (b *builder) boolValue(c condition) scalarExpr {
 	m, out := b.machine, b.temporary()
 	return func(k mask) *register {
 		switch yes, no := c(k); {
@@ -87,7 +87,7 @@ func (b *builder) comparison(t *ir.Type, op ir.BinaryOp, x, y scalarExpr) condit
 	case t.Scalar == driver.Float64:
 		return compareFloats[float64](b.machine, op, x, y)
 	}
-	m, p, unsigned := b.machine, &parting{}, t.Scalar == driver.Uint64
+	m, p, unsigned := b.machine, &divergence{}, t.Scalar == driver.Uint64
 	if op != ir.Lt || unsigned {
 		return func(k mask) (mask, mask) { return m.compareIntegers(p, op, unsigned, x(k), y(k), k) }
 	}
@@ -95,11 +95,11 @@ func (b *builder) comparison(t *ir.Type, op ir.BinaryOp, x, y scalarExpr) condit
 	return func(k mask) (mask, mask) {
 		switch x, y := x(k), y(k); {
 		case x.form == uniform && y.form == uniform:
-			return decided(k, x.bits < y.bits)
-		case x.unit && y.form == uniform && len(k) == 1 && small(y.bits):
-			return p.cut(k, int(y.bits-x.bits))
-		case y.unit && x.form == uniform && len(k) == 1 && small(x.bits):
-			no, yes := p.cut(k, int(x.bits-y.bits)+1)
+			return uniformBranch(k, x.bits < y.bits)
+		case x.unitStride && y.form == uniform && len(k) == 1 && fitsAffine(y.bits):
+			return p.splitAt(k, int(y.bits-x.bits))
+		case y.unitStride && x.form == uniform && len(k) == 1 && fitsAffine(x.bits):
+			no, yes := p.splitAt(k, int(x.bits-y.bits)+1)
 			return yes, no
 		default:
 			return m.compareIntegers(p, op, false, x, y, k)
@@ -107,29 +107,29 @@ func (b *builder) comparison(t *ir.Type, op ir.BinaryOp, x, y scalarExpr) condit
 	}
 }
 
-func holds[T element](op ir.BinaryOp, x, y T) bool {
+func compareScalars[T element](op ir.BinaryOp, x, y T) bool {
 	return x < y && op != ir.Eq || x == y && op != ir.Lt
 }
 
 func compareFloats[T float32 | float64](m *machine, op ir.BinaryOp, x, y scalarExpr) condition {
-	p := &parting{}
+	p := &divergence{}
 	return func(k mask) (mask, mask) {
 		x, y := x(k), y(k)
 		if x.form == uniform && y.form == uniform {
-			return decided(k, holds(op, scalar[T](x)[0], scalar[T](y)[0]))
+			return uniformBranch(k, compareScalars(op, scalar[T](x)[0], scalar[T](y)[0]))
 		}
 		return compareLanes[T](p, op, values[T](m, x, k.hull()), values[T](m, y, k.hull()), k)
 	}
 }
 
 // compareLanes compares x and y as values of the type As.
-func compareLanes[As element, T number](p *parting, op ir.BinaryOp, x, y []T, k mask) (yes, no mask) {
+func compareLanes[As element, T number](p *divergence, op ir.BinaryOp, x, y []T, k mask) (yes, no mask) {
 	p.reset()
 	for _, s := range k {
 		x, y := x[:s.hi], y[:s.hi]
-		start, was := s.lo, holds(op, As(x[s.lo]), As(y[s.lo]))
+		start, was := s.lo, compareScalars(op, As(x[s.lo]), As(y[s.lo]))
 		for i := s.lo + 1; i < len(x); i++ {
-			if holds(op, As(x[i]), As(y[i])) != was {
+			if compareScalars(op, As(x[i]), As(y[i])) != was {
 				p.add(start, i, was)
 				start, was = i, !was
 			}
@@ -140,12 +140,12 @@ func compareLanes[As element, T number](p *parting, op ir.BinaryOp, x, y []T, k 
 }
 
 // compareIntegers tests x == y or x < y.
-func (m *machine) compareIntegers(p *parting, op ir.BinaryOp, unsigned bool, x, y *register, k mask) (yes, no mask) {
+func (m *machine) compareIntegers(p *divergence, op ir.BinaryOp, unsigned bool, x, y *register, k mask) (yes, no mask) {
 	if x.form == uniform && y.form == uniform {
 		if unsigned {
-			return decided(k, holds(op, uint64(x.bits), uint64(y.bits)))
+			return uniformBranch(k, compareScalars(op, uint64(x.bits), uint64(y.bits)))
 		}
-		return decided(k, holds(op, x.bits, y.bits))
+		return uniformBranch(k, compareScalars(op, x.bits, y.bits))
 	}
 	xLo, xHi, xKnown := x.bounds()
 	yLo, yHi, yKnown := y.bounds()
@@ -155,7 +155,7 @@ func (m *machine) compareIntegers(p *parting, op ir.BinaryOp, unsigned bool, x, 
 	case !xKnown || !yKnown:
 		return compareLanes[int64](p, op, values[int64](m, x, hull), values[int64](m, y, hull), k)
 	case xHi < yLo:
-		return decided(k, op == ir.Lt)
+		return uniformBranch(k, op == ir.Lt)
 	case xLo > yHi:
 		return nil, k
 	}
@@ -163,10 +163,10 @@ func (m *machine) compareIntegers(p *parting, op ir.BinaryOp, unsigned bool, x, 
 	// The difference is affine too, so along a row its sign changes at most once.
 	difference := register{bits: x.bits - y.bits, steps: steps{x.steps.x - y.steps.x, x.steps.y - y.steps.y, x.steps.z - y.steps.z}}
 	p.reset()
-	for _, row := range m.split(&difference, k) {
+	for _, row := range m.splitRows(&difference, k) {
 		first, step, before := row.first, difference.steps.x, op == ir.Lt
 		if step == 0 {
-			p.add(row.lo, row.hi, holds(op, first, 0))
+			p.add(row.lo, row.hi, compareScalars(op, first, 0))
 			continue
 		}
 		if step < 0 {

@@ -47,11 +47,11 @@ func (b *builder) statement(s ir.Stmt) statement {
 	case *ir.Block:
 		return b.block(s)
 	case *ir.Break:
-		return b.jump(s, b.exits[s.Target].depth, &b.exits[s.Target].broken)
+		return b.jump(s, b.jumpTargets[s.Target].depth, &b.jumpTargets[s.Target].broken)
 	case *ir.Continue:
-		return b.jump(s, b.exits[s.Target].depth, &b.exits[s.Target].continued)
+		return b.jump(s, b.jumpTargets[s.Target].depth, &b.jumpTargets[s.Target].continued)
 	case *ir.Return:
-		return b.leave(s)
+		return b.returnStatement(s)
 	case *ir.Call:
 		return b.call(s)
 	case *ir.Atomic:
@@ -62,8 +62,8 @@ func (b *builder) statement(s ir.Stmt) statement {
 	case *ir.Barrier:
 		b.barriers++
 		return func(k mask) mask {
-			m.checkAllHere(s, k)
-			m.watcher.Barrier()
+			m.checkConverged(s, k)
+			m.checker.Barrier()
 			return k
 		}
 	case *ir.Panic:
@@ -72,16 +72,16 @@ func (b *builder) statement(s ir.Stmt) statement {
 	panic(fmt.Sprintf("no statement for %T", s))
 }
 
-// exit is where lanes wait that have jumped out of a loop or a block, or to a loop's next turn.
-type exit struct {
+// jumpTarget is where lanes wait that have jumped out of a loop or a block, or to a loop's next turn.
+type jumpTarget struct {
 	// depth counts the loops and blocks down to this one.
 	depth             int
-	broken, continued gathering
+	broken, continued reconvergence
 }
 
-// enclosed runs build, and says of the statements that it builds whether any
+// buildNested runs build, and says of the statements that it builds whether any
 // jumps to something less deep than depth, and whether any waits for the group.
-func (b *builder) enclosed(depth int, build func()) (escapes, waits bool) {
+func (b *builder) buildNested(depth int, build func()) (escapes, waits bool) {
 	outermost, barriers := b.outermost, b.barriers
 	b.outermost = math.MaxInt
 	build()
@@ -93,8 +93,8 @@ func (b *builder) enclosed(depth int, build func()) (escapes, waits bool) {
 func (b *builder) branch(s *ir.If) statement {
 	m, test := b.machine, b.condition(s.Cond)
 	var then, otherwise statement
-	thenEscapes, thenWaits := b.enclosed(len(b.exits)+1, func() { then = b.list(s.Then) })
-	elseEscapes, elseWaits := b.enclosed(len(b.exits)+1, func() { otherwise = b.list(s.Else) })
+	thenEscapes, thenWaits := b.buildNested(len(b.jumpTargets)+1, func() { then = b.list(s.Then) })
+	elseEscapes, elseWaits := b.buildNested(len(b.jumpTargets)+1, func() { otherwise = b.list(s.Else) })
 	var joined mask
 	return func(k mask) mask {
 		yes, no := test(k)
@@ -105,11 +105,11 @@ func (b *builder) branch(s *ir.If) statement {
 			return otherwise(k)
 		}
 		if thenWaits {
-			m.turnAway(s, no)
+			m.recordDivergence(s, no)
 		}
 		afterThen := then(yes)
 		if elseWaits {
-			m.turnAway(s, yes)
+			m.recordDivergence(s, yes)
 		}
 		afterElse := otherwise(no)
 		if !thenEscapes && !elseEscapes {
@@ -121,11 +121,11 @@ func (b *builder) branch(s *ir.If) statement {
 }
 
 func (b *builder) block(s *ir.Block) statement {
-	e := &exit{depth: len(b.exits) + 1}
-	b.exits[s] = e
-	defer delete(b.exits, s)
+	e := &jumpTarget{depth: len(b.jumpTargets) + 1}
+	b.jumpTargets[s] = e
+	defer delete(b.jumpTargets, s)
 	var body statement
-	escapes, _ := b.enclosed(e.depth, func() { body = b.list(s.Body) })
+	escapes, _ := b.buildNested(e.depth, func() { body = b.list(s.Body) })
 	return func(k mask) mask {
 		e.broken.reset()
 		rest := body(k)
@@ -138,20 +138,20 @@ func (b *builder) block(s *ir.Block) statement {
 }
 
 func (b *builder) loop(s *ir.Loop) statement {
-	m, start, e := b.machine, b.list(s.Init), &exit{depth: len(b.exits) + 1}
-	b.exits[s] = e
-	defer delete(b.exits, s)
+	m, start, e := b.machine, b.list(s.Init), &jumpTarget{depth: len(b.jumpTargets) + 1}
+	b.jumpTargets[s] = e
+	defer delete(b.jumpTargets, s)
 	test := func(k mask) (yes, no mask) { return k, nil }
 	if b.temporaries = 0; s.Cond != nil {
 		test = b.condition(s.Cond)
 	}
 	var body, post statement
-	escapes, waits := b.enclosed(e.depth, func() { body, post = b.list(s.Body), b.post(s) })
+	escapes, waits := b.buildNested(e.depth, func() { body, post = b.list(s.Body), b.post(s) })
 	var running mask
 	return func(k mask) mask {
 		e.broken.reset()
 		for lanes := start(k); len(lanes) > 0; lanes = post(lanes) {
-			m.poll()
+			m.checkCanceled()
 			yes, no := test(lanes)
 			if len(no) > 0 {
 				if escapes {
@@ -161,7 +161,7 @@ func (b *builder) loop(s *ir.Loop) statement {
 					break
 				}
 				if waits {
-					m.turnAway(s, no)
+					m.recordDivergence(s, no)
 				}
 				lanes = yes
 			}
@@ -200,25 +200,25 @@ func (b *builder) post(s *ir.Loop) statement {
 	return b.list(s.Post)
 }
 
-func (b *builder) jump(s ir.Stmt, depth int, to *gathering) statement {
-	m, noted := b.machine, b.source.Uses.Barrier != nil
+func (b *builder) jump(s ir.Stmt, depth int, to *reconvergence) statement {
+	m, hasBarrier := b.machine, b.source.Uses.Barrier != nil
 	b.outermost = min(b.outermost, depth)
 	return func(k mask) mask {
-		if noted {
-			m.turnAway(s, k)
+		if hasBarrier {
+			m.recordDivergence(s, k)
 		}
 		to.add(k)
 		return nil
 	}
 }
 
-func (b *builder) leave(s *ir.Return) statement {
-	m, f, noted := b.machine, b.function, b.source.Uses.Barrier != nil
+func (b *builder) returnStatement(s *ir.Return) statement {
+	m, f, hasBarrier := b.machine, b.function, b.source.Uses.Barrier != nil
 	b.outermost = 0
 	values := b.sequence(f.returning, s.Values)
 	return func(k mask) mask {
-		if noted {
-			m.turnAway(s, k)
+		if hasBarrier {
+			m.recordDivergence(s, k)
 		}
 		if f.returned {
 			m.mergeAll(f.results, values(k), k)
@@ -244,7 +244,7 @@ func (b *builder) call(s *ir.Call) statement {
 		results = append(results, &b.vars[v.Index])
 	}
 	return func(k mask) mask {
-		m.poll() // Calls alone can take forever: each may make two more.
+		m.checkCanceled() // Calls alone can take forever: each may make two more.
 		lanes := k.count()
 		for i, evaluate := range arguments {
 			callee.vars[i].lanes = lanes

@@ -8,12 +8,12 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// failure ends a group, by a panic that its machine recovers. It has no error if the group was told to stop.
-type failure struct{ err error }
+// groupAbort ends a group, by a panic that its machine recovers. It has no error if the group was told to stop.
+type groupAbort struct{ err error }
 
 func lineOf(pos ir.Pos) status.Site { return status.Site{File: pos.File, Line: pos.Line} }
 
-func spell(line status.Site) string { return fmt.Sprintf("%s:%d", line.File, line.Line) }
+func formatLine(line status.Site) string { return fmt.Sprintf("%s:%d", line.File, line.Line) }
 
 // thread names a lane, or with -1 one that is not known.
 func (m *machine) thread(lane int) string {
@@ -23,24 +23,24 @@ func (m *machine) thread(lane int) string {
 	return fmt.Sprintf("thread (%d,%d,%d)", lane%m.size.X, lane/m.size.X%m.size.Y, lane/m.size.X/m.size.Y)
 }
 
-func (m *machine) fault(pos ir.Pos, lane int, format string, args ...any) failure {
-	return failure{m.faultAt(lineOf(pos), lane, fmt.Sprintf(format, args...))}
+func (m *machine) fault(pos ir.Pos, lane int, format string, args ...any) groupAbort {
+	return groupAbort{m.faultAt(lineOf(pos), lane, fmt.Sprintf(format, args...))}
 }
 
 func (m *machine) faultAt(line status.Site, lane int, text string) *status.Error {
 	return status.Errorf(status.KernelFault, "%s: kernel %s, %s of group (%d,%d,%d): %s",
-		spell(line), m.program.kernel.Name, m.thread(lane), m.group[0], m.group[1], m.group[2], text)
+		formatLine(line), m.program.kernel.Name, m.thread(lane), m.group[0], m.group[1], m.group[2], text)
 }
 
-// turnAway notes the statement that last set some lanes apart from the others, in case they miss a barrier by it.
-func (m *machine) turnAway(s ir.Stmt, k mask) {
+// recordDivergence notes the statement that last set some lanes apart from the others, in case they miss a barrier by it.
+func (m *machine) recordDivergence(s ir.Stmt, k mask) {
 	for _, lanes := range k {
-		fill(m.turnedAway[lanes.lo:lanes.hi], s)
+		fill(m.divergedAt[lanes.lo:lanes.hi], s)
 	}
 }
 
-// checkAllHere faults unless the whole group is at s.
-func (m *machine) checkAllHere(s ir.Stmt, k mask) {
+// checkConverged faults unless the whole group is at s.
+func (m *machine) checkConverged(s ir.Stmt, k mask) {
 	if k[0] == (span{0, m.lanes}) {
 		return
 	}
@@ -52,7 +52,7 @@ func (m *machine) checkAllHere(s ir.Stmt, k mask) {
 	if _, ok := s.(*ir.Collective); ok {
 		what = "reduction or scan, which waits like a barrier"
 	}
-	cause := m.turnedAway[missing]
+	cause := m.divergedAt[missing]
 	switch cause.(type) {
 	case *ir.Return:
 		instead = "returned"
@@ -62,18 +62,18 @@ func (m *machine) checkAllHere(s ir.Stmt, k mask) {
 		instead = "jumped past it"
 	}
 	panic(m.fault(s.Position(), k[0].lo, "part of the group misses this %s: %d of %d threads reach it, but %s %s at %s",
-		what, k.count(), m.lanes, m.thread(missing), instead, spell(lineOf(cause.Position()))))
+		what, k.count(), m.lanes, m.thread(missing), instead, formatLine(lineOf(cause.Position()))))
 }
 
 // explain words what strict mode found in an access to p, or after the group if k is empty.
-func (m *machine) explain(f *strict.Finding, p place, k mask) failure {
+func (m *machine) explain(f *strict.Finding, p location, k mask) groupAbort {
 	if f.StreamRace != nil {
-		return failure{f.StreamRace}
+		return groupAbort{f.StreamRace}
 	}
 	lane := f.Thread
 	for _, s := range k {
 		for i := s.lo; i < s.hi && lane < 0; i++ {
-			if p.view.Place(p.base+m.lane(p.index, i)) == f.View.Place(f.Element) {
+			if p.view.ByteOffset(p.base+m.lane(p.index, i)) == f.View.ByteOffset(f.Element) {
 				lane = i
 			}
 		}
@@ -87,12 +87,12 @@ func (m *machine) explain(f *strict.Finding, p place, k mask) failure {
 		err.Advice = "A new buffer, like shared memory, is undefined until something writes it."
 	case f.OtherThread < 0:
 		err = m.faultAt(line, lane, fmt.Sprintf("data race: it %s, and a thread of another group %s it at %s",
-			does, f.Other.Kind, spell(lines[f.Other.Line])))
+			does, f.Other.Kind, formatLine(lines[f.Other.Line])))
 		err.Advice = "Nothing orders the groups of a launch: use atomic operations on both sides, or two launches."
 	default:
 		err = m.faultAt(line, lane, fmt.Sprintf("data race: it %s, and %s %s it at %s, with no barrier between them",
-			does, m.thread(f.OtherThread), f.Other.Kind, spell(lines[f.Other.Line])))
+			does, m.thread(f.OtherThread), f.Other.Kind, formatLine(lines[f.Other.Line])))
 		err.Advice = "Put t.Barrier() between the two accesses, or make both atomic."
 	}
-	return failure{err}
+	return groupAbort{err}
 }

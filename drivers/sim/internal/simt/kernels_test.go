@@ -119,12 +119,12 @@ func Bits(t kernel.Thread, out, in []int64) {
 	for i, n := range [...]uint64{bits.Reverse64(x), uint64(bits.Reverse32(uint32(x))), uint64(bits.Reverse16(uint16(x))),
 		uint64(bits.Reverse8(uint8(x))), bits.ReverseBytes64(x), uint64(bits.ReverseBytes16(uint16(x))), bits.RotateLeft64(x, int(b)),
 		uint64(bits.RotateLeft32(uint32(x), int(b))), uint64(bits.RotateLeft8(uint8(x), int(b))), sum, carry, difference, borrow, hi, lo,
-		join(bits.Add32(uint32(x), uint32(y), 1)), join(bits.Sub32(uint32(x), uint32(y), 1)), join(bits.Mul32(uint32(x), uint32(y)))} {
+		combine(bits.Add32(uint32(x), uint32(y), 1)), combine(bits.Sub32(uint32(x), uint32(y), 1)), combine(bits.Mul32(uint32(x), uint32(y)))} {
 		row[16+i] = int64(n)
 	}
 }
 
-func join(hi, lo uint32) uint64 { return uint64(hi)<<32 | uint64(lo) }
+func combine(hi, lo uint32) uint64 { return uint64(hi)<<32 | uint64(lo) }
 
 func firstFactor(n int) (factor int, found bool) {
 	for factor = 2; factor*factor <= n; factor++ {

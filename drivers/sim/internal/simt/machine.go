@@ -22,10 +22,10 @@ type machine struct {
 	local, groupSize, groups [3]register
 
 	regions     []region
-	watcher     strict.Group
+	checker     strict.GroupChecker
 	sharedViews []*strict.View
-	turnedAway  []ir.Stmt
-	everyLane   mask
+	divergedAt  []ir.Stmt
+	allLanes    mask
 
 	entry *function
 	// arguments has the value of each parameter, for those that the kernel assigns to.
@@ -37,9 +37,9 @@ type machine struct {
 	scratch   []*register
 
 	// These are room for one step of an operation.
-	checked        parting
-	spare          mask
-	limit, choices register
+	checkMasks       divergence
+	spare            mask
+	operand, choices register
 }
 
 // build makes the machine's closures, registers and shared memory.
@@ -57,7 +57,7 @@ func (m *machine) build() {
 	m.regions = make([]region, len(p.buffers), len(p.buffers)+len(p.kernel.Shared))
 	for _, s := range p.kernel.Shared {
 		m.regions = append(m.regions, region{bytes: alignedBytes(s.Len * s.Elem.Scalar.Size()), shared: true})
-		m.sharedViews = append(m.sharedViews, m.watcher.Shared(s.Name, s.Len))
+		m.sharedViews = append(m.sharedViews, m.checker.Shared(s.Name, s.Len))
 	}
 }
 
@@ -74,11 +74,11 @@ func (m *machine) prepare(l *launch) {
 		m.groupSize[i].setBits(size)
 		m.groups[i].setBits(l.groups[i])
 	}
-	m.everyLane = append(m.everyLane[:0], span{0, m.lanes})
-	if len(m.turnedAway) < m.lanes {
-		m.turnedAway = make([]ir.Stmt, m.lanes)
+	m.allLanes = append(m.allLanes[:0], span{0, m.lanes})
+	if len(m.divergedAt) < m.lanes {
+		m.divergedAt = make([]ir.Stmt, m.lanes)
 	}
-	m.watcher.Start(l.Strict)
+	m.checker.Start(l.Strict)
 
 	args, buffer := l.Args, 0
 	for i, param := range m.program.kernel.Params {
@@ -90,7 +90,7 @@ func (m *machine) prepare(l *launch) {
 		span := args[0].Buffer
 		r := region{bytes: l.memory[buffer]}
 		if l.Strict != nil && span.Size > 0 {
-			r.view = m.watcher.Argument(param.Name, span, param.Type.Size(), m.program.readOnly(l.Args, buffer))
+			r.view = m.checker.Argument(param.Name, span, param.Type.Size(), m.program.readOnly(l.Args, buffer))
 		}
 		length := span.Size / int64(param.Type.Size())
 		registers[sliceAddress].setBits(addressOf(buffer))
@@ -110,7 +110,7 @@ func (m *machine) work(l *launch) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case failure:
+		case groupAbort:
 			l.fail(m.number, cause.err)
 		default:
 			err := status.Errorf(status.Internal, "running kernel %s: %v", m.program.kernel.Name, cause)
@@ -118,7 +118,7 @@ func (m *machine) work(l *launch) {
 			l.fail(m.number, err)
 		}
 		// An idle machine should keep nothing of the launch alive.
-		m.watcher.Start(nil)
+		m.checker.Start(nil)
 		clear(m.regions[:len(m.regions)-len(m.sharedViews)])
 		m.launch = nil
 	}()
@@ -138,32 +138,44 @@ func (m *machine) work(l *launch) {
 			}
 		}
 	}
-	m.report(m.watcher.Finish())
+	m.report(m.checker.Finish())
 }
 
 func (m *machine) runGroup() {
-	m.poll()
+	m.checkCanceled()
 	for i, registers := range m.arguments {
 		if v := &m.entry.vars[i]; v.assigned {
 			v.lanes = m.lanes
-			m.replaceAll(v.registers, registers, m.everyLane)
+			m.replaceAll(v.registers, registers, m.allLanes)
 		}
 	}
-	m.entry.body(m.everyLane)
+	m.entry.body(m.allLanes)
 	if m.launch.Strict != nil {
-		m.report(m.watcher.End())
+		m.report(m.checker.End())
 	}
 }
 
 func (m *machine) report(found *strict.Finding) {
 	if found != nil {
-		panic(m.explain(found, place{}, nil))
+		panic(m.explain(found, location{}, nil))
 	}
 }
 
-// poll abandons the group if the launch no longer needs it.
-func (m *machine) poll() {
+// checkCanceled abandons the group if the launch no longer needs it.
+func (m *machine) checkCanceled() {
 	if m.number >= m.launch.stopAt.Load() {
-		panic(failure{})
+		panic(groupAbort{})
 	}
+}
+
+// setArgument gives a kernel's parameter its value, and returns the arguments that it did not take.
+func setArgument(registers []register, p driver.Param, args []driver.Arg) ([]register, []driver.Arg) {
+	if p.Kind == driver.ScalarParam {
+		registers[0].setBits((&ir.Const{T: ir.Scalar(p.Type), Bits: args[0].Value.Bits}).Int64())
+		return registers[1:], args[1:]
+	}
+	for _, field := range p.Fields {
+		registers, args = setArgument(registers, field, args)
+	}
+	return registers, args
 }

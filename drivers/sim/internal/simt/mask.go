@@ -31,37 +31,37 @@ func (k mask) with(lo, hi int) mask {
 }
 
 // union returns, in room, the lanes of two masks that have none in common.
-func union(room, a, b mask) mask {
-	room = room[:0]
+func union(buf, a, b mask) mask {
+	buf = buf[:0]
 	for len(a) > 0 || len(b) > 0 {
 		if len(a) == 0 || len(b) > 0 && b[0].lo < a[0].lo {
 			a, b = b, a
 		}
-		room, a = room.with(a[0].lo, a[0].hi), a[1:]
+		buf, a = buf.with(a[0].lo, a[0].hi), a[1:]
 	}
-	return room
+	return buf
 }
 
-// gathering collects the lanes that arrive at one place by different ways.
-type gathering struct{ lanes, spare mask }
+// reconvergence collects the lanes that arrive at one place by different ways.
+type reconvergence struct{ lanes, spare mask }
 
-func (g *gathering) reset() { g.lanes = g.lanes[:0] }
+func (g *reconvergence) reset() { g.lanes = g.lanes[:0] }
 
-func (g *gathering) add(k mask) {
+func (g *reconvergence) add(k mask) {
 	if len(k) > 0 {
 		g.lanes, g.spare = union(g.spare, g.lanes, k), g.lanes
 	}
 }
 
-// parting divides lanes by a condition.
-type parting struct {
+// divergence divides lanes by a condition.
+type divergence struct {
 	yes, no mask
 	halves  [2]span
 }
 
-func (p *parting) reset() { p.yes, p.no = p.yes[:0], p.no[:0] }
+func (p *divergence) reset() { p.yes, p.no = p.yes[:0], p.no[:0] }
 
-func (p *parting) add(lo, hi int, yes bool) {
+func (p *divergence) add(lo, hi int, yes bool) {
 	if yes {
 		p.yes = p.yes.with(lo, hi)
 	} else {
@@ -69,17 +69,17 @@ func (p *parting) add(lo, hi int, yes bool) {
 	}
 }
 
-// cut divides a mask of one span into the lanes before a place and the rest.
-func (p *parting) cut(k mask, at int) (before, rest mask) {
+// splitAt divides a mask of one span into the lanes before a place and the rest.
+func (p *divergence) splitAt(k mask, at int) (before, rest mask) {
 	if s := k[0]; s.lo < at && at < s.hi {
 		p.halves = [2]span{{s.lo, at}, {at, s.hi}}
 		return p.halves[:1], p.halves[1:]
 	}
-	return decided(k, at > k[0].lo)
+	return uniformBranch(k, at > k[0].lo)
 }
 
-// decided returns the two masks of a condition that is the same in every lane.
-func decided(k mask, yes bool) (mask, mask) {
+// uniformBranch returns the two masks of a condition that is the same in every lane.
+func uniformBranch(k mask, yes bool) (mask, mask) {
 	if yes {
 		return k, nil
 	}

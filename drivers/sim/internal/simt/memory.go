@@ -18,8 +18,8 @@ const regionShift = 44
 
 func addressOf(region int) int64 { return int64(region) << regionShift }
 
-// place is the elements that some lanes access: base plus index, in one region.
-type place struct {
+// location is the elements that some lanes access: base plus index, in one region.
+type location struct {
 	*region
 	base  int64
 	index *register
@@ -29,12 +29,12 @@ type place struct {
 // //accel:nobounds: the simulator is where a wrong index should be found.
 type access struct {
 	*machine
-	source       *ir.Index
-	op           strict.Op
-	slice        valueExpr
-	index        scalarExpr
-	sum          *register
-	mine, others mask
+	source              *ir.Index
+	op                  strict.Op
+	slice               valueExpr
+	index               scalarExpr
+	sum                 *register
+	inRegion, remaining mask
 }
 
 func (b *builder) access(e *ir.Index, kind strict.Kind) *access {
@@ -46,52 +46,52 @@ func (b *builder) access(e *ir.Index, kind strict.Kind) *access {
 // all in range. It returns their region, and the element that lane 0 would have. Otherwise it returns nil.
 func (a *access) block(slice []register, index *register, k mask) (r *region, origin int64) {
 	address, length := &slice[sliceAddress], &slice[sliceLen]
-	if !index.unit || len(k) != 1 || address.form != uniform || length.form != uniform ||
+	if !index.unitStride || len(k) != 1 || address.form != uniform || length.form != uniform ||
 		index.bits+int64(k[0].lo) < 0 || index.bits+int64(k[0].hi) > length.bits {
 		return nil, 0
 	}
 	return &a.regions[address.bits>>regionShift], address.bits&(1<<regionShift-1) + index.bits
 }
 
-// watchBlock shows such an access to strict mode.
-func (a *access) watchBlock(r *region, origin int64, index *register, k mask) {
+// checkBlock shows such an access to strict mode.
+func (a *access) checkBlock(r *region, origin int64, index *register, k mask) {
 	if r.view != nil {
-		a.watch(place{r, origin - index.bits, index}, k)
+		a.checkStrict(location{r, origin - index.bits, index}, k)
 	}
 }
 
 // run checks any access and calls do for it: once, unless the lanes' slices are of different regions.
-func (a *access) run(slice []register, index *register, k mask, do func(place, mask)) {
+func (a *access) run(slice []register, index *register, k mask, do func(location, mask)) {
 	a.checkIndex(a.source, index, &slice[sliceLen], k)
 	address := &slice[sliceAddress]
 	if address.form == uniform {
 		number := address.bits >> regionShift
-		a.visit(place{&a.regions[number], address.bits - addressOf(int(number)), index}, k, do)
+		a.visit(location{&a.regions[number], address.bits - addressOf(int(number)), index}, k, do)
 		return
 	}
 	sum := a.integerOp(ir.Add, a.sum, address, index, k)
 	if lo, hi, known := address.bounds(); known && lo >= 0 && lo>>regionShift == hi>>regionShift {
 		number := int(lo >> regionShift)
-		a.visit(place{&a.regions[number], -addressOf(number), sum}, k, do)
+		a.visit(location{&a.regions[number], -addressOf(number), sum}, k, do)
 		return
 	}
 	for len(k) > 0 {
 		number := int(a.lane(sum, k[0].lo) >> regionShift)
 		// Regions are numbered in any order, so the others lie on both sides.
-		below, rest := a.compareIntegers(&a.checked, ir.Lt, false, sum, a.bound(addressOf(number)), k)
-		a.mine, a.spare = append(a.mine[:0], rest...), append(a.spare[:0], below...)
-		mine, above := a.compareIntegers(&a.checked, ir.Lt, false, sum, a.bound(addressOf(number+1)), a.mine)
-		a.others = union(a.others, a.spare, above)
-		a.mine = append(a.mine[:0], mine...)
-		a.visit(place{&a.regions[number], -addressOf(number), sum}, a.mine, do)
-		k = a.others
+		below, rest := a.compareIntegers(&a.checkMasks, ir.Lt, false, sum, a.uniformOperand(addressOf(number)), k)
+		a.inRegion, a.spare = append(a.inRegion[:0], rest...), append(a.spare[:0], below...)
+		mine, above := a.compareIntegers(&a.checkMasks, ir.Lt, false, sum, a.uniformOperand(addressOf(number+1)), a.inRegion)
+		a.remaining = union(a.remaining, a.spare, above)
+		a.inRegion = append(a.inRegion[:0], mine...)
+		a.visit(location{&a.regions[number], -addressOf(number), sum}, a.inRegion, do)
+		k = a.remaining
 	}
 }
 
-// bound returns a register with a uniform value, until the next call.
-func (m *machine) bound(value int64) *register {
-	m.limit.setBits(value)
-	return &m.limit
+// uniformOperand returns a register with a uniform value, until the next call.
+func (m *machine) uniformOperand(value int64) *register {
+	m.operand.setBits(value)
+	return &m.operand
 }
 
 // lane returns an integer's value in one active lane.
@@ -102,21 +102,21 @@ func (m *machine) lane(r *register, lane int) int64 {
 	return m.at(r, lane)
 }
 
-func (a *access) visit(p place, k mask, do func(place, mask)) {
+func (a *access) visit(p location, k mask, do func(location, mask)) {
 	if p.view != nil {
-		a.watch(p, k)
+		a.checkStrict(p, k)
 	}
 	do(p, k)
 }
 
-// watch shows an access to strict mode.
-func (a *access) watch(p place, k mask) {
-	if found := a.show(p, k); found != nil {
+// checkStrict shows an access to strict mode.
+func (a *access) checkStrict(p location, k mask) {
+	if found := a.strictFinding(p, k); found != nil {
 		panic(a.explain(found, p, k))
 	}
 }
 
-func (a *access) show(p place, k mask) *strict.Finding {
+func (a *access) strictFinding(p location, k mask) *strict.Finding {
 	if p.index.form == varying {
 		indexes := values[int64](a.machine, p.index, k.hull())
 		for _, s := range k {
@@ -124,14 +124,14 @@ func (a *access) show(p place, k mask) *strict.Finding {
 				return found
 			}
 		}
-		return a.watcher.Flush()
+		return a.checker.Flush()
 	}
-	for _, row := range a.split(p.index, k) {
+	for _, row := range a.splitRows(p.index, k) {
 		if found := p.view.Stride(a.op, row.lo, row.hi-row.lo, p.base+row.first, p.index.steps.x); found != nil {
 			return found
 		}
 	}
-	return a.watcher.Flush()
+	return a.checker.Flush()
 }
 
 func (m *machine) checkIndex(e *ir.Index, index, length *register, k mask) {
@@ -140,14 +140,14 @@ func (m *machine) checkIndex(e *ir.Index, index, length *register, k mask) {
 	}
 	if index.form == affine && length.form != varying {
 		// Inactive lanes may be negative, which would make the unsigned comparison go lane by lane.
-		negative, _ := m.compareIntegers(&m.checked, ir.Lt, false, index, m.bound(0), k)
+		negative, _ := m.compareIntegers(&m.checkMasks, ir.Lt, false, index, m.uniformOperand(0), k)
 		if len(negative) == 0 {
-			if _, past := m.compareIntegers(&m.checked, ir.Lt, false, index, length, k); len(past) == 0 {
+			if _, past := m.compareIntegers(&m.checkMasks, ir.Lt, false, index, length, k); len(past) == 0 {
 				return
 			}
 		}
 	}
-	if _, outside := m.compareIntegers(&m.checked, ir.Lt, true, index, length, k); len(outside) > 0 {
+	if _, outside := m.compareIntegers(&m.checkMasks, ir.Lt, true, index, length, k); len(outside) > 0 {
 		lane := outside[0].lo
 		panic(m.fault(e.Pos, lane, "index out of range [%d] with length %d", m.lane(index, lane), m.lane(length, lane)))
 	}
@@ -163,7 +163,7 @@ func (b *builder) reslice(e *ir.Reslice) valueExpr {
 	}
 	// check requires lo <= hi. Comparing them as unsigned catches a negative lo.
 	check := func(bounds string, lo, hi *register, k mask) {
-		if wrong, _ := m.compareIntegers(&m.checked, ir.Lt, true, hi, lo, k); len(wrong) > 0 {
+		if wrong, _ := m.compareIntegers(&m.checkMasks, ir.Lt, true, hi, lo, k); len(wrong) > 0 {
 			lane := wrong[0].lo
 			panic(m.fault(e.Pos, lane, "slice bounds out of range "+bounds, m.lane(lo, lane), m.lane(hi, lane)))
 		}

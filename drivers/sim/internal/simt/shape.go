@@ -8,8 +8,8 @@ type shape struct {
 	size  kernel.Dim
 	lanes int
 	// extent is the group's size along each such axis, then 1.
-	extent [3]int64
-	places [][3]int32 // of each lane
+	extent      [3]int64
+	coordinates [][3]int32 // of each lane
 
 	rows []row // room for the result of split
 }
@@ -32,10 +32,10 @@ func (s *shape) resize(size kernel.Dim) {
 			used++
 		}
 	}
-	s.places = s.places[:0]
+	s.coordinates = s.coordinates[:0]
 	for lane := range int64(s.lanes) {
 		x, y := s.extent[0], s.extent[1]
-		s.places = append(s.places, [3]int32{int32(lane % x), int32(lane / x % y), int32(lane / x / y)})
+		s.coordinates = append(s.coordinates, [3]int32{int32(lane % x), int32(lane / x % y), int32(lane / x / y)})
 	}
 }
 
@@ -43,12 +43,12 @@ func axes(d kernel.Dim) [3]int64 { return [3]int64{int64(d.X), int64(d.Y), int64
 
 // at returns a uniform or affine value in one lane.
 func (s *shape) at(r *register, lane int) int64 {
-	p := &s.places[lane]
+	p := &s.coordinates[lane]
 	return r.bits + r.steps.x*int64(p[0]) + r.steps.y*int64(p[1]) + r.steps.z*int64(p[2])
 }
 
-// small reports whether an affine value may have v for its base. Sums of a few such cannot overflow.
-func small(v int64) bool { return uint64(v+1<<60) < 1<<61 }
+// fitsAffine reports whether an affine value may have v for its base. Sums of a few such cannot overflow.
+func fitsAffine(v int64) bool { return uint64(v+1<<60) < 1<<61 }
 
 // setAffine sets r, unless the value is so large that it might wrap from one lane to another.
 func (s *shape) setAffine(r *register, base int64, by steps) bool {
@@ -57,30 +57,30 @@ func (s *shape) setAffine(r *register, base int64, by steps) bool {
 		r.setBits(base)
 		return true
 	}
-	if !small(base) || uint64((by.x+largestStep)|(by.y+largestStep)|(by.z+largestStep)) >= 2*largestStep {
+	if !fitsAffine(base) || uint64((by.x+largestStep)|(by.y+largestStep)|(by.z+largestStep)) >= 2*largestStep {
 		return false
 	}
 	x, y, z := by.x*(s.extent[0]-1), by.y*(s.extent[1]-1), by.z*(s.extent[2]-1)
-	r.form, r.unit, r.bits, r.steps, r.spread = affine, by.x == 1 && s.straight(by), base, by, span{}
+	r.form, r.unitStride, r.bits, r.steps, r.materialized = affine, by.x == 1 && s.continuous(by), base, by, span{}
 	r.least, r.greatest = base+min(x, 0)+min(y, 0)+min(z, 0), base+max(x, 0)+max(y, 0)+max(z, 0)
 	return true
 }
 
-// straight reports whether each row of an affine value carries on from the one before.
-func (s *shape) straight(by steps) bool {
+// continuous reports whether each row of an affine value carries on from the one before.
+func (s *shape) continuous(by steps) bool {
 	width, height := s.extent[0], s.extent[1]
 	return (height == 1 || by.y == by.x*width) && (s.extent[2] == 1 || by.z == by.x*width*height)
 }
 
-// split cuts a mask into rows of a uniform or affine value. They last until the next call.
-func (s *shape) split(r *register, k mask) []row {
-	width, straight := s.extent[0], s.straight(r.steps)
+// splitRows cuts a mask into rows of a uniform or affine value. They last until the next call.
+func (s *shape) splitRows(r *register, k mask) []row {
+	width, continuous := s.extent[0], s.continuous(r.steps)
 	rows := s.rows[:0]
 	for _, rest := range k {
 		for rest.lo < rest.hi {
 			end := rest.hi
-			if !straight {
-				end = min(end, rest.lo+int(width)-int(s.places[rest.lo][0]))
+			if !continuous {
+				end = min(end, rest.lo+int(width)-int(s.coordinates[rest.lo][0]))
 			}
 			rows = append(rows, row{span{rest.lo, end}, s.at(r, rest.lo)})
 			rest.lo = end
@@ -93,7 +93,7 @@ func (s *shape) split(r *register, k mask) []row {
 // expand writes out an affine value.
 func (s *shape) expand(to []int64, r *register, hull span) {
 	step := r.steps.x
-	for _, row := range s.split(r, mask{hull}) {
+	for _, row := range s.splitRows(r, mask{hull}) {
 		v, to := row.first, to[row.lo:row.hi]
 		for i := range to {
 			to[i] = v

@@ -47,21 +47,21 @@ func (l layouts) of(t *ir.Type) *layout {
 // registers returns the zero value of a type.
 func (l layouts) registers(t *ir.Type) []register {
 	registers := make([]register, l.of(t).size)
-	l.markNarrow(registers, t)
+	l.markFloat32(registers, t)
 	return registers
 }
 
-func (l layouts) markNarrow(registers []register, t *ir.Type) {
+func (l layouts) markFloat32(registers []register, t *ir.Type) {
 	switch t.Kind {
 	case ir.ScalarKind:
-		registers[0].narrow = t.Scalar == driver.Float32
+		registers[0].isFloat32 = t.Scalar == driver.Float32
 	case ir.ArrayKind:
 		for i, size := 0, l.of(t.Elem).size; i < len(registers); i += size {
-			l.markNarrow(registers[i:i+size], t.Elem)
+			l.markFloat32(registers[i:i+size], t.Elem)
 		}
 	case ir.StructKind:
 		for i, field := range t.Fields {
-			l.markNarrow(registers[l.of(t).offsets[i]:][:l.of(field.Type).size], field.Type)
+			l.markFloat32(registers[l.of(t).offsets[i]:][:l.of(field.Type).size], field.Type)
 		}
 	}
 }
@@ -76,9 +76,9 @@ func (m *machine) replace(dst, src *register, k mask) {
 			dst.setShifted(src, 0)
 		}
 	case src.temporary && src.ownsData():
-		dst.form, dst.unit, dst.data = varying, false, src.data
+		dst.form, dst.unitStride, dst.data = varying, false, src.data
 		dst.own, src.own = src.own, dst.own
-	case dst.narrow:
+	case dst.isFloat32:
 		copyLanes[float32](m, dst, src, k.hull())
 	default:
 		copyLanes[int64](m, dst, src, k.hull())
@@ -95,7 +95,7 @@ func (m *machine) merge(dst, src *register, k mask) {
 	switch {
 	case dst == src:
 	case dst.form != varying && src.form != varying && dst.bits == src.bits && dst.steps == src.steps:
-	case dst.narrow:
+	case dst.isFloat32:
 		mergeLanes[float32](m, dst, src, k)
 	default:
 		mergeLanes[int64](m, dst, src, k)
@@ -130,43 +130,5 @@ func (m *machine) replaceAll(dst, src []register, k mask) {
 func (m *machine) mergeAll(dst, src []register, k mask) {
 	for i := range dst {
 		m.merge(&dst[i], &src[i], k)
-	}
-}
-
-// pick sets dst, in each lane of k, to that lane's choice among the registers.
-func pick[T number](m *machine, dst *register, among []register, choices []int64, k mask) {
-	to := result[T](m, dst)
-	for _, s := range k {
-		for lane := s.lo; lane < s.hi; lane++ {
-			if r := &among[choices[lane]]; r.form == uniform {
-				to[lane] = scalar[T](r)[0]
-			} else {
-				to[lane] = values[T](m, r, span{0, m.lanes})[lane]
-			}
-		}
-	}
-}
-
-// deal stores each lane of src in that lane's choice among the registers.
-func deal[T number](m *machine, among []register, choices []int64, src *register, k mask) {
-	from := values[T](m, src, k.hull())
-	for _, s := range k {
-		for lane := s.lo; lane < s.hi; lane++ {
-			writable[T](m, &among[choices[lane]])[lane] = from[lane]
-		}
-	}
-}
-
-// dealAll stores src, in each lane, in the registers from that lane's choice on.
-func (m *machine) dealAll(among []register, chosen *register, src []register, k mask) {
-	// The choice may itself be among the registers that are about to change.
-	choices := storage[int64](m, &m.choices)
-	copy(choices, values[int64](m, chosen, k.hull()))
-	for i := range src {
-		if among[choices[k[0].lo]+int64(i)].narrow {
-			deal[float32](m, among[i:], choices, &src[i], k)
-		} else {
-			deal[int64](m, among[i:], choices, &src[i], k)
-		}
 	}
 }

@@ -6,10 +6,10 @@ type batch struct {
 	page          int64
 	access        Access
 	mustBeWritten bool
-	bytes         builder
+	bytes         setBuilder
 }
 
-func (b *batch) holds(m *memory, a Access, offset int64) bool {
+func (b *batch) matches(m *memory, a Access, offset int64) bool {
 	return b.memory == m && b.page == int64(uint64(offset)/pageBytes) && b.access == a
 }
 
@@ -20,10 +20,10 @@ func (b *batch) discard() {
 	}
 }
 
-func (g *Group) gather(m *memory, a Access, mustBeWritten bool, offset, size int64) *Finding {
+func (g *GroupChecker) addToBatch(m *memory, a Access, mustBeWritten bool, offset, size int64) *Finding {
 	for b := &g.batch; size > 0; {
 		page, lo := int64(uint64(offset)/pageBytes), int64(uint64(offset)%pageBytes)
-		if !b.holds(m, a, offset) {
+		if !b.matches(m, a, offset) {
 			if found := g.Flush(); found != nil {
 				return found
 			}
@@ -37,9 +37,9 @@ func (g *Group) gather(m *memory, a Access, mustBeWritten bool, offset, size int
 }
 
 // Flush completes the checks of the accesses so far. Call it before using the values that were read.
-func (g *Group) Flush() *Finding { return g.flush(&g.batch) }
+func (g *GroupChecker) Flush() *Finding { return g.flush(&g.batch) }
 
-func (g *Group) flush(b *batch) *Finding {
+func (g *GroupChecker) flush(b *batch) *Finding {
 	m := b.memory
 	if m == nil {
 		return nil
@@ -61,33 +61,33 @@ type lazyBatch struct {
 	batch
 }
 
-func (b *lazyBatch) holds(v *View, a Access, page int64) bool {
+func (b *lazyBatch) matches(v *View, a Access, page int64) bool {
 	return b != nil && b.view == v && b.page == page && b.access == a
 }
 
-// lazyPlace spreads out pages that are a power of two apart, and the lines and views that read them.
-func lazyPlace(v *View, line int32, page int64) uint64 {
+// lazyIndex spreads out pages that are a power of two apart, and the lines and views that read them.
+func lazyIndex(v *View, line int32, page int64) uint64 {
 	return uint64(page+page/lazyBatches+397*int64(line)+211*int64(v.number)) % lazyBatches
 }
 
-func (g *Group) lazySlot(v *View, line int32, page int64) *lazyBatch {
-	return g.lazy[lazyPlace(v, line, page)]
+func (g *GroupChecker) lazySlot(v *View, line int32, page int64) *lazyBatch {
+	return g.lazy[lazyIndex(v, line, page)]
 }
 
 // read takes in a read of a read-only view.
-func (g *Group) read(v *View, a Access, offset, size int64) *Finding {
+func (g *GroupChecker) read(v *View, a Access, offset, size int64) *Finding {
 	page, lo := int64(uint64(offset)/pageBytes), int(uint64(offset)%pageBytes)
 	if size > wordBytes || lo+int(size) > pageBytes {
-		return g.gather(v.memory, a, true, offset, size)
+		return g.addToBatch(v.memory, a, true, offset, size)
 	}
-	if b := g.lazySlot(v, a.Line, page); !b.holds(v, a, page) {
+	if b := g.lazySlot(v, a.Line, page); !b.matches(v, a, page) {
 		start := page * pageBytes
-		if !v.memory.isWritten(page, max(v.Place(0)-start, 0), min(v.Place(v.len)-start, pageBytes)) {
-			return g.gather(v.memory, a, true, offset, size)
+		if !v.memory.isWritten(page, max(v.ByteOffset(0)-start, 0), min(v.ByteOffset(v.len)-start, pageBytes)) {
+			return g.addToBatch(v.memory, a, true, offset, size)
 		}
 		if b == nil {
 			b = new(lazyBatch)
-			g.lazy[lazyPlace(v, a.Line, page)] = b
+			g.lazy[lazyIndex(v, a.Line, page)] = b
 		}
 		if b.view == nil {
 			g.lazyInUse = append(g.lazyInUse, b)
@@ -101,7 +101,7 @@ func (g *Group) read(v *View, a Access, offset, size int64) *Finding {
 }
 
 // Finish completes the checks of a launch, after the core's last group.
-func (g *Group) Finish() *Finding {
+func (g *GroupChecker) Finish() *Finding {
 	for _, b := range g.lazyInUse {
 		if found := g.flush(&b.batch); found != nil {
 			return found

@@ -2,9 +2,9 @@ package strict
 
 // This file is the way into a page for the scattered accesses of a kernel, one element at a time.
 
-// shortCut is a record that nothing else in its page can conflict with, so that its own
+// fastPath is a record that nothing else in its page can conflict with, so that its own
 // line may add to it without a look at the rest. Any other change to the page ends it.
-type shortCut struct {
+type fastPath struct {
 	command *Command
 	access  Access
 	// words are those of the record's set, which is spread. One that reads 0 may in fact be full.
@@ -18,9 +18,9 @@ func (m *memory) accessElement(c *Command, a Access, offset uint64, size uint) b
 	bytes := (uint64(1)<<(size%64) - 1) << (offset % wordBytes)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := &p.shortCut; s.command == c && s.access == a {
+	if s := &p.fastPath; s.command == c && s.access == a {
 		// A word that starts or stops being partial changes more of the set.
-		if had := s.words[word]; had != 0 && had|bytes != all && (had&bytes == 0 || a.Kind != Write) {
+		if had := s.words[word]; had != 0 && had|bytes != allBits && (had&bytes == 0 || a.Kind != Write) {
 			s.words[word] = had | bytes
 			return true
 		}
@@ -49,33 +49,33 @@ func (m *memory) accessWord(c *Command, a Access, p *page, word int, bytes uint6
 		return false
 	}
 	own.bytes.addToWord(word, bytes)
-	if !own.untidy {
-		own.untidy = true
-		c.tidyLater(p)
+	if !own.needsPruning {
+		own.needsPruning = true
+		c.pruneLater(p)
 	}
-	switch p.shortCut = (shortCut{}); {
+	switch p.fastPath = (fastPath{}); {
 	case a.Kind != Read && !m.initialized && !p.allWritten.Load():
 		p.written.addToWord(word, bytes)
-		p.noteWritten()
-	case alone && own.bytes.isSpread():
-		p.shortCut = shortCut{c, a, (*[pageWords]uint64)(own.bytes.partial)}
+		p.updateAllWritten()
+	case alone && own.bytes.isDense():
+		p.fastPath = fastPath{c, a, (*[pageWords]uint64)(own.bytes.partial)}
 	}
 	return true
 }
 
-// tidy drops the accesses that those of c, which is about to end, have replaced.
-func (p *page) tidy(c *Command) {
+// prune drops the accesses that those of c, which is about to end, have replaced.
+func (p *page) prune(c *Command) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.shortCut = shortCut{}
+	p.fastPath = fastPath{}
 	for i := range p.records {
 		own := &p.records[i]
-		if own.command != c || !own.untidy {
+		if own.command != c || !own.needsPruning {
 			continue
 		}
-		own.untidy = false
+		own.needsPruning = false
 		for j := range p.records {
-			if r := &p.records[j]; r.command != c && own.access.replaces(r.access) && r.command.precedes(c) {
+			if r := &p.records[j]; r.command != c && own.access.subsumes(r.access) && r.command.precedes(c) {
 				r.bytes.remove(&own.bytes)
 			}
 		}

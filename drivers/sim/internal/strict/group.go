@@ -5,14 +5,14 @@ import (
 	"math/bits"
 )
 
-// Group checks the groups of a launch that one core runs, one after another.
+// GroupChecker checks the groups of a launch that one core runs, one after another.
 //
 // Barriers cut a group's life into phases, and its threads race when they conflict
 // within one. That needs no lock. When the group ends, what it did to device memory
 // goes to the memory's pages, where it meets other groups and other streams.
 //
 // Threads are numbered from 0 within the group.
-type Group struct {
+type GroupChecker struct {
 	command *Command
 	views   []*View
 	// phase counts barriers and groups, and start is its value when this group began.
@@ -43,7 +43,7 @@ type Finding struct {
 }
 
 // Start prepares for the groups of a launch. With nil, it lets go of the last one.
-func (g *Group) Start(c *Command) {
+func (g *GroupChecker) Start(c *Command) {
 	g.table.release()
 	clear(g.views)
 	for _, b := range g.lazyInUse {
@@ -57,13 +57,13 @@ func (g *Group) Start(c *Command) {
 }
 
 // Barrier orders what the group's threads have done before what they do next.
-func (g *Group) Barrier() { g.phase++ }
+func (g *GroupChecker) Barrier() { g.phase++ }
 
 // End finishes a group, and makes ready for the next.
-func (g *Group) End() *Finding {
+func (g *GroupChecker) End() *Finding {
 	for i := range g.table.entries {
 		e := &g.table.entries[i]
-		if e.isLone() && g.batch.memory == nil && e.memory.accessElement(g.command, e.access(), e.loneOffset(), uint(e.size)) {
+		if e.isSingle() && g.batch.memory == nil && e.memory.accessElement(g.command, e.access(), e.singleOffset(), uint(e.size)) {
 			continue
 		}
 		if found := g.publish(e); found != nil {
@@ -78,7 +78,7 @@ func (g *Group) End() *Finding {
 
 // publish passes on each element of an entry once, under an access that conflicts
 // with all that the group's own accesses to it do.
-func (g *Group) publish(e *entry) *Finding {
+func (g *GroupChecker) publish(e *entry) *Finding {
 	if e.tile == 0 {
 		return g.publishElements(e, e.access(), e.elements)
 	}
@@ -107,15 +107,15 @@ func (g *Group) publish(e *entry) *Finding {
 	return nil
 }
 
-func (g *Group) publishElements(e *entry, a Access, elements uint64) *Finding {
+func (g *GroupChecker) publishElements(e *entry, a Access, elements uint64) *Finding {
 	size := int(e.size)
 	for elements != 0 {
 		lo := bits.TrailingZeros64(elements)
 		n := bits.TrailingZeros64(^(elements >> lo))
-		elements &^= ones(lo, lo+n)
+		elements &^= bitRange(lo, lo+n)
 		offset := int64(e.offset) + int64(lo*size)
 		// A lone element is not worth a batch, unless it can join the one that is open.
-		if n == 1 && elements == 0 && !g.batch.holds(e.memory, a, offset) {
+		if n == 1 && elements == 0 && !g.batch.matches(e.memory, a, offset) {
 			if found := g.Flush(); found != nil {
 				return found
 			}
@@ -123,7 +123,7 @@ func (g *Group) publishElements(e *entry, a Access, elements uint64) *Finding {
 				break
 			}
 		}
-		if found := g.gather(e.memory, a, false, offset, int64(n*size)); found != nil {
+		if found := g.addToBatch(e.memory, a, false, offset, int64(n*size)); found != nil {
 			return found
 		}
 	}
@@ -131,7 +131,7 @@ func (g *Group) publishElements(e *entry, a Access, elements uint64) *Finding {
 }
 
 // explain describes a conflict in device memory.
-func (g *Group) explain(m *memory, a Access, thread int, found *conflict) *Finding {
+func (g *GroupChecker) explain(m *memory, a Access, thread int, found *conflict) *Finding {
 	f := &Finding{Access: a, Thread: thread, Unwritten: found.other == nil, Other: found.access, OtherThread: -1}
 	for _, v := range g.views {
 		if element := found.offset>>v.shift - v.first; f.View == nil && v.memory == m && element >= 0 && element < v.len {

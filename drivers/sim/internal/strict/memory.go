@@ -73,21 +73,21 @@ type page struct {
 	mu sync.Mutex
 	// allWritten is set once written is the whole page. It needs no lock.
 	allWritten atomic.Bool
-	shortCut   shortCut
+	fastPath   fastPath
 	records    []record
-	written    set
+	written    byteSet
 }
 
 type record struct {
 	command *Command
 	access  Access
-	bytes   set
-	// untidy is set while the accesses that this one replaces have yet to be dropped.
-	untidy bool
+	bytes   byteSet
+	// needsPruning is set while the accesses that this one replaces have yet to be dropped.
+	needsPruning bool
 }
 
-// replaces reports whether an access makes an earlier one to the same byte needless.
-func (a Access) replaces(earlier Access) bool { return a.Kind == Write || a.Kind == earlier.Kind }
+// subsumes reports whether an access makes an earlier one to the same byte needless.
+func (a Access) subsumes(earlier Access) bool { return a.Kind == Write || a.Kind == earlier.Kind }
 
 // conflict is what is wrong with an access, at the first byte where anything is.
 type conflict struct {
@@ -100,13 +100,13 @@ type conflict struct {
 // access checks and records that c accesses some bytes of a page. A kernel's
 // groups each come here once for a byte that they change, so a conflict with c's
 // own record is a race between groups.
-func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWritten bool) *conflict {
+func (m *memory) access(c *Command, a Access, number int64, bytes *byteSet, mustBeWritten bool) *conflict {
 	p := m.page(number)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	p.shortCut = shortCut{}
-	var own *set
+	p.fastPath = fastPath{}
+	var own *byteSet
 	emptied := false
 	for i := range p.records {
 		r := &p.records[i]
@@ -116,7 +116,7 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWr
 		switch {
 		case r.bytes.any&bytes.any == 0, r.command == c && a.Line == wholeCommand:
 		case r.command != c && r.command.precedes(c):
-			if a.replaces(r.access) {
+			if a.subsumes(r.access) {
 				r.bytes.remove(bytes)
 				emptied = emptied || r.bytes.any == 0
 			}
@@ -133,7 +133,7 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWr
 	}
 	if a.Kind != Read {
 		p.written.add(bytes)
-		p.noteWritten()
+		p.updateAllWritten()
 	}
 	if own != nil {
 		own.add(bytes)
@@ -148,8 +148,8 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *set, mustBeWr
 	return nil
 }
 
-func (p *page) noteWritten() {
-	if p.written.full == all && !p.allWritten.Load() {
+func (p *page) updateAllWritten() {
+	if p.written.full == allBits && !p.allWritten.Load() {
 		p.allWritten.Store(true)
 	}
 }
@@ -178,23 +178,23 @@ func (m *memory) isWritten(number, lo, hi int64) bool {
 // writtenElements returns a bit for each of the 64 elements at offset, a multiple of their total size.
 func (m *memory) writtenElements(offset int64, size int) uint64 {
 	if m.initialized {
-		return all
+		return allBits
 	}
 	p := m.page(offset / pageBytes)
 	if p.allWritten.Load() {
-		return all
+		return allBits
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	first := int(offset % pageBytes / wordBytes)
-	if words := ones(first, first+size); p.written.full&words == words {
-		return all
+	if words := bitRange(first, first+size); p.written.full&words == words {
+		return allBits
 	}
 	var elements uint64
 	for w := range size {
 		word := p.written.word(first + w)
 		for i := 0; word != 0; i, word = i+1, word>>size {
-			if word&ones(0, size) == ones(0, size) {
+			if word&bitRange(0, size) == bitRange(0, size) {
 				elements |= 1 << (w*wordBytes/size + i)
 			}
 		}

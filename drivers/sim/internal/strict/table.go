@@ -26,10 +26,10 @@ func (e *entry) access() Access {
 	return Access{(e.first + stamp(bits.TrailingZeros64(e.elements))).line(), e.kind}
 }
 
-// isLone reports whether the group has made one access here, to one element.
-func (e *entry) isLone() bool { return e.tile == 0 && e.elements&(e.elements-1) == 0 }
+// isSingle reports whether the group has made one access here, to one element.
+func (e *entry) isSingle() bool { return e.tile == 0 && e.elements&(e.elements-1) == 0 }
 
-func (e *entry) loneOffset() uint64 {
+func (e *entry) singleOffset() uint64 {
 	return e.offset + uint64(bits.TrailingZeros64(e.elements))*uint64(e.size)
 }
 

@@ -14,16 +14,16 @@ func stampOf(line int32, thread int) stamp { return stamp(line)<<threadBits | st
 func (s stamp) line() int32                { return int32(s >> threadBits) }
 func (s stamp) thread() int                { return int(s % (1 << threadBits)) }
 
-// plane holds a stamp for some of a tile's elements. Usually neighbouring threads
+// stampSet holds a stamp for some of a tile's elements. Usually neighbouring threads
 // access neighbouring elements, and then element i has the stamp first+i.
-type plane struct {
+type stampSet struct {
 	elements  uint64
 	first     stamp
 	irregular bool
 	stamps    *[tileLen]stamp // counts only if irregular; kept for reuse
 }
 
-func (p *plane) at(i int) stamp {
+func (p *stampSet) at(i int) stamp {
 	if p.irregular {
 		return p.stamps[i%tileLen]
 	}
@@ -31,7 +31,7 @@ func (p *plane) at(i int) stamp {
 }
 
 // others returns those of the elements that the plane has from a thread other than that of first+i.
-func (p *plane) others(elements uint64, first stamp) uint64 {
+func (p *stampSet) others(elements uint64, first stamp) uint64 {
 	if elements &= p.elements; elements == 0 || !p.irregular && (p.first-first).thread() == 0 {
 		return 0
 	}
@@ -44,7 +44,7 @@ func (p *plane) others(elements uint64, first stamp) uint64 {
 }
 
 // add stamps those of the elements that have no stamp yet.
-func (p *plane) add(elements uint64, first stamp) {
+func (p *stampSet) add(elements uint64, first stamp) {
 	elements &^= p.elements
 	switch {
 	case elements == 0:
@@ -63,7 +63,7 @@ func (p *plane) add(elements uint64, first stamp) {
 	p.elements |= elements
 }
 
-func (p *plane) store(elements uint64, first stamp) {
+func (p *stampSet) store(elements uint64, first stamp) {
 	for ; elements != 0; elements &= elements - 1 {
 		i := bits.TrailingZeros64(elements)
 		p.stamps[i%tileLen] = first + stamp(i)
@@ -72,13 +72,13 @@ func (p *plane) store(elements uint64, first stamp) {
 
 // Reads and atomic accesses each have two planes, for two different threads.
 // More would add nothing: at least one of the two is not the thread that comes to conflict.
-const planes = 2*int(Write) + 1
+const stampSets = 2*int(Write) + 1
 
 // tile is what one group has done to a run of elements.
 type tile struct {
 	// phase is when it was last touched. The planes hold the accesses of that phase.
-	phase  uint64
-	planes [planes]plane
+	phase     uint64
+	stampSets [stampSets]stampSet
 	// accessed is the elements that any plane has.
 	accessed uint64
 	// written is the elements that are known to have been written.
@@ -97,8 +97,8 @@ type firstAccess struct {
 // begin starts a phase.
 func (t *tile) begin(phase uint64) {
 	t.phase, t.accessed = phase, 0
-	for i := range t.planes {
-		t.planes[i].elements = 0
+	for i := range t.stampSets {
+		t.stampSets[i].elements = 0
 	}
 }
 
@@ -108,8 +108,8 @@ func (t *tile) race(kind Kind, elements uint64, first stamp) (element int, their
 	if elements&t.accessed == 0 {
 		return -1, 0, 0
 	}
-	for n := range t.planes {
-		if p, theirs := &t.planes[n], Kind(n/2); p.elements&elements != 0 && kind.conflicts(theirs) {
+	for n := range t.stampSets {
+		if p, theirs := &t.stampSets[n], Kind(n/2); p.elements&elements != 0 && kind.conflicts(theirs) {
 			if racing := p.others(elements, first); racing != 0 {
 				i := bits.TrailingZeros64(racing)
 				return i, theirs, p.at(i)
@@ -120,25 +120,25 @@ func (t *tile) race(kind Kind, elements uint64, first stamp) (element int, their
 }
 
 func (t *tile) add(a Access, elements uint64, first stamp) {
-	p := &t.planes[2*a.Kind]
+	p := &t.stampSets[2*a.Kind]
 	if a.Kind != Write && p.elements&elements != 0 {
-		t.planes[2*a.Kind+1].add(p.others(elements, first), first)
+		t.stampSets[2*a.Kind+1].add(p.others(elements, first), first)
 	}
 	p.add(elements, first)
-	t.note(a, elements)
+	t.markAccessed(a, elements)
 }
 
-// note keeps what must be known of an access besides its stamps.
-func (t *tile) note(a Access, elements uint64) {
+// markAccessed keeps what must be known of an access besides its stamps.
+func (t *tile) markAccessed(a Access, elements uint64) {
 	if t.accessed |= elements; a.Kind != Read {
 		t.written |= elements
 	}
 	if t.firsts != nil {
-		t.touch(a, elements)
+		t.recordFirst(a, elements)
 	}
 }
 
-func (t *tile) touch(a Access, elements uint64) {
+func (t *tile) recordFirst(a Access, elements uint64) {
 	var own *firstAccess
 	for i := range t.firsts {
 		if first := &t.firsts[i]; first.Kind == a.Kind {

@@ -10,14 +10,10 @@
 package strict
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/accel/status"
 )
 
 // Tracker is the shadow of one device. Memory that it has not been told of is not checked.
@@ -26,13 +22,13 @@ type Tracker struct {
 	memories map[driver.Handle]*memory
 	// streams keeps a released stream until the program has seen all of it end.
 	streams map[driver.Handle]*Stream
-	// tick counts submissions and observations, which gives them one order.
-	tick uint64
+	// timestamp counts submissions and observations, which gives them one order.
+	timestamp uint64
 
 	// device is the Device of its streams' actors.
 	device uint64
-	// settled is the order between devices that the program has seen hold.
-	settled Clock
+	// observedClock is the order between devices that the program has seen hold.
+	observedClock VectorClock
 }
 
 // NewTracker returns the shadow of a device with no memory and no streams.
@@ -51,7 +47,7 @@ func (t *Tracker) AddMemory(h driver.Handle, size int64, initialized bool) {
 
 // AddStream starts to follow a stream. Its name, which may be empty, is for messages.
 func (t *Tracker) AddStream(h driver.Handle, name string) *Stream {
-	s := &Stream{tracker: t, handle: h, name: name, actor: Actor{t.device, h}}
+	s := &Stream{tracker: t, handle: h, name: name, id: StreamID{t.device, h}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.streams[h] = s
@@ -65,11 +61,11 @@ func (t *Tracker) Release(h driver.Handle) {
 	delete(t.memories, h)
 	if s := t.streams[h]; s != nil {
 		s.released = true
-		t.forgetIfOver(s)
+		t.forgetIfDone(s)
 	}
 }
 
-func (t *Tracker) forgetIfOver(s *Stream) {
+func (t *Tracker) forgetIfDone(s *Stream) {
 	if s.released && s.observed.Load() >= s.lastCommand {
 		delete(t.streams, s.handle)
 	}
@@ -83,110 +79,13 @@ func (t *Tracker) Notify(n driver.Notice) {
 		t.memories[n.Memory] = newMemory(m.size, m.initialized)
 	}
 	if s := t.streams[n.Event.Stream]; n.Kind == driver.Observed && s != nil && n.Event.Seq > s.observed.Load() {
-		t.tick++
+		t.timestamp++
 		if len(s.observations) == cap(s.observations) {
 			s.trimObservations()
 		}
-		s.observations = append(s.observations, observation{n.Event.Seq, t.tick})
+		s.observations = append(s.observations, observation{n.Event.Seq, t.timestamp})
 		s.observed.Store(n.Event.Seq)
-		s.settle(n.Event.Seq)
-		t.forgetIfOver(s)
+		s.mergeObserved(n.Event.Seq)
+		t.forgetIfDone(s)
 	}
-}
-
-// Stream is the shadow of a stream.
-type Stream struct {
-	tracker *Tracker
-	handle  driver.Handle
-	name    string
-	actor   Actor
-	// visitor names a stream of another device, which has nothing else here.
-	visitor string
-	// observed is the last command that the program has seen end.
-	observed atomic.Uint64
-
-	// The tracker's lock guards the rest.
-
-	observations []observation
-	// after is the events that the stream has waited for. Commands share it, so it is never changed.
-	after       []driver.Event
-	unfinished  []*Command
-	lastCommand uint64
-	released    bool
-	// shares is set once it uses symmetric memory, and lessons is its order with other devices.
-	shares  bool
-	lessons []lesson
-}
-
-// observation says when the program first saw a stream reach seq.
-type observation struct{ seq, tick uint64 }
-
-// trimObservations merges those that come before every unfinished command, which cannot tell them apart.
-func (s *Stream) trimObservations() {
-	oldest := s.tracker.tick
-	for _, other := range s.tracker.streams {
-		if len(other.unfinished) > 0 {
-			oldest = min(oldest, other.unfinished[0].tick)
-		}
-	}
-	n := 0
-	for n+1 < len(s.observations) && s.observations[n+1].tick < oldest {
-		n++
-	}
-	// The room keeps this from running more often than once for each stream.
-	s.observations = slices.Grow(slices.Delete(s.observations, 0, n), len(s.observations)-n+len(s.tracker.streams))
-}
-
-func (s *Stream) String() string {
-	if s.visitor != "" {
-		return s.visitor
-	}
-	if s.name == "" {
-		return fmt.Sprintf("stream #%d", s.handle)
-	}
-	return fmt.Sprintf("stream %q", s.name)
-}
-
-// Wait orders the commands that are submitted from now on after an event.
-func (s *Stream) Wait(e driver.Event) {
-	t := s.tracker
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	after := []driver.Event{e}
-	for _, earlier := range s.after {
-		switch other := t.streams[earlier.Stream]; {
-		case earlier.Stream == e.Stream:
-			after[0].Seq = max(e.Seq, earlier.Seq)
-		case other != nil && other.observed.Load() < earlier.Seq:
-			after = append(after, earlier)
-		}
-	}
-	s.after = after
-}
-
-// Use is memory that a command may access when it runs.
-type Use struct {
-	Span driver.Span
-	// Writes is set unless it only reads.
-	Writes bool
-}
-
-// Submit notes that the program has queued the stream's command numbered seq.
-// Each must later be given to [Stream.Begin] and ended, in order.
-func (s *Stream) Submit(seq uint64, call status.Call, uses ...Use) {
-	c := &Command{stream: s, seq: seq, call: call}
-	c.uses = c.fewUses[:0]
-	t := s.tracker
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.tick++
-	c.tick, c.after = t.tick, s.after
-	for _, u := range uses {
-		if m := t.memories[u.Span.Memory]; m != nil && u.Span.Offset >= 0 && 0 < u.Span.Size && u.Span.Size <= m.size-u.Span.Offset {
-			c.uses = append(c.uses, use{u, m})
-			m.users[s]++
-			s.shares = s.shares || m.symmetric
-		}
-	}
-	s.unfinished, s.lastCommand = append(s.unfinished, c), seq
 }

@@ -26,7 +26,7 @@ func TestTrackerAgreesWithTheDefinition(t *testing.T) {
 		after  map[driver.Handle]uint64
 	}
 	precedes := func(a, b command) bool { return a.stream == b.stream || b.after[a.stream] >= a.seq }
-	impatient, cancel := context.WithCancel(t.Context())
+	canceled, cancel := context.WithCancel(t.Context())
 	cancel()
 	random := rand.New(rand.NewPCG(5, 6))
 	verdicts := map[bool]int{}
@@ -48,7 +48,7 @@ func TestTrackerAgreesWithTheDefinition(t *testing.T) {
 					ready = ready && !precedes(earlier, queued[i])
 				}
 				if ready {
-					c := shadows[queued[i].stream].Begin(impatient)
+					c := shadows[queued[i].stream].Begin(canceled)
 					found = c.AccessAll() != nil || found
 					c.End()
 					queued = append(queued[:i], queued[i+1:]...)
@@ -127,7 +127,7 @@ func TestScatteredWritesMeetOtherCommands(t *testing.T) {
 		c := s.Begin(t.Context())
 		defer c.End()
 		c.Lines = []status.Site{{}}
-		var g Group
+		var g GroupChecker
 		g.Start(c)
 		v := g.Argument("x", whole, 4, false)
 		for element := first; element < whole.Size/4 && found == nil; element += tileLen {
@@ -152,7 +152,7 @@ func TestScatteredWritesMeetOtherCommands(t *testing.T) {
 // A line that has had a page to itself skips the other records, until somebody else comes.
 func TestALineSeesWhoHasJoinedItOnAPage(t *testing.T) {
 	whole := driver.Span{Memory: buffer, Size: pageBytes}
-	impatient, cancel := context.WithCancel(t.Context()) // so that rivals run at once
+	canceled, cancel := context.WithCancel(t.Context()) // so that rivals run at once
 	cancel()
 	for _, intruder := range []string{"another line", "another stream"} {
 		tracker := NewTracker()
@@ -160,9 +160,9 @@ func TestALineSeesWhoHasJoinedItOnAPage(t *testing.T) {
 		begin := func(h driver.Handle) func(line int32, element int64) *Finding {
 			s := tracker.AddStream(h, "")
 			s.Submit(1, status.Call{}, Use{whole, true})
-			c := s.Begin(impatient)
+			c := s.Begin(canceled)
 			c.Lines = make([]status.Site, 2)
-			var g Group
+			var g GroupChecker
 			g.Start(c)
 			v := g.Argument("x", whole, 4, false)
 			return func(line int32, element int64) *Finding {
@@ -174,7 +174,7 @@ func TestALineSeesWhoHasJoinedItOnAPage(t *testing.T) {
 		for element := int64(0); element < pageBytes/4; element += 4 {
 			require.Nil(t, write(0, element))
 		}
-		require.NotNil(t, tracker.memories[buffer].page(0).shortCut.command)
+		require.NotNil(t, tracker.memories[buffer].page(0).fastPath.command)
 
 		if intruder == "another line" {
 			require.Nil(t, write(1, 1))
@@ -189,7 +189,7 @@ func TestALineSeesWhoHasJoinedItOnAPage(t *testing.T) {
 }
 
 // Each group makes one access to a busy page, mostly by the same line as the group before.
-func TestLoneAccessesAgreeWithTheDefinition(t *testing.T) {
+func TestSingleAccessesAgreeWithTheDefinition(t *testing.T) {
 	const length = pageBytes / 4
 	whole := driver.Span{Memory: buffer, Size: pageBytes}
 	random := rand.New(rand.NewPCG(7, 8))
@@ -198,7 +198,7 @@ func TestLoneAccessesAgreeWithTheDefinition(t *testing.T) {
 		tracker.AddMemory(buffer, whole.Size, true)
 		s := tracker.AddStream(1, "")
 		s.Submit(1, status.Call{}, Use{whole, true})
-		var g Group
+		var g GroupChecker
 		g.Start(s.Begin(t.Context()))
 		v, earlier := g.Argument("x", whole, 4, false), map[int64]Kind{}
 		usual := Access{0, Kind(random.IntN(3))}
@@ -218,7 +218,7 @@ func TestLoneAccessesAgreeWithTheDefinition(t *testing.T) {
 	}
 }
 
-func TestTheLaterOfTwoRivalsWaits(t *testing.T) {
+func TestTheLaterOfTwoConflictingCommandsWaits(t *testing.T) {
 	tracker := NewTracker()
 	tracker.AddMemory(buffer, 100, true)
 	var streams []*Stream

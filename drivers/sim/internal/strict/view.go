@@ -8,9 +8,9 @@ import (
 
 // View is an array that a kernel accesses: an argument, or shared memory.
 type View struct {
-	Name  string
-	group *Group
-	len   int64
+	Name    string
+	checker *GroupChecker
+	len     int64
 
 	shared []tile
 	// recent is the tile that was last used by one thread alone, and when.
@@ -26,20 +26,20 @@ type View struct {
 }
 
 // Shared returns the view of an array of shared memory. It lasts as long as g.
-func (g *Group) Shared(name string, length int) *View {
-	return &View{Name: name, group: g, len: int64(length), shared: make([]tile, (length+tileLen-1)/tileLen)}
+func (g *GroupChecker) Shared(name string, length int) *View {
+	return &View{Name: name, checker: g, len: int64(length), shared: make([]tile, (length+tileLen-1)/tileLen)}
 }
 
 // Argument returns the view of a buffer argument of the launch, or nil if its memory
 // is not checked. It is readOnly if the launch can write no part of it, by any
 // argument. Its threads cannot race there, which makes it cheaper to check.
-func (g *Group) Argument(name string, span driver.Span, elementSize int, readOnly bool) *View {
+func (g *GroupChecker) Argument(name string, span driver.Span, elementSize int, readOnly bool) *View {
 	m := g.command.memory(span.Memory)
 	if m == nil {
 		return nil
 	}
 	shift := uint(bits.TrailingZeros(uint(elementSize)))
-	v := &View{Name: name, group: g, len: span.Size >> shift, memory: m, number: len(g.views), first: span.Offset >> shift, shift: shift, readOnly: readOnly}
+	v := &View{Name: name, checker: g, len: span.Size >> shift, memory: m, number: len(g.views), first: span.Offset >> shift, shift: shift, readOnly: readOnly}
 	g.views = append(g.views, v)
 	return v
 }
@@ -55,12 +55,12 @@ type Op struct {
 func (v *View) Stride(op Op, thread, n int, element, step int64) *Finding {
 	switch step {
 	case 1:
-		return v.run(op, thread, n, element)
+		return v.checkRun(op, thread, n, element)
 	case 0:
 		n = min(n, 2) // Two threads stand for any number.
 	}
 	if (step >= tileLen || step <= -tileLen) && !v.readOnly {
-		g := v.group
+		g := v.checker
 		g.indexes = g.indexes[:0]
 		for i := range int64(n) {
 			g.indexes = append(g.indexes, i*step)
@@ -68,7 +68,7 @@ func (v *View) Stride(op Op, thread, n int, element, step int64) *Finding {
 		return v.Scatter(op, thread, element, g.indexes)
 	}
 	for i := range n {
-		if found := v.one(op, thread+i, element+int64(i)*step); found != nil {
+		if found := v.checkOne(op, thread+i, element+int64(i)*step); found != nil {
 			return found
 		}
 	}
@@ -79,7 +79,7 @@ func (v *View) Stride(op Op, thread, n int, element, step int64) *Finding {
 func (v *View) Scatter(op Op, thread int, base int64, indexes []int64) *Finding {
 	for lo, hi := 0, 1; lo < len(indexes); lo, hi = hi, hi+1 {
 		if v.memory != nil && !v.readOnly {
-			if lo += v.loners(op, thread+lo, base, indexes[lo:]); lo == len(indexes) {
+			if lo += v.addFirstAccesses(op, thread+lo, base, indexes[lo:]); lo == len(indexes) {
 				break
 			}
 			hi = lo + 1
@@ -89,9 +89,9 @@ func (v *View) Scatter(op Op, thread int, base int64, indexes []int64) *Finding 
 		}
 		var found *Finding
 		if hi-lo == 1 {
-			found = v.one(op, thread+lo, base+indexes[lo])
+			found = v.checkOne(op, thread+lo, base+indexes[lo])
 		} else {
-			found = v.run(op, thread+lo, hi-lo, base+indexes[lo])
+			found = v.checkRun(op, thread+lo, hi-lo, base+indexes[lo])
 		}
 		if found != nil {
 			return found
@@ -100,9 +100,9 @@ func (v *View) Scatter(op Op, thread int, base int64, indexes []int64) *Finding 
 	return nil
 }
 
-// loners takes in threads for as long as each is the group's first in its tile, and returns how many it took.
-func (v *View) loners(op Op, thread int, base int64, indexes []int64) int {
-	t, shift, phase, first := &v.group.table, v.shift%8, v.group.phase, stampOf(op.Line, thread)
+// addFirstAccesses takes in threads for as long as each is the group's first in its tile, and returns how many it took.
+func (v *View) addFirstAccesses(op Op, thread int, base int64, indexes []int64) int {
+	t, shift, phase, first := &v.checker.table, v.shift%8, v.checker.phase, stampOf(op.Line, thread)
 	for n, index := range indexes {
 		at := uint64(v.first + base + index)
 		offset, i := at&^(tileLen-1)<<shift, at%tileLen
@@ -120,50 +120,50 @@ func (v *View) loners(op Op, thread int, base int64, indexes []int64) int {
 	return len(indexes)
 }
 
-// one is run for a single thread, with short cuts for what usually happens.
-func (v *View) one(op Op, thread int, element int64) *Finding {
+// checkOne is run for a single thread, with short cuts for what usually happens.
+func (v *View) checkOne(op Op, thread int, element int64) *Finding {
 	at := uint64(v.first + element)
 	if v.readOnly {
 		offset := at << (v.shift % 8)
-		if b := v.group.lazySlot(v, op.Line, int64(offset/pageBytes)); b.holds(v, op.Access, int64(offset/pageBytes)) {
+		if b := v.checker.lazySlot(v, op.Line, int64(offset/pageBytes)); b.matches(v, op.Access, int64(offset/pageBytes)) {
 			b.bytes.addInWord(uint(offset%pageBytes), 1<<(v.shift%8))
 			return nil
 		}
-		return v.run(op, thread, 1, element)
+		return v.checkRun(op, thread, 1, element)
 	}
 	t, i := v.recent, at%tileLen
-	if t == nil || v.recentNumber != at/tileLen || v.recentPhase != v.group.phase {
+	if t == nil || v.recentNumber != at/tileLen || v.recentPhase != v.checker.phase {
 		if t = v.tile(at/tileLen, op, 1<<i, stampOf(op.Line, thread)-stamp(i)); t == nil {
 			return nil
 		}
-		v.recent, v.recentNumber, v.recentPhase = t, at/tileLen, v.group.phase
+		v.recent, v.recentNumber, v.recentPhase = t, at/tileLen, v.checker.phase
 	}
-	bit, p := uint64(1)<<i, &t.planes[2*op.Kind]
+	bit, p := uint64(1)<<i, &t.stampSets[2*op.Kind]
 	switch {
-	case op.Kind != Write && t.planes[2*op.Kind+1].elements&bit != 0:
+	case op.Kind != Write && t.stampSets[2*op.Kind+1].elements&bit != 0:
 		return nil
 	case t.accessed&bit != 0 || op.MustBeWritten && t.written&bit == 0 || p.elements == 0 || !p.irregular:
-		return v.check(t, op, bit, stampOf(op.Line, thread)-stamp(i), int64(at-i))
+		return v.checkTile(t, op, bit, stampOf(op.Line, thread)-stamp(i), int64(at-i))
 	}
 	p.elements, p.stamps[i] = p.elements|bit, stampOf(op.Line, thread)
-	t.note(op.Access, bit)
+	t.markAccessed(op.Access, bit)
 	return nil
 }
 
-// run checks n neighbouring threads that access n neighbouring elements.
-func (v *View) run(op Op, thread, n int, element int64) *Finding {
-	g, at := v.group, uint64(v.first+element)
+// checkRun checks n neighbouring threads that access n neighbouring elements.
+func (v *View) checkRun(op Op, thread, n int, element int64) *Finding {
+	g, at := v.checker, uint64(v.first+element)
 	if v.readOnly {
 		return g.read(v, op.Access, int64(at<<v.shift), int64(n)<<v.shift)
 	}
 	for n > 0 {
 		lo := int(at % tileLen)
 		count := min(n, tileLen-lo)
-		elements, first := ones(lo, lo+count), stampOf(op.Line, thread)-stamp(lo)
+		elements, first := bitRange(lo, lo+count), stampOf(op.Line, thread)-stamp(lo)
 		t := v.tile(at/tileLen, op, elements, first)
 		// Once two threads have made this kind of access, there is nothing left to learn.
-		if t != nil && (op.Kind == Write || elements&^t.planes[2*op.Kind+1].elements != 0) {
-			if found := v.check(t, op, elements, first, int64(at)-int64(lo)); found != nil {
+		if t != nil && (op.Kind == Write || elements&^t.stampSets[2*op.Kind+1].elements != 0) {
+			if found := v.checkTile(t, op, elements, first, int64(at)-int64(lo)); found != nil {
 				return found
 			}
 		}
@@ -175,7 +175,7 @@ func (v *View) run(op Op, thread, n int, element int64) *Finding {
 // tile returns the tile that an access must be checked against. For the group's first
 // access there, it returns nil if nothing can be wrong, and has then taken the access in.
 func (v *View) tile(number uint64, op Op, elements uint64, first stamp) *tile {
-	g := v.group
+	g := v.checker
 	var t *tile
 	if v.memory == nil {
 		if t = &v.shared[number]; t.phase < g.start {
@@ -196,8 +196,8 @@ func (v *View) tile(number uint64, op Op, elements uint64, first stamp) *tile {
 	return t
 }
 
-// check takes in an access to some elements of a tile, which starts at the element origin of the memory.
-func (v *View) check(t *tile, op Op, elements uint64, first stamp, origin int64) *Finding {
+// checkTile takes in an access to some elements of a tile, which starts at the element origin of the memory.
+func (v *View) checkTile(t *tile, op Op, elements uint64, first stamp, origin int64) *Finding {
 	if i, theirs, by := t.race(op.Kind, elements, first); i >= 0 {
 		return &Finding{View: v, Element: origin + int64(i) - v.first, Access: op.Access, Thread: (first + stamp(i)).thread(),
 			Other: Access{by.line(), theirs}, OtherThread: by.thread()}
@@ -209,7 +209,7 @@ func (v *View) check(t *tile, op Op, elements uint64, first stamp, origin int64)
 		if i := bits.TrailingZeros64(elements &^ t.written); i < tileLen {
 			thread := (first + stamp(i)).thread()
 			if v.memory != nil {
-				return v.group.explain(v.memory, op.Access, thread, &conflict{offset: (origin + int64(i)) << v.shift})
+				return v.checker.explain(v.memory, op.Access, thread, &conflict{offset: (origin + int64(i)) << v.shift})
 			}
 			return &Finding{View: v, Element: origin + int64(i), Access: op.Access, Thread: thread, Unwritten: true}
 		}
@@ -218,5 +218,5 @@ func (v *View) check(t *tile, op Op, elements uint64, first stamp, origin int64)
 	return nil
 }
 
-// Place returns where an element lies in the view's memory. Views of one buffer may overlap.
-func (v *View) Place(element int64) int64 { return (v.first + element) << v.shift }
+// ByteOffset returns where an element lies in the view's memory. Views of one buffer may overlap.
+func (v *View) ByteOffset(element int64) int64 { return (v.first + element) << v.shift }

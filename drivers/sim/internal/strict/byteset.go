@@ -9,12 +9,12 @@ const (
 	pageBytes = 4096
 	wordBytes = 64
 	pageWords = pageBytes / wordBytes
-	all       = ^uint64(0)
+	allBits   = ^uint64(0)
 )
 
-// set is some of a page's bytes: a bitmap of 64 words that stores only the words
+// byteSet is some of a page's bytes: a bitmap of 64 words that stores only the words
 // that are neither empty nor full. Whole pages and aligned runs cost no storage.
-type set struct {
+type byteSet struct {
 	// any and full have a bit for each word that is not empty, and that is full.
 	any, full uint64
 	// partial has the other words in order. Past fewWords of them it is spread
@@ -22,21 +22,21 @@ type set struct {
 	partial []uint64
 }
 
-const fewWords = 4
+const maxSparseWords = 4
 
-// ones returns a word with the bits from lo up to hi set.
-func ones(lo, hi int) uint64 { return all >> (64 - uint(hi-lo)) << uint(lo) }
+// bitRange returns a word with the bits from lo up to hi set.
+func bitRange(lo, hi int) uint64 { return allBits >> (64 - uint(hi-lo)) << uint(lo) }
 
-func (s *set) isSpread() bool { return len(s.partial) == pageWords }
+func (s *byteSet) isDense() bool { return len(s.partial) == pageWords }
 
-func (s *set) place(word int) int {
-	if s.isSpread() {
+func (s *byteSet) index(word int) int {
+	if s.isDense() {
 		return word
 	}
 	return bits.OnesCount64(s.any &^ s.full & (1<<word - 1))
 }
 
-func (s *set) spread() {
+func (s *byteSet) makeDense() {
 	words := make([]uint64, pageWords)
 	for i := range words {
 		words[i] = s.word(i)
@@ -44,51 +44,51 @@ func (s *set) spread() {
 	s.partial = words
 }
 
-func (s *set) word(i int) uint64 {
+func (s *byteSet) word(i int) uint64 {
 	switch {
 	case s.full>>i&1 != 0:
-		return all
+		return allBits
 	case s.any>>i&1 == 0:
 		return 0
 	}
-	return s.partial[s.place(i)]
+	return s.partial[s.index(i)]
 }
 
-func (s *set) setWord(i int, value uint64) {
+func (s *byteSet) setWord(i int, value uint64) {
 	bit := uint64(1) << i
-	was, is := s.any&^s.full&bit != 0, value != 0 && value != all
-	if is && !was && len(s.partial) >= fewWords && !s.isSpread() {
-		s.spread()
+	was, is := s.any&^s.full&bit != 0, value != 0 && value != allBits
+	if is && !was && len(s.partial) >= maxSparseWords && !s.isDense() {
+		s.makeDense()
 	}
-	switch place := s.place(i); {
-	case was && is, s.isSpread():
-		s.partial[place] = value
+	switch index := s.index(i); {
+	case was && is, s.isDense():
+		s.partial[index] = value
 	case was:
-		s.partial = slices.Delete(s.partial, place, place+1)
+		s.partial = slices.Delete(s.partial, index, index+1)
 	case is:
-		s.partial = slices.Insert(s.partial, place, value)
+		s.partial = slices.Insert(s.partial, index, value)
 	}
 	s.any, s.full = s.any&^bit, s.full&^bit
 	if value != 0 {
 		s.any |= bit
 	}
-	if value == all {
+	if value == allBits {
 		s.full |= bit
 	}
-	if s.any == s.full && s.isSpread() {
+	if s.any == s.full && s.isDense() {
 		s.partial = nil
 	}
 }
 
-func (s *set) addToWord(i int, bytes uint64) {
-	if bit := uint64(1) << (i % pageWords); s.isSpread() && s.any&^s.full&bit != 0 && s.partial[i]|bytes != all {
+func (s *byteSet) addToWord(i int, bytes uint64) {
+	if bit := uint64(1) << (i % pageWords); s.isDense() && s.any&^s.full&bit != 0 && s.partial[i]|bytes != allBits {
 		s.partial[i] |= bytes
 		return
 	}
 	s.setWord(i, s.word(i)|bytes)
 }
 
-func (s *set) add(other *set) {
+func (s *byteSet) add(other *byteSet) {
 	changing := other.any &^ s.full
 	whole := changing & other.full &^ s.any
 	s.any, s.full = s.any|whole, s.full|whole
@@ -98,7 +98,7 @@ func (s *set) add(other *set) {
 	}
 }
 
-func (s *set) remove(other *set) {
+func (s *byteSet) remove(other *byteSet) {
 	changing := other.any & s.any
 	whole := changing & other.full & s.full
 	s.any, s.full = s.any&^whole, s.full&^whole
@@ -109,7 +109,7 @@ func (s *set) remove(other *set) {
 }
 
 // firstShared returns the first byte that is in both sets, or -1.
-func (s *set) firstShared(other *set) int {
+func (s *byteSet) firstShared(other *byteSet) int {
 	for rest := s.any & other.any; rest != 0; rest &= rest - 1 {
 		i := bits.TrailingZeros64(rest)
 		if both := s.word(i) & other.word(i); both != 0 {
@@ -120,7 +120,7 @@ func (s *set) firstShared(other *set) int {
 }
 
 // firstMissing returns the first byte of other that s lacks, or -1.
-func (s *set) firstMissing(other *set) int {
+func (s *byteSet) firstMissing(other *byteSet) int {
 	for rest := other.any &^ s.full; rest != 0; rest &= rest - 1 {
 		i := bits.TrailingZeros64(rest)
 		if lacking := other.word(i) &^ s.word(i); lacking != 0 {
@@ -130,39 +130,39 @@ func (s *set) firstMissing(other *set) int {
 	return -1
 }
 
-// builder gathers ranges of a page, in any order, into a set.
-type builder struct {
+// setBuilder gathers ranges of a page, in any order, into a set.
+type setBuilder struct {
 	any, full uint64
 	words     [pageWords]uint64 // zero, except for partial words
-	built     set
+	built     byteSet
 }
 
 // add takes in the bytes from lo up to hi, at least one.
-func (b *builder) add(lo, hi int) {
+func (b *setBuilder) add(lo, hi int) {
 	first, last := lo/wordBytes, (hi-1)/wordBytes
-	b.any |= ones(first, last+1)
+	b.any |= bitRange(first, last+1)
 	if first == last {
-		b.words[first] |= ones(lo%wordBytes, hi-first*wordBytes)
+		b.words[first] |= bitRange(lo%wordBytes, hi-first*wordBytes)
 		return
 	}
-	b.words[first] |= all << (lo % wordBytes)
-	b.words[last] |= ones(0, hi-last*wordBytes)
-	b.full |= ones(first+1, last)
+	b.words[first] |= allBits << (lo % wordBytes)
+	b.words[last] |= bitRange(0, hi-last*wordBytes)
+	b.full |= bitRange(first+1, last)
 }
 
 // addInWord is add for n bytes that lie in one word, and do not fill it.
-func (b *builder) addInWord(lo, n uint) {
+func (b *setBuilder) addInWord(lo, n uint) {
 	word := lo / wordBytes % pageWords
 	b.any |= 1 << word
 	b.words[word] |= (1<<(n%64) - 1) << (lo % wordBytes)
 }
 
 // take empties the builder. The set is valid until the next call.
-func (b *builder) take() *set {
+func (b *setBuilder) take() *byteSet {
 	s := &b.built
 	s.any, s.full, s.partial = b.any, b.full, s.partial[:0]
 	for rest := b.any &^ b.full; rest != 0; rest &= rest - 1 {
-		if i := bits.TrailingZeros64(rest); b.words[i] == all {
+		if i := bits.TrailingZeros64(rest); b.words[i] == allBits {
 			s.full |= 1 << i
 		} else {
 			s.partial = append(s.partial, b.words[i])
@@ -174,18 +174,18 @@ func (b *builder) take() *set {
 }
 
 // rangeOf returns the bytes from lo up to hi, at least one. It stores up to two words in room.
-func rangeOf(lo, hi int, room []uint64) set {
+func rangeOf(lo, hi int, room []uint64) byteSet {
 	first, last := lo/wordBytes, (hi-1)/wordBytes
-	head, tail := all<<(lo%wordBytes), ones(0, hi-last*wordBytes)
-	full := ones(first, last+1)
+	head, tail := allBits<<(lo%wordBytes), bitRange(0, hi-last*wordBytes)
+	full := bitRange(first, last+1)
 	if first == last {
-		head, tail = head&tail, all
+		head, tail = head&tail, allBits
 	}
-	if head != all {
+	if head != allBits {
 		full, room = full&^(1<<first), append(room, head)
 	}
-	if tail != all {
+	if tail != allBits {
 		full, room = full&^(1<<last), append(room, tail)
 	}
-	return set{ones(first, last+1), full, room}
+	return byteSet{bitRange(first, last+1), full, room}
 }

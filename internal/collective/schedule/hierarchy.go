@@ -8,7 +8,7 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// nest arranges the ranks in groups within groups, for the operations without a root.
+// hierarchy arranges the ranks in groups within groups, for the operations without a root.
 //
 // Every group spreads the whole vector evenly over its members. Reducing goes
 // outwards: each member of a group combines its range from the members that hold
@@ -16,7 +16,7 @@ import (
 // ranks gives Direct or Ring, halves within halves give HalvingDoubling, and
 // servers within pods give Hierarchical. Nothing needs subgroups to be equal,
 // but when they are, a rank meets exactly one member of each.
-type nest struct {
+type hierarchy struct {
 	top *group
 	// depth is the most groups that a rank is in, and ring the most members on a ring.
 	depth, ring int
@@ -31,9 +31,9 @@ type group struct {
 	ring bool
 }
 
-func newNest(a Algorithm, t Topology) *nest {
+func newHierarchy(a Algorithm, t Topology) *hierarchy {
 	all := ranks.All(t.Ranks())
-	n := &nest{}
+	n := &hierarchy{}
 	switch a {
 	case HalvingDoubling:
 		n.top = halves(all)
@@ -44,23 +44,23 @@ func newNest(a Algorithm, t Topology) *nest {
 			for _, server := range pod {
 				servers = append(servers, flat(server, t.Links == RingLinks))
 			}
-			pods = append(pods, join(servers...))
+			pods = append(pods, interleave(servers...))
 		}
-		n.top = join(pods...)
+		n.top = interleave(pods...)
 	default:
 		n.top = flat(all, a == Ring)
 	}
-	n.survey(n.top, 0)
+	n.measure(n.top, 0)
 	return n
 }
 
-func (n *nest) survey(g *group, depth int) {
+func (n *hierarchy) measure(g *group, depth int) {
 	n.depth = max(n.depth, depth)
 	if g.ring {
 		n.ring = max(n.ring, len(g.order))
 	}
 	for _, part := range g.parts {
-		n.survey(part, depth+1)
+		n.measure(part, depth+1)
 	}
 }
 
@@ -80,11 +80,11 @@ func halves(members []int) *group {
 		return &group{order: members}
 	}
 	half := (len(members) + 1) / 2
-	return join(halves(members[:half]), halves(members[half:]))
+	return interleave(halves(members[:half]), halves(members[half:]))
 }
 
-// join interleaves the members of parts, so that each keeps to about the same place in the vector.
-func join(parts ...*group) *group {
+// interleave interleaves the members of parts, so that each keeps to about the same place in the vector.
+func interleave(parts ...*group) *group {
 	if len(parts) == 1 {
 		return parts[0]
 	}
@@ -108,13 +108,13 @@ func join(parts ...*group) *group {
 // blocks is the positions from lo up to hi.
 type blocks struct{ lo, hi int }
 
-// held returns the range of the ith member, out of n blocks. It is never empty.
-func (g *group) held(i, n int) blocks {
+// owned returns the range of the ith member, out of n blocks. It is never empty.
+func (g *group) owned(i, n int) blocks {
 	return blocks{i * n / len(g.order), (i + 1) * n / len(g.order)}
 }
 
-// holder returns the index of the member that holds a block, out of n.
-func (g *group) holder(block, n int) int { return ((block+1)*len(g.order) - 1) / n }
+// owner returns the index of the member that holds a block, out of n.
+func (g *group) owner(block, n int) int { return ((block+1)*len(g.order) - 1) / n }
 
 // level is one of the groups that a rank is in.
 type level struct {
@@ -122,23 +122,23 @@ type level struct {
 	index int // of the rank, in order
 	// outer is the rank's range in this group, and inner that in its subgroup.
 	outer, inner blocks
-	// feeders hold some of outer in their subgroups; takers hold some of inner in this group.
-	feeders, takers []int
+	// producers hold some of outer in their subgroups; takers hold some of inner in this group.
+	producers, consumers []int
 }
 
 // levels returns the groups that the rank is in, outermost first.
 func (b *builder) levels() []level {
 	var levels []level
-	for g := b.nest.top; len(g.parts) > 0; {
+	for g := b.hierarchy.top; len(g.parts) > 0; {
 		sub := g.parts[slices.IndexFunc(g.parts, func(p *group) bool { return slices.Contains(p.order, b.rank) })]
 		l := level{group: g, index: slices.Index(g.order, b.rank)}
-		l.outer = g.held(l.index, b.ranks)
-		l.inner = sub.held(slices.Index(sub.order, b.rank), b.ranks)
+		l.outer = g.owned(l.index, b.ranks)
+		l.inner = sub.owned(slices.Index(sub.order, b.rank), b.ranks)
 		if !g.ring {
 			for _, part := range g.parts {
-				l.feeders = b.appendHolders(l.feeders, part, l.outer)
+				l.producers = b.appendOwners(l.producers, part, l.outer)
 			}
-			l.takers = b.appendHolders(nil, g, l.inner)
+			l.consumers = b.appendOwners(nil, g, l.inner)
 		}
 		levels = append(levels, l)
 		g = sub
@@ -146,14 +146,14 @@ func (b *builder) levels() []level {
 	return levels
 }
 
-// appendHolders appends the other ranks that hold some of a range in a group.
-func (b *builder) appendHolders(holders []int, g *group, r blocks) []int {
-	for _, rank := range g.order[g.holder(r.lo, b.ranks) : g.holder(r.hi-1, b.ranks)+1] {
+// appendOwners appends the other ranks that hold some of a range in a group.
+func (b *builder) appendOwners(owners []int, g *group, r blocks) []int {
+	for _, rank := range g.order[g.owner(r.lo, b.ranks) : g.owner(r.hi-1, b.ranks)+1] {
 		if rank != b.rank {
-			holders = append(holders, rank)
+			owners = append(owners, rank)
 		}
 	}
-	return holders
+	return owners
 }
 
 // neighbours returns the ranks before and after this one on a ring.
@@ -162,12 +162,12 @@ func (l *level) neighbours() (previous, next int) {
 	return l.order[(l.index+m-1)%m], l.order[(l.index+1)%m]
 }
 
-// overNest is AllReduce, ReduceScatter, AllGather or Barrier. A barrier is a
+// overHierarchy is AllReduce, ReduceScatter, AllGather or Barrier. A barrier is a
 // reduction of no bytes: after it each rank has heard from all.
-func (b *builder) overNest() {
+func (b *builder) overHierarchy() {
 	kind, levels := b.op.Kind, b.levels()
 	// Signals are numbered for the deepest nest and the longest ring, so that all ranks agree.
-	phase := b.nest.depth + max(b.nest.ring-2, 0)
+	phase := b.hierarchy.depth + max(b.hierarchy.ring-2, 0)
 	b.tasks = make([]Task, 0, 6*phase+4) // what a ring needs
 	mine := levels[0].outer
 	signal := 0
@@ -194,21 +194,21 @@ func (b *builder) overNest() {
 	// has gathered, since every block that it gathers has been through their hands.
 	var sources, readers []int
 	gathering := kind == driver.AllReduce || isAllGather(kind)
-	held := []blocks{mine}
+	owned := []blocks{mine}
 	for depth, l := range levels {
-		from, to := l.feeders, l.takers
+		from, to := l.producers, l.consumers
 		switch {
 		case l.ring:
 			previous, next := l.neighbours()
 			from, to = []int{previous}, []int{next}
 			if gathering {
-				b.gatherOnRing(&l, signal+depth, held)
+				b.gatherOnRing(&l, signal+depth, owned)
 			}
 		case gathering:
 			from, to = to, from
-			b.gatherOnMesh(&l, signal+depth+1, held)
+			b.gatherOnMesh(&l, signal+depth+1, owned)
 		}
-		held = append(held, l.inner)
+		owned = append(owned, l.inner)
 		sources, readers = append(sources, from...), append(readers, to...)
 	}
 	if gathering {
@@ -216,17 +216,17 @@ func (b *builder) overNest() {
 		b.copy(0, b.ranks, b.work(b.rank), b.own(Output))
 	}
 	slices.Sort(readers)
-	b.release(signal+1, sources, slices.Compact(readers))
+	b.finalWait(signal+1, sources, slices.Compact(readers))
 }
 
 func (b *builder) reduceOnMesh(l *level, signal int, dst Place, complete bool) {
-	b.meet(signal, l.takers, l.feeders)
+	b.postAndWait(signal, l.consumers, l.producers)
 	for lo := l.outer.lo; lo < l.outer.hi; {
 		hi := l.outer.hi
 		src := make([]Place, len(l.parts))
 		for p, part := range l.parts {
-			i := part.holder(lo, b.ranks)
-			hi = min(hi, part.held(i, b.ranks).hi)
+			i := part.owner(lo, b.ranks)
+			hi = min(hi, part.owned(i, b.ranks).hi)
 			src[p] = b.work(part.order[i])
 			if len(part.parts) == 0 {
 				src[p] = b.source(part.order[i])
@@ -246,7 +246,7 @@ func (b *builder) reduceOnRing(l *level, last Place, complete bool) {
 		if step == m-1 {
 			dst = last
 		}
-		r := l.held((l.index+m-1-step)%m, b.ranks)
+		r := l.owned((l.index+m-1-step)%m, b.ranks)
 		b.post(step)
 		b.wait(step, previous)
 		b.move(b.pieces(r.lo, r.hi), []Place{partial, b.source(b.rank)}, []Place{dst}, complete && step == m-1)
@@ -254,34 +254,34 @@ func (b *builder) reduceOnRing(l *level, last Place, complete bool) {
 	}
 }
 
-func (b *builder) gatherOnMesh(l *level, signal int, held []blocks) {
-	b.meet(signal, l.feeders, l.takers)
+func (b *builder) gatherOnMesh(l *level, signal int, owned []blocks) {
+	b.postAndWait(signal, l.producers, l.consumers)
 	for lo := l.inner.lo; lo < l.inner.hi; {
-		i := l.holder(lo, b.ranks)
-		hi := min(l.inner.hi, l.held(i, b.ranks).hi)
-		b.fetch(blocks{lo, hi}, l.order[i], held)
+		i := l.owner(lo, b.ranks)
+		hi := min(l.inner.hi, l.owned(i, b.ranks).hi)
+		b.fetch(blocks{lo, hi}, l.order[i], owned)
 		lo = hi
 	}
 }
 
-func (b *builder) gatherOnRing(l *level, signal int, held []blocks) {
+func (b *builder) gatherOnRing(l *level, signal int, owned []blocks) {
 	m := len(l.order)
 	previous, _ := l.neighbours()
 	for step := 1; step < m; step++ {
 		b.post(signal + step)
 		b.wait(signal+step, previous)
-		b.fetch(l.held((l.index+m-step)%m, b.ranks), previous, held)
+		b.fetch(l.owned((l.index+m-step)%m, b.ranks), previous, owned)
 	}
 }
 
 // fetch copies a range from a peer, but for what this rank already holds: others may be reading that.
-func (b *builder) fetch(r blocks, peer int, held []blocks) {
+func (b *builder) fetch(r blocks, peer int, owned []blocks) {
 	switch {
 	case r.lo >= r.hi:
-	case len(held) == 0:
+	case len(owned) == 0:
 		b.copy(r.lo, r.hi, b.work(peer), b.work(b.rank))
 	default:
-		b.fetch(blocks{r.lo, min(r.hi, held[0].lo)}, peer, held[1:])
-		b.fetch(blocks{max(r.lo, held[0].hi), r.hi}, peer, held[1:])
+		b.fetch(blocks{r.lo, min(r.hi, owned[0].lo)}, peer, owned[1:])
+		b.fetch(blocks{max(r.lo, owned[0].hi), r.hi}, peer, owned[1:])
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func members(s *set) []bool {
+func members(s *byteSet) []bool {
 	bytes := make([]bool, pageBytes)
 	for i := range bytes {
 		bytes[i] = s.word(i/wordBytes)>>(i%wordBytes)&1 != 0
@@ -23,11 +23,11 @@ func TestSetAgreesWithASliceOfFlags(t *testing.T) {
 		lo = random.IntN(pageBytes/unit) * unit
 		return lo, min(pageBytes, lo+unit*(1+random.IntN(1<<random.IntN(9))))
 	}
-	var s set
-	var b builder
+	var s byteSet
+	var b setBuilder
 	want := make([]bool, pageBytes)
 	for range 2000 {
-		var operand set
+		var operand byteSet
 		flags := make([]bool, pageBytes)
 		pieces := 1 + random.IntN(3)
 		for range pieces {

@@ -22,60 +22,60 @@ func (n *Node) NewID() ([]byte, error) {
 	if n.closed {
 		return nil, errNodeClosed()
 	}
-	if n.host == nil {
-		h, err := newHost(n.name)
+	if n.server == nil {
+		h, err := newRendezvousServer(n.name)
 		if err != nil {
 			return nil, status.Errorf(status.System, "cannot listen for a communicator's ranks: %w", err)
 		}
-		n.host = h
+		n.server = h
 	}
-	id := here()
-	id.Socket, id.Serial = n.host.listener.Addr().String(), n.host.newMeeting()
+	id := localID()
+	id.Socket, id.Serial = n.server.listener.Addr().String(), n.server.newRendezvous()
 	return json.Marshal(id)
 }
 
-// here returns the parts of an id that describe this process.
-func here() commID {
+// localID returns the parts of an id that describe this process.
+func localID() commID {
 	name, _ := os.Hostname() // only for telling hosts apart
 	return commID{Version: version, Host: name, Machine: machineID(), User: os.Geteuid()}
 }
 
-// host introduces ranks to each other.
-type host struct {
+// rendezvousServer introduces ranks to each other.
+type rendezvousServer struct {
 	listener *net.UnixListener
 	remove   func()
 	cancel   context.CancelFunc
 	serving  sync.WaitGroup
 
-	mu       sync.Mutex
-	serial   uint64
-	meetings map[uint64]*meeting // those that have not succeeded
+	mu      sync.Mutex
+	serial  uint64
+	pending map[uint64]*rendezvous // those that have not succeeded
 }
 
-// meeting is a communicator in the making.
-type meeting struct {
-	guests  []*guest // by rank; nil until the first comes
+// rendezvous is a communicator in the making.
+type rendezvous struct {
+	joiners []*joiner // by rank; nil until the first comes
 	present int
 	// file holds the board, once the meeting has begun.
-	file  *os.File
-	board board
-	err   *status.Error
+	file    *os.File
+	control controlBlock
+	err     *status.Error
 }
 
-// guest is a rank at a meeting.
-type guest struct {
-	hello
+// joiner is a rank at a meeting.
+type joiner struct {
+	joinRequest
 	conn  *net.UnixConn
 	files nodeFiles
 }
 
-func newHost(name string) (*host, error) {
+func newRendezvousServer(name string) (*rendezvousServer, error) {
 	l, remove, err := listen(name)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	h := &host{listener: l, remove: remove, cancel: cancel, meetings: map[uint64]*meeting{}}
+	h := &rendezvousServer{listener: l, remove: remove, cancel: cancel, pending: map[uint64]*rendezvous{}}
 	h.serving.Go(func() {
 		for {
 			conn, err := l.AcceptUnix()
@@ -92,55 +92,55 @@ func newHost(name string) (*host, error) {
 	return h, nil
 }
 
-func (h *host) close() {
+func (h *rendezvousServer) close() {
 	h.cancel()
 	_ = h.listener.Close()
 	h.serving.Wait()
 	h.remove()
 }
 
-func (h *host) newMeeting() uint64 {
+func (h *rendezvousServer) newRendezvous() uint64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.serial++
-	h.meetings[h.serial] = &meeting{}
+	h.pending[h.serial] = &rendezvous{}
 	return h.serial
 }
 
-func (h *host) serve(ctx context.Context, conn *net.UnixConn) {
+func (h *rendezvousServer) serve(ctx context.Context, conn *net.UnixConn) {
 	hangUp := func() { _ = conn.Close() }
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
 
-	g := &guest{conn: conn}
-	if !sameUser(conn) || receive(conn, &g.hello) != nil {
+	g := &joiner{conn: conn}
+	if !sameUser(conn) || receive(conn, &g.joinRequest) != nil {
 		return
 	}
 	var err error
 	if g.files, err = receiveNodeFiles(conn); err != nil {
-		_ = send(conn, welcome{Err: status.Errorf(status.System, "the device that made the id failed: %w", err)})
+		_ = send(conn, joinReply{Err: status.Errorf(status.System, "the device that made the id failed: %w", err)})
 		return
 	}
-	m, refusal := h.admit(g)
+	m, refusal := h.addJoiner(g)
 	if refusal != nil {
 		g.files.close()
-		_ = send(conn, welcome{Err: refusal})
+		_ = send(conn, joinReply{Err: refusal})
 		return
 	}
 	for {
 		var r request
-		if err := receive(conn, &r); err != nil || r.GiveUp || !h.introduce(m, g, r.Rank) {
-			h.dismiss(m, g, r.GiveUp)
+		if err := receive(conn, &r); err != nil || r.GiveUp || !h.sendPeerFiles(m, g, r.Rank) {
+			h.removeJoiner(m, g, r.GiveUp)
 			return
 		}
 	}
 }
 
-// admit seats a guest, and welcomes them all if it is the last.
-func (h *host) admit(g *guest) (*meeting, *status.Error) {
+// addJoiner seats a guest, and welcomes them all if it is the last.
+func (h *rendezvousServer) addJoiner(g *joiner) (*rendezvous, *status.Error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	m := h.meetings[g.Serial]
+	m := h.pending[g.Serial]
 	switch {
 	case m == nil:
 		return nil, status.Errorf(status.InvalidUsage, "the id has already made a communicator; each needs a new one")
@@ -155,11 +155,11 @@ func (h *host) admit(g *guest) (*meeting, *status.Error) {
 		return nil, err
 	}
 	if m.present == 0 {
-		m.guests = make([]*guest, g.Size)
+		m.joiners = make([]*joiner, g.Size)
 	}
-	m.guests[g.Rank] = g
+	m.joiners[g.Rank] = g
 	if m.present++; m.present == g.Size && m.begin() {
-		delete(h.meetings, g.Serial)
+		delete(h.pending, g.Serial)
 	}
 	return m, nil
 }
@@ -174,8 +174,8 @@ func checkRank(rank, size int) *status.Error {
 	return nil
 }
 
-func (m *meeting) conflict(g *guest) *status.Error {
-	for _, other := range m.guests {
+func (m *rendezvous) conflict(g *joiner) *status.Error {
+	for _, other := range m.joiners {
 		switch {
 		case other == nil:
 		case other.Size != g.Size:
@@ -194,18 +194,18 @@ func (m *meeting) conflict(g *guest) *status.Error {
 }
 
 // begin gives every guest the board. A failed write to a guest is not handled here or in fail: its next read fails too.
-func (m *meeting) begin() bool {
-	mapping, file, err := shm.New("accelkit-board", boardBytes(len(m.guests)))
+func (m *rendezvous) begin() bool {
+	mapping, file, err := shm.New("accelkit-board", controlBlockBytes(len(m.joiners)))
 	if err != nil {
 		m.fail(status.From(err))
 		return false
 	}
-	m.file, m.board = file, newBoard(mapping, len(m.guests))
-	var w welcome
-	for _, g := range m.guests {
+	m.file, m.control = file, newControlBlock(mapping, len(m.joiners))
+	var w joinReply
+	for _, g := range m.joiners {
 		w.Nodes = append(w.Nodes, g.Node)
 	}
-	for _, g := range m.guests {
+	for _, g := range m.joiners {
 		if send(g.conn, w) == nil {
 			_ = sendFile(g.conn, m.file)
 		}
@@ -213,50 +213,50 @@ func (m *meeting) begin() bool {
 	return true
 }
 
-func (m *meeting) fail(err *status.Error) {
+func (m *rendezvous) fail(err *status.Error) {
 	m.err = err
-	for _, g := range m.guests {
+	for _, g := range m.joiners {
 		if g != nil {
-			_ = send(g.conn, welcome{Err: err})
+			_ = send(g.conn, joinReply{Err: err})
 		}
 	}
 }
 
-// introduce sends a guest the files of another rank.
-func (h *host) introduce(m *meeting, g *guest, rank int) bool {
+// sendPeerFiles sends a guest the files of another rank.
+func (h *rendezvousServer) sendPeerFiles(m *rendezvous, g *joiner, rank int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return m.file != nil && rank >= 0 && rank < len(m.guests) && m.guests[rank].files.send(g.conn) == nil
+	return m.file != nil && rank >= 0 && rank < len(m.joiners) && m.joiners[rank].files.send(g.conn) == nil
 }
 
-// dismiss sees a guest out. One that gave up frees its place for another try;
+// removeJoiner sees a guest out. One that gave up frees its place for another try;
 // one that vanished before the meeting began has died, and ends it.
-func (h *host) dismiss(m *meeting, g *guest, gaveUp bool) {
+func (h *rendezvousServer) removeJoiner(m *rendezvous, g *joiner, gaveUp bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	m.present--
 	if m.file != nil {
 		// The others wait for it on the board, which it may never have mapped.
-		if !m.board.joined(g.Rank) {
-			m.board.seats[g.Rank].left.Store(true)
+		if !m.control.joined(g.Rank) {
+			m.control.counters[g.Rank].left.Store(true)
 		}
 		if m.present == 0 {
-			shm.Unmap(m.board.mapping)
+			shm.Unmap(m.control.mapping)
 			_ = m.file.Close()
-			for _, g := range m.guests {
+			for _, g := range m.joiners {
 				g.files.close()
 			}
 		}
 		return
 	}
-	missing := ranks.Where(len(m.guests), func(r int) bool { return m.guests[r] == nil })
-	m.guests[g.Rank] = nil
+	missing := ranks.Where(len(m.joiners), func(r int) bool { return m.joiners[r] == nil })
+	m.joiners[g.Rank] = nil
 	g.files.close()
 	switch {
 	case m.err != nil:
 	case gaveUp:
-		_ = send(g.conn, welcome{Missing: missing})
-	case slices.ContainsFunc(m.guests, func(g *guest) bool { return g != nil }):
+		_ = send(g.conn, joinReply{Missing: missing})
+	case slices.ContainsFunc(m.joiners, func(g *joiner) bool { return g != nil }):
 		m.fail(status.Errorf(status.Remote, "rank %d died while joining", g.Rank))
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// terms are what all ranks of a collective must agree on. They also decide its plan.
-type terms struct {
+// signature are what all ranks of a collective must agree on. They also decide its plan.
+type signature struct {
 	kind      driver.CollectiveKind
 	element   driver.Type
 	op        driver.Op
@@ -20,15 +20,15 @@ type terms struct {
 	digest    uint64 // of the counts that every rank is given
 }
 
-func termsOf(command *driver.Command, size int) terms {
+func signatureOf(command *driver.Command, size int) signature {
 	if command.Kind == driver.SymmetricBarrier {
-		return terms{kind: driver.Barrier, symmetric: true}
+		return signature{kind: driver.Barrier, symmetric: true}
 	}
 	c := &command.Collective
 	if c.Kind == driver.Barrier {
-		return terms{kind: driver.Barrier}
+		return signature{kind: driver.Barrier}
 	}
-	t := terms{kind: c.Kind, element: c.Type}
+	t := signature{kind: c.Kind, element: c.Type}
 	if c.Kind.Reduces() {
 		t.op = c.Op
 	}
@@ -60,11 +60,11 @@ func digest(counts []int64) uint64 {
 
 // agree compares the calls of a collective that every rank has begun, and fails the communicator if they differ.
 func (c *Comm) agree(number uint64) bool {
-	mine := c.call(c.rank, number).terms
+	mine := c.record(c.rank, number).signature
 	for r := range c.size {
-		if c.call(r, number).terms != mine {
+		if c.record(r, number).signature != mine {
 			c.fail(status.InvalidUsage, "the ranks disagree: %s", ranks.Contrast(c.size,
-				func(r int) terms { return c.call(r, number).terms },
+				func(r int) signature { return c.record(r, number).signature },
 				func(r int) string { return "called " + c.describe(r, number) }))
 			return false
 		}
@@ -74,45 +74,45 @@ func (c *Comm) agree(number uint64) bool {
 
 // describe puts a rank's call into words, such as "reduce (sum, root 0) of 8 float32 at train.go:41".
 func (c *Comm) describe(rank int, number uint64) string {
-	call, details := c.call(rank, number), c.details(rank, number)
-	if call.symmetric {
+	record, details := c.record(rank, number), c.details(rank, number)
+	if record.symmetric {
 		return driver.SymmetricBarrier.String() + details.site.at()
 	}
 	var choices []string
-	if call.kind.Reduces() {
-		choices = append(choices, call.op.String())
+	if record.kind.Reduces() {
+		choices = append(choices, record.op.String())
 	}
-	if call.kind.Rooted() {
-		choices = append(choices, fmt.Sprint("root ", call.root))
+	if record.kind.Rooted() {
+		choices = append(choices, fmt.Sprint("root ", record.root))
 	}
-	text := call.kind.String()
+	text := record.kind.String()
 	if len(choices) > 0 {
 		text += " (" + strings.Join(choices, ", ") + ")"
 	}
-	switch call.kind {
+	switch record.kind {
 	case driver.Barrier:
 	case driver.Broadcast, driver.Reduce, driver.AllReduce:
-		text += fmt.Sprintf(" of %d %v", call.count, call.element)
+		text += fmt.Sprintf(" of %d %v", record.count, record.element)
 	case driver.AllGatherV, driver.ReduceScatterV:
-		text += fmt.Sprintf(" of %v %v", details.counts[:c.size], call.element)
+		text += fmt.Sprintf(" of %v %v", details.counts[:c.size], record.element)
 	case driver.AllToAllV:
-		text += fmt.Sprintf(" of %v", call.element)
+		text += fmt.Sprintf(" of %v", record.element)
 	case driver.AllToAllVC:
-		text += fmt.Sprintf(" of %v with a matrix of counts whose hash is %016x", call.element, call.digest)
+		text += fmt.Sprintf(" of %v with a matrix of counts whose hash is %016x", record.element, record.digest)
 	default:
-		text += fmt.Sprintf(" of %d %v a rank", call.count, call.element)
+		text += fmt.Sprintf(" of %d %v a rank", record.count, record.element)
 	}
 	return text + details.site.at()
 }
 
 // agreeWithSender compares a receive with the send on offer, and fails the communicator if they differ.
 func (c *Comm) agreeWithSender(t *driver.Transfer) bool {
-	sender := &c.desks[t.Peer]
+	sender := &c.rankData[t.Peer]
 	offer := &sender.links[c.rank]
 	if offer.size != t.Buffer.Size || offer.element != t.Type {
 		c.fail(status.InvalidUsage, "the ranks disagree: rank %d sends %s to rank %d%s, but rank %d receives %s%s",
 			t.Peer, amount(offer.size, offer.element), c.rank, sender.exchangeSite.at(),
-			c.rank, amount(t.Buffer.Size, t.Type), c.desk.exchangeSite.at())
+			c.rank, amount(t.Buffer.Size, t.Type), c.ownData.exchangeSite.at())
 		return false
 	}
 	return true
@@ -123,7 +123,7 @@ func amount(bytes int64, t driver.Type) string { return fmt.Sprint(bytes/int64(t
 // matrix puts together the counts of an AllToAllV, of which each rank knows only its own.
 // It fails the communicator if a sender and a receiver disagree.
 func (c *Comm) matrix(number uint64) ([]int64, bool) {
-	counts, mine := c.collective.matrix[:0], c.call(c.rank, number)
+	counts, mine := c.collective.matrix[:0], c.record(c.rank, number)
 	for from := range c.size {
 		sender := c.details(from, number)
 		for to, sent := range sender.counts[:c.size] {

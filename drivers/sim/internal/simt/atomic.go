@@ -3,7 +3,6 @@ package simt
 import (
 	"sync/atomic"
 
-	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
@@ -19,7 +18,7 @@ func (b *builder) atomic(s *ir.Atomic) statement {
 	a.op.MustBeWritten = s.Op != ir.AtomicSwap // A swap is also the only atomic store.
 	// The operands are copied, since they may be lent from the memory that is about to change.
 	operands := append(b.layouts.registers(s.Target.T), b.layouts.registers(s.Target.T)...)
-	update := func(p place, k mask) { mover.update(m, s.Op, &old.registers[0], &operands[0], &operands[1], p, k) }
+	update := func(p location, k mask) { mover.update(m, s.Op, &old.registers[0], &operands[0], &operands[1], p, k) }
 	return func(k mask) mask {
 		old.lanes = k.count()
 		m.replace(&operands[0], expected(k), k)
@@ -29,7 +28,7 @@ func (b *builder) atomic(s *ir.Atomic) statement {
 	}
 }
 
-func (moves[E, T]) update(m *machine, op ir.AtomicOp, old, expected, x *register, p place, k mask) {
+func (typedMover[E, T]) update(m *machine, op ir.AtomicOp, old, expected, x *register, p location, k mask) {
 	hull, memory, olds := k.hull(), elements[E](p.bytes), result[T](m, old)
 	indexes, wanted, operands := values[int64](m, p.index, hull), values[T](m, expected, hull), values[T](m, x, hull)
 	for _, s := range k {
@@ -84,79 +83,4 @@ func sameBits[E element](x, y E) bool {
 		return *bitsOf[uint32](&x) == *bitsOf[uint32](&y)
 	}
 	return *bitsOf[uint64](&x) == *bitsOf[uint64](&y)
-}
-
-func (b *builder) collective(s *ir.Collective) statement {
-	m, x, v := b.machine, b.scalar(s.Value), &b.vars[s.Result.Index]
-	var combine scalarExpr
-	switch t := s.Result.T; t.Scalar {
-	case driver.Float32:
-		combine = collect[float32, float32](b, s, x)
-	case driver.Float64:
-		combine = collect[float64, float64](b, s, x)
-	case driver.Uint64:
-		combine = collect[uint64, int64](b, s, x)
-	default:
-		combine = b.wrapped(t, collect[int64, int64](b, s, x))
-	}
-	return func(k mask) mask {
-		m.checkAllHere(s, k)
-		v.lanes = m.lanes
-		m.replace(&v.registers[0], combine(k), k)
-		return k
-	}
-}
-
-// collect combines lanes, read as the type As, in the order that package kernel documents.
-func collect[As element, T number](b *builder, s *ir.Collective, x scalarExpr) scalarExpr {
-	m, out := b.machine, b.temporary()
-	return func(k mask) *register {
-		from := values[T](m, x(k), k.hull())
-		to := result[T](m, out)
-		if s.Kind == ir.Reduce {
-			for len(from) > 1 {
-				from = pairUp[As](s.Op, to, from)
-			}
-			total := from[0]
-			uniformResult[T](out)[0] = total
-			return out
-		}
-		copy(to, from)
-		// The upper half of each aligned block takes in the total of the lower half.
-		for half := 1; half < len(to); half *= 2 {
-			for start := half; start < len(to); start += 2 * half {
-				lower, upper := As(to[start-1]), to[start:min(start+half, len(to))]
-				for i, v := range upper {
-					upper[i] = T(join(s.Op, lower, As(v)))
-				}
-			}
-		}
-		if s.Kind == ir.ExclusiveScan {
-			copy(to[1:], to)
-			to[0] = 0
-		}
-		return out
-	}
-}
-
-// pairUp joins neighbours, into room, which may be from itself.
-func pairUp[As element, T number](op ir.BinaryOp, room, from []T) []T {
-	pairs := room[:len(from)/2]
-	for i := range pairs {
-		pairs[i] = T(join(op, As(from[2*i]), As(from[2*i+1])))
-	}
-	if len(from)%2 == 1 {
-		return append(pairs, from[len(from)-1])
-	}
-	return pairs
-}
-
-func join[E element](op ir.BinaryOp, x, y E) E {
-	switch op {
-	case ir.Add:
-		return x + y
-	case ir.Min:
-		return min(x, y)
-	}
-	return max(x, y)
 }

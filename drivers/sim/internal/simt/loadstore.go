@@ -10,18 +10,18 @@ import (
 type mover interface {
 	loader(a *access, out *register) scalarExpr
 	storer(a *access, x scalarExpr) statement
-	update(m *machine, op ir.AtomicOp, old, expected, x *register, p place, k mask)
+	update(m *machine, op ir.AtomicOp, old, expected, x *register, p location, k mask)
 }
 
-// moves is the mover of elements E, which registers hold as T.
-type moves[E element, T number] struct{}
+// typedMover is the mover of elements E, which registers hold as T.
+type typedMover[E element, T number] struct{}
 
 var movers = map[driver.Type]mover{
-	driver.Int8: moves[int8, int64]{}, driver.Int16: moves[int16, int64]{}, driver.Int32: moves[int32, int64]{},
-	driver.Uint8: moves[uint8, int64]{}, driver.Uint16: moves[uint16, int64]{}, driver.Uint32: moves[uint32, int64]{},
-	driver.Int64: moves[int64, int64]{}, driver.Uint64: moves[uint64, int64]{},
-	driver.Float16: moves[uint16, int64]{}, driver.BFloat16: moves[uint16, int64]{},
-	driver.Float32: moves[float32, float32]{}, driver.Float64: moves[float64, float64]{},
+	driver.Int8: typedMover[int8, int64]{}, driver.Int16: typedMover[int16, int64]{}, driver.Int32: typedMover[int32, int64]{},
+	driver.Uint8: typedMover[uint8, int64]{}, driver.Uint16: typedMover[uint16, int64]{}, driver.Uint32: typedMover[uint32, int64]{},
+	driver.Int64: typedMover[int64, int64]{}, driver.Uint64: typedMover[uint64, int64]{},
+	driver.Float16: typedMover[uint16, int64]{}, driver.BFloat16: typedMover[uint16, int64]{},
+	driver.Float32: typedMover[float32, float32]{}, driver.Float64: typedMover[float64, float64]{},
 }
 
 func (b *builder) load(e *ir.Index) scalarExpr {
@@ -42,16 +42,16 @@ func (b *builder) store(target *ir.Index, value ir.Expr) statement {
 }
 
 // direct reports whether a register's lanes have the same bytes as the elements.
-func (moves[E, T]) direct() bool { return sizeOf[E]() == sizeOf[T]() }
+func (typedMover[E, T]) direct() bool { return sizeOf[E]() == sizeOf[T]() }
 
-func (mv moves[E, T]) loader(a *access, out *register) scalarExpr {
+func (mv typedMover[E, T]) loader(a *access, out *register) scalarExpr {
 	var lanes int
-	load := func(p place, k mask) { mv.load(a.machine, out, p, k, k.count() == lanes) }
+	load := func(p location, k mask) { mv.load(a.machine, out, p, k, k.count() == lanes) }
 	return func(k mask) *register {
 		slice, index := a.slice(k), a.index(k)
 		if r, origin := a.block(slice, index, k); r != nil && origin >= 0 && mv.direct() {
-			a.watchBlock(r, origin, index, k)
-			lend(out, elements[T](r.bytes)[origin:])
+			a.checkBlock(r, origin, index, k)
+			alias(out, elements[T](r.bytes)[origin:])
 			return out
 		}
 		lanes = k.count()
@@ -60,13 +60,13 @@ func (mv moves[E, T]) loader(a *access, out *register) scalarExpr {
 	}
 }
 
-func (mv moves[E, T]) storer(a *access, x scalarExpr) statement {
+func (mv typedMover[E, T]) storer(a *access, x scalarExpr) statement {
 	var stored *register
-	store := func(p place, k mask) { mv.store(a.machine, stored, p, k) }
+	store := func(p location, k mask) { mv.store(a.machine, stored, p, k) }
 	return func(k mask) mask {
 		x, slice, index := x(k), a.slice(k), a.index(k)
 		if r, origin := a.block(slice, index, k); r != nil && mv.direct() {
-			a.watchBlock(r, origin, index, k)
+			a.checkBlock(r, origin, index, k)
 			copy(elements[T](r.bytes)[origin+int64(k[0].lo):], values[T](a.machine, x, k[0])[k[0].lo:])
 			return k
 		}
@@ -81,15 +81,15 @@ func inPlace[T float32 | float64](b *builder, target *ir.Index, update *ir.Binar
 	m, y, read, loop := b.machine, b.scalar(update.Y), b.access(target, strict.Read), floatLoop[T](target.T, update.Op)
 	write := *read
 	write.op = strict.Op{Access: strict.Access{Line: read.op.Line, Kind: strict.Write}}
-	var mv moves[T, T]
+	var mv typedMover[T, T]
 	old, updated := b.temporary(), b.temporary()
-	load := func(p place, k mask) { mv.load(m, old, p, k, false) }
-	store := func(p place, k mask) { mv.store(m, updated, p, k) }
+	load := func(p location, k mask) { mv.load(m, old, p, k, false) }
+	store := func(p location, k mask) { mv.store(m, updated, p, k) }
 	return func(k mask) mask {
 		y, slice, index := y(k), read.slice(k), read.index(k)
 		if r, origin := read.block(slice, index, k); r != nil {
-			read.watchBlock(r, origin, index, k)
-			write.watchBlock(r, origin, index, k)
+			read.checkBlock(r, origin, index, k)
+			write.checkBlock(r, origin, index, k)
 			s := k[0]
 			x := elements[T](r.bytes)[origin+int64(s.lo) : origin+int64(s.hi)]
 			loop(x, x, values[T](m, y, s)[s.lo:])
@@ -103,7 +103,7 @@ func inPlace[T float32 | float64](b *builder, target *ir.Index, update *ir.Binar
 }
 
 // load reads into out. If the lanes of k are all that the statement has, whole is set.
-func (mv moves[E, T]) load(m *machine, out *register, p place, k mask, whole bool) {
+func (mv typedMover[E, T]) load(m *machine, out *register, p location, k mask, whole bool) {
 	memory := elements[E](p.bytes)
 	switch {
 	case p.index.form == varying:
@@ -120,7 +120,7 @@ func (mv moves[E, T]) load(m *machine, out *register, p place, k mask, whole boo
 		return
 	}
 	all, step := result[T](m, out), p.index.steps.x
-	for _, row := range m.split(p.index, k) {
+	for _, row := range m.splitRows(p.index, k) {
 		switch to, at := all[row.lo:row.hi], p.base+row.first; {
 		case step == 0:
 			fill(to, T(memory[at]))
@@ -135,7 +135,7 @@ func (mv moves[E, T]) load(m *machine, out *register, p place, k mask, whole boo
 	}
 }
 
-func (mv moves[E, T]) store(m *machine, x *register, p place, k mask) {
+func (mv typedMover[E, T]) store(m *machine, x *register, p location, k mask) {
 	memory, all := elements[E](p.bytes), values[T](m, x, k.hull())
 	if p.index.form == varying {
 		indexes := values[int64](m, p.index, k.hull())
@@ -147,7 +147,7 @@ func (mv moves[E, T]) store(m *machine, x *register, p place, k mask) {
 		}
 		return
 	}
-	for _, row := range m.split(p.index, k) {
+	for _, row := range m.splitRows(p.index, k) {
 		from, at, step := all[row.lo:row.hi], p.base+row.first, p.index.steps.x
 		if step == 1 && mv.direct() {
 			copy(elements[T](p.bytes)[at:at+int64(len(from))], from)

@@ -25,16 +25,16 @@ const (
 // register holds one scalar for each lane. Only those of active lanes mean anything.
 type register struct {
 	form form
-	// narrow is set if the values are float32s, and so take 4 bytes.
-	narrow bool
+	// isFloat32 is set if the values are float32s, and so take 4 bytes.
+	isFloat32 bool
 	// temporary is set if nothing reads the register after the operation that it feeds.
 	temporary bool
-	// unit is set for an affine value that is bits plus the lane's number.
-	unit bool
-	// spread is the lanes of own that have been filled in from a uniform or affine value.
-	spread span
-	bits   int64
-	steps  steps
+	// unitStride is set for an affine value that is bits plus the lane's number.
+	unitStride bool
+	// materialized is the lanes of own that have been filled in from a uniform or affine value.
+	materialized span
+	bits         int64
+	steps        steps
 	// least and greatest bound an affine value over all lanes, active or not.
 	least, greatest int64
 	// data is lane 0 of a varying value: own, or memory that a load has lent until the statement ends.
@@ -46,12 +46,12 @@ type register struct {
 type steps struct{ x, y, z int64 }
 
 func (r *register) setBits(bits int64) {
-	r.form, r.unit, r.bits, r.steps, r.spread = uniform, false, bits, steps{}, span{}
+	r.form, r.unitStride, r.bits, r.steps, r.materialized = uniform, false, bits, steps{}, span{}
 }
 
 // setShifted gives r a uniform or affine value, plus by.
 func (r *register) setShifted(from *register, by int64) {
-	r.form, r.unit, r.steps, r.spread = from.form, from.unit, from.steps, span{}
+	r.form, r.unitStride, r.steps, r.materialized = from.form, from.unitStride, from.steps, span{}
 	r.bits, r.least, r.greatest = from.bits+by, from.least+by, from.greatest+by
 }
 
@@ -74,7 +74,7 @@ func uniformResult[T number](r *register) []T {
 
 func storage[T number](m *machine, r *register) []T {
 	if len(r.own) < m.lanes {
-		r.own, r.spread = make([]int64, m.lanes), span{}
+		r.own, r.materialized = make([]int64, m.lanes), span{}
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(r.own))), m.lanes)
 }
@@ -82,13 +82,13 @@ func storage[T number](m *machine, r *register) []T {
 // result makes r varying, and returns where its values go.
 func result[T number](m *machine, r *register) []T {
 	values := storage[T](m, r)
-	r.form, r.unit, r.data = varying, false, unsafe.Pointer(unsafe.SliceData(values))
+	r.form, r.unitStride, r.data = varying, false, unsafe.Pointer(unsafe.SliceData(values))
 	return values
 }
 
-// lend makes r varying, with lane 0 at the start of values.
-func lend[T number](r *register, values []T) {
-	r.form, r.unit, r.data = varying, false, unsafe.Pointer(unsafe.SliceData(values))
+// alias makes r varying, with lane 0 at the start of values.
+func alias[T number](r *register, values []T) {
+	r.form, r.unitStride, r.data = varying, false, unsafe.Pointer(unsafe.SliceData(values))
 }
 
 func (r *register) ownsData() bool { return r.data == unsafe.Pointer(unsafe.SliceData(r.own)) }
@@ -98,13 +98,13 @@ func values[T number](m *machine, r *register, hull span) []T {
 	if r.form == varying {
 		return unsafe.Slice((*T)(r.data), hull.hi)
 	}
-	return spread[T](m, r, hull)
+	return materialize[T](m, r, hull)
 }
 
-func spread[T number](m *machine, r *register, hull span) []T {
+func materialize[T number](m *machine, r *register, hull span) []T {
 	all := storage[T](m, r)
-	if hull.lo < r.spread.lo || hull.hi > r.spread.hi {
-		if r.spread = hull; r.form == uniform {
+	if hull.lo < r.materialized.lo || hull.hi > r.materialized.hi {
+		if r.materialized = hull; r.form == uniform {
 			fill(all[hull.lo:hull.hi], scalar[T](r)[0])
 		} else {
 			m.expand(storage[int64](m, r), r, hull)

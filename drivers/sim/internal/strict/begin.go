@@ -1,0 +1,88 @@
+package strict
+
+import (
+	"context"
+	"time"
+)
+
+// conflictTimeout is how long a command waits for a rival. See [Stream.Begin].
+const conflictTimeout = time.Second
+
+// Begin returns the stream's next command, once its turn has come.
+//
+// A race is found by whichever of its two commands runs second. So that this is
+// always the one that was queued second, a command waits here for its rivals:
+// those queued earlier on other streams that may conflict with it. It waits only
+// so long, since a rival may be blocked for good reasons and touch other bytes.
+func (s *Stream) Begin(ctx context.Context) *Command {
+	var expired <-chan time.Time
+	s.tracker.mu.Lock()
+	defer s.tracker.mu.Unlock()
+	c := s.unfinished[0]
+	for earlier := c.earlierConflict(); earlier != nil; earlier = c.earlierConflict() {
+		if earlier.ended == nil {
+			earlier.ended = make(chan struct{})
+		}
+		if expired == nil {
+			expired = time.After(conflictTimeout)
+		}
+		ended, gaveUp := earlier.ended, true
+		s.tracker.mu.Unlock()
+		select {
+		case <-ended:
+			gaveUp = false
+		case <-expired:
+		case <-ctx.Done():
+		}
+		s.tracker.mu.Lock()
+		if gaveUp {
+			if queued := earlier.stream.unfinished; len(queued) > 0 {
+				queued[0].stuck = true
+			}
+			break
+		}
+	}
+	c.initVectorClock()
+	return c
+}
+
+// WouldWait reports whether Begin would wait now.
+func (s *Stream) WouldWait() bool {
+	s.tracker.mu.Lock()
+	defer s.tracker.mu.Unlock()
+	return s.unfinished[0].earlierConflict() != nil
+}
+
+// earlierConflict returns a command that c should wait for, or nil. The caller holds the lock.
+func (c *Command) earlierConflict() *Command {
+	for _, u := range c.uses {
+		if earlier := c.earlierUser(u, false); earlier != nil {
+			return earlier
+		}
+	}
+	return nil
+}
+
+// earlierUser returns an unfinished command, queued before c on another stream,
+// that may conflict with a use. The caller holds the lock.
+func (c *Command) earlierUser(u use, evenIfStuck bool) *Command {
+	if len(u.memory.users) < 2 {
+		return nil
+	}
+	for s := range u.memory.users {
+		if s == c.stream || s.unfinished[0].stuck && !evenIfStuck {
+			continue
+		}
+		for _, other := range s.unfinished {
+			if other.timestamp > c.timestamp {
+				break
+			}
+			for _, theirs := range other.uses {
+				if (u.Writes || theirs.Writes) && theirs.overlaps(u.memory, u.Span.Offset, u.Span.Size) {
+					return other
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package strict
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/accelkit/accelkit/accel/driver"
+)
+
+// This file orders commands across devices, which matters for symmetric memory. The order is kept
+// in vector clocks, which signals and collectives carry from one device to another as commands run.
+
+// StreamID names a stream among those of all devices.
+type StreamID struct {
+	Device uint64
+	Stream driver.Handle
+}
+
+// VectorClock has, for streams that use symmetric memory, the last command that comes
+// before some point. It is never changed once it has been made.
+type VectorClock map[StreamID]uint64
+
+// maxClockEntries bounds a Clock. One that would outgrow it comes after everything, so races go unseen but none is made up.
+const maxClockEntries = 1536
+
+// allStreams, in a clock, stands for all streams.
+var allStreams StreamID
+
+func (c VectorClock) covers(a StreamID, seq uint64) bool { return c[a] >= seq || c[allStreams] != 0 }
+
+// Merge returns a clock that comes after both.
+func (c VectorClock) Merge(other VectorClock) VectorClock {
+	var merged VectorClock
+	for a, seq := range other {
+		if c.covers(a, seq) {
+			continue
+		}
+		if merged == nil {
+			merged = make(VectorClock, len(c)+1)
+			maps.Copy(merged, c)
+		}
+		merged[a] = seq
+	}
+	switch {
+	case merged == nil:
+		return c
+	case len(merged) > maxClockEntries:
+		return VectorClock{allStreams: 1}
+	}
+	return merged
+}
+
+const entryBytes = 24
+
+// Append appends the clock's encoding.
+func (c VectorClock) Append(b []byte) []byte {
+	for a, seq := range c {
+		for _, word := range [...]uint64{a.Device, uint64(a.Stream), seq} {
+			b = binary.LittleEndian.AppendUint64(b, word)
+		}
+	}
+	return b
+}
+
+// ParseVectorClock undoes Append.
+func ParseVectorClock(b []byte) VectorClock {
+	c := make(VectorClock, len(b)/entryBytes)
+	for word := binary.LittleEndian.Uint64; len(b) >= entryBytes; b = b[entryBytes:] {
+		c[StreamID{word(b), driver.Handle(word(b[8:]))}] = word(b[16:])
+	}
+	return c
+}
+
+// clockSnapshot is all that a stream has learnt from other devices by the end of a command.
+type clockSnapshot struct {
+	seq   uint64
+	clock VectorClock
+}
+
+// maxSnapshots bounds what a stream that nobody waits for keeps.
+const maxSnapshots = 1024
+
+// clockAt returns what the stream knew at a command. The caller holds the lock.
+func (s *Stream) clockAt(seq uint64) VectorClock {
+	if n := s.snapshotsThrough(seq); n > 0 {
+		return s.snapshots[n-1].clock
+	}
+	return nil
+}
+
+func (s *Stream) snapshotsThrough(seq uint64) int {
+	n, _ := slices.BinarySearchFunc(s.snapshots, seq+1, func(l clockSnapshot, seq uint64) int { return cmp.Compare(l.seq, seq) })
+	return n
+}
+
+// mergeObserved makes all later commands come after a point that the program has seen. The caller holds the lock.
+func (s *Stream) mergeObserved(seq uint64) {
+	t := s.tracker
+	t.observedClock = t.observedClock.Merge(s.clockAt(seq)).Merge(s.positionClock(seq))
+	s.snapshots = s.snapshots[s.snapshotsThrough(seq):]
+}
+
+// positionClock returns a point of the stream as a clock, if other devices could care. The caller holds the lock.
+func (s *Stream) positionClock(seq uint64) VectorClock {
+	if !s.usesSymmetric {
+		return nil
+	}
+	return VectorClock{s.id: seq}
+}
+
+// initVectorClock works out what a command that is about to run knows of other devices. The caller holds the lock.
+func (c *Command) initVectorClock() {
+	t := c.stream.tracker
+	c.vectorClock = c.stream.clockAt(c.seq).Merge(t.observedClock)
+	for _, e := range c.after {
+		if other := t.streams[e.Stream]; other != nil {
+			c.vectorClock = c.vectorClock.Merge(other.clockAt(e.Seq))
+		}
+	}
+}
+
+// VectorClock returns all that the running command comes after, and the command itself.
+func (c *Command) VectorClock() VectorClock {
+	t := c.stream.tracker
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clock := c.vectorClock.Merge(c.stream.positionClock(c.seq))
+	for _, e := range c.after {
+		if other := t.streams[e.Stream]; other != nil {
+			clock = clock.Merge(other.positionClock(e.Seq))
+		}
+	}
+	return clock
+}
+
+// Acquire puts the rest of the running command, and what follows it, after a clock.
+func (c *Command) Acquire(clock VectorClock) {
+	if len(clock) == 0 {
+		return
+	}
+	s := c.stream
+	s.tracker.mu.Lock()
+	defer s.tracker.mu.Unlock()
+	c.vectorClock = c.vectorClock.Merge(clock)
+	if len(s.snapshots) == maxSnapshots {
+		s.snapshots[1].seq = s.snapshots[0].seq // knowing too early hides a race; forgetting would make one up
+		s.snapshots = s.snapshots[1:]
+	}
+	s.snapshots = append(s.snapshots, clockSnapshot{c.seq, c.vectorClock})
+}
