@@ -46,7 +46,7 @@ func aFaultSaysWhere(t *trial, fault testkernels.Fault) {
 	module, l := t.load(testkernels.FaultSources()...), fault.Launch
 	// A sound launch of another module comes first, and must not get the blame.
 	t.must(t.stream.Launch(t.step(), accel.Threads(1), upload(t, t.stream, []int64{0}), 1))
-	err := t.run(module, l, l.Args)
+	err := l.Run(t.ctx, t.stream, module, l.Args)
 	t.must(fault.Check(err))
 	// Only in CUDA does a kernel that finds its own fault also trap. Elsewhere no vendor's call fails, so there may be no native status.
 	if status.From(err).Family != "" {

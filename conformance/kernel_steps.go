@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"github.com/accelkit/accelkit/accel"
-	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
 
@@ -28,61 +27,9 @@ func (t *trial) wantUsable(when string) {
 }
 
 func (t *trial) wantAsInGo(rule string, module *accel.Module, l testkernels.Launch) {
-	if err := l.For(&t.info).Check(func(args []any) error { return t.run(module, l, args) }); err != nil {
+	if err := l.For(&t.info).Check(func(args []any) error { return l.Run(t.ctx, t.stream, module, args) }); err != nil {
 		t.failf("the rule is that %s, but: %v", rule, err)
 	}
-}
-
-// run launches a kernel with a buffer in place of each slice, and reads the buffers back into them.
-func (t *trial) run(module *accel.Module, l testkernels.Launch, values []any) error {
-	args, reads := make([]any, len(values)), make([]func() error, len(values))
-	for i, value := range values {
-		args[i], reads[i] = t.argument(value)
-	}
-	if err := t.stream.Launch(t.kernel(module, l.Name()), accel.Groups(l.Groups, l.Size), args...); err != nil {
-		return err
-	}
-	for _, read := range reads {
-		if err := read(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (t *trial) argument(value any) (arg any, read func() error) {
-	switch v := value.(type) {
-	case []int8:
-		return mirror(t, v)
-	case []int16:
-		return mirror(t, v)
-	case []int32:
-		return mirror(t, v)
-	case []int64:
-		return mirror(t, v)
-	case []uint8:
-		return mirror(t, v)
-	case []uint16:
-		return mirror(t, v)
-	case []uint32:
-		return mirror(t, v)
-	case []uint64:
-		return mirror(t, v)
-	case []kernel.Float16:
-		return mirror(t, v)
-	case []kernel.BFloat16:
-		return mirror(t, v)
-	case []float32:
-		return mirror(t, v)
-	case []float64:
-		return mirror(t, v)
-	}
-	return value, func() error { return nil }
-}
-
-func mirror[T accel.Element](t *trial, values []T) (buffer any, read func() error) {
-	b := upload(t, t.stream, values)
-	return b, func() error { return b.Read(t.ctx, t.stream, values) }
 }
 
 // loadProbe asks for a feature by loading a kernel that needs it.

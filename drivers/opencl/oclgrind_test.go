@@ -13,6 +13,7 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/conformance"
 	"github.com/accelkit/accelkit/internal/testing/double"
+	"github.com/accelkit/accelkit/internal/testing/examplekernels"
 	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
@@ -32,6 +33,23 @@ func judge(t *testing.T) (address string, findings func() string) {
 }
 
 func TestOclgrindFindsNothingInTheExamples(t *testing.T) {
+	for _, example := range examplekernels.Suites() {
+		t.Run(example.Name, func(t *testing.T) {
+			address, findings := judge(t) // each plugin starts the log anew
+			r := open(t, address)
+			module, err := r.dev.Load(t.Context(), example.Sources...)
+			require.NoError(t, err)
+			info := r.dev.Info()
+			for _, l := range example.Launches() {
+				assert.NoError(t, l.For(&info).Check(func(args []any) error { return l.Run(t.Context(), r.s, module, args) }))
+			}
+			require.NoError(t, r.dev.Close())
+			assert.Empty(t, findings())
+		})
+	}
+}
+
+func TestOclgrindFindsNothingInTheSuitesKernels(t *testing.T) {
 	for _, suite := range testkernels.Suites() {
 		if !regexp.MustCompile(`^example/|^slices$|^groups$`).MatchString(suite.Name) {
 			continue

@@ -13,6 +13,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/internal/testing/cdevice"
+	"github.com/accelkit/accelkit/internal/testing/examplekernels"
 	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/internal/testing/testkernels"
 )
@@ -61,7 +62,7 @@ func TestGeneratedCBehavesAsGo(t *testing.T) {
 	for _, target := range cdevice.Targets() {
 		t.Run(target.String(), func(t *testing.T) {
 			t.Parallel()
-			suites := slices.DeleteFunc(testkernels.Suites(), func(s testkernels.Suite) bool {
+			suites := slices.DeleteFunc(append(testkernels.Suites(), examplekernels.Suites()...), func(s testkernels.Suite) bool {
 				lacks := func(f driver.Feature) bool { return !slices.Contains(target.Dialect.Features(), f) }
 				// The width of a wavefront matters only to reductions and scans.
 				return slices.ContainsFunc(s.Needs, lacks) || target.String() == "hip32" && s.Name != "groups"

@@ -14,6 +14,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/drivers/cuda"
 	"github.com/accelkit/accelkit/drivers/hip"
+	"github.com/accelkit/accelkit/examples/kernels"
 	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/internal/testing/testkernels"
@@ -21,6 +22,8 @@ import (
 
 func TestTheRealCompilersBuildEveryKernel(t *testing.T) {
 	testenv.MostlyCompilesC(t)
+	modules := testkernels.Modules()
+	modules["examples"] = kernels.Sources()
 	for _, tc := range []struct {
 		driver       driver.Driver
 		key, library string
@@ -39,7 +42,7 @@ func TestTheRealCompilersBuildEveryKernel(t *testing.T) {
 					v := vendor(tc.driver)
 					compiler, err := v.Compiler(o)
 					require.NoError(t, err)
-					for name, sources := range testkernels.Modules() {
+					for name, sources := range modules {
 						program, err := cgen.Generate(v.Dialect, sources)
 						require.NoError(t, err, name)
 						image, err := compiler.Compile(driver.Source{Name: name, Data: []byte(program.Text), Flags: program.Flags}, arch)

@@ -21,13 +21,13 @@ type Fault struct {
 }
 
 // FaultSources returns the module of every Fault.
-func FaultSources() []driver.Source { return module("faults.go")[:1] }
+func FaultSources() []driver.Source { return file("faults.go") }
 
 // Faults returns one of each kind.
 func Faults() []Fault {
-	file := FaultSources()[0]
+	text := FaultSources()[0].Data
 	fault := func(name, comment string, mistake, n int, cause string) Fault {
-		before, _, _ := bytes.Cut(file.Data, []byte("// "+comment+"\n"))
+		before, _, _ := bytes.Cut(text, []byte("// "+comment+"\n"))
 		line := fmt.Sprintf("faults.go:%d:", bytes.Count(before, []byte("\n"))+1)
 		l := launch(source.Misbehave, kernel.Dim{X: 3, Y: 1, Z: 2}, plane(16, 5), make([]int32, 37), mistake, n)
 		return Fault{name, l, []string{"Misbehave", line, "thread (5,3,0)", "group (2,0,1)", cause}}

@@ -18,18 +18,24 @@ func fill[T any](n int, value func(r *rand.Rand, i int) T) []T {
 	return s
 }
 
-// small returns whole numbers, whose sums and products are exact in any order.
+// Small returns whole numbers, whose sums and products are exact in any order.
 // In an unsigned type the negative ones wrap.
-func small[T kernel.Number](n int) []T {
+func Small[T kernel.Number](n int) []T {
 	return fill(n, func(r *rand.Rand, _ int) T { return T(r.IntN(41) - 20) })
 }
 
-// spread returns floats of many sizes, so that a sum shows the order of its terms.
-func spread[T float32 | float64](n int) []T {
+// Spread returns floats of many sizes, so that a sum shows the order of its terms.
+func Spread[T float32 | float64](n int) []T {
 	return fill(n, func(r *rand.Rand, _ int) T { return T(math.Ldexp(r.NormFloat64(), r.IntN(14)-9)) })
 }
 
-func noise[T kernel.Number](n int) []T {
+// BFloat16s returns normally distributed values.
+func BFloat16s(n int) []kernel.BFloat16 {
+	return fill(n, func(r *rand.Rand, _ int) kernel.BFloat16 { return kernel.ToBFloat16(float32(r.NormFloat64())) })
+}
+
+// Noise returns integers whose bits are all random.
+func Noise[T kernel.Number](n int) []T {
 	return fill(n, func(r *rand.Rand, _ int) T { return T(r.Uint64()) })
 }
 

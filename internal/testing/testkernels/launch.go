@@ -30,10 +30,21 @@ type Launch struct {
 	flushes bool
 }
 
+// Allowing returns the launch with a tolerance, which gives the error allowed in a float from its right value.
+func (l Launch) Allowing(tolerance func(want float64) float64) Launch {
+	l.tolerance = tolerance
+	return l
+}
+
+func (l Launch) dividing() Launch {
+	l.divides = true
+	return l
+}
+
 // For returns the launch as it must come out on a device, whose Info may say that its float32 arithmetic is inexact.
 func (l Launch) For(device *driver.Info) Launch {
 	if device.ApproximateDivision && l.divides {
-		l.tolerance = ulps(3)
+		l.tolerance = ULPs(3)
 	}
 	if !device.FlushesSubnormals {
 		return l
@@ -135,14 +146,15 @@ func asFloat(v reflect.Value) float64 {
 	return float64(v.Interface().(interface{ Float32() float32 }).Float32())
 }
 
-// ulps allows so many units in the last place of a float32.
-func ulps(n float64) func(float64) float64 {
+// ULPs is a tolerance of n units in the last place of a float32.
+func ULPs(n float64) func(float64) float64 {
 	return func(want float64) float64 {
 		_, exponent := math.Frexp(max(math.Abs(want), leastNormal32))
 		return math.Ldexp(n, exponent-24)
 	}
 }
 
-func within(relative, absolute float64) func(float64) float64 {
+// Within is a tolerance of a relative or an absolute error, whichever is larger.
+func Within(relative, absolute float64) func(float64) float64 {
 	return func(want float64) float64 { return max(relative*math.Abs(want), absolute) }
 }

@@ -1,18 +1,17 @@
 // Package testkernels lists what every way of running a kernel must get right:
 // launches whose results the Go compiler gives, and mistakes that must be faults.
 // The conformance suite runs them on a device, and package cgen's tests on a CPU.
+// They keep to the released kernel language, so that every released driver can run them.
 package testkernels
 
 import (
 	"math"
 	"math/rand/v2"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
-	"github.com/accelkit/accelkit/examples/kernels"
 	"github.com/accelkit/accelkit/internal/testing/testkernels/source"
 )
 
@@ -29,27 +28,24 @@ type Suite struct {
 
 // Modules returns, by name, modules that hold every kernel of this package.
 func Modules() map[string][]driver.Source {
-	modules := map[string][]driver.Source{"basics": Basics(), "faults": FaultSources(), "examples": kernels.Sources()}
+	modules := map[string][]driver.Source{"basics": Basics(), "faults": FaultSources()}
 	for _, s := range Suites() {
-		if !strings.HasPrefix(s.Name, "example/") {
-			modules[s.Name] = s.Sources
-		}
+		modules[strings.TrimSuffix(path.Base(s.Sources[0].Name), ".go")] = s.Sources
 	}
 	return modules
 }
 
-// module returns one of package source's files, and the generic functions.
-func module(name string) []driver.Source {
-	var sources []driver.Source
-	for _, name := range []string{name, "generic.go"} {
-		text, err := source.Files.ReadFile(name)
-		if err != nil {
-			panic(err)
-		}
-		sources = append(sources, driver.Source{Format: driver.FormatGo, Name: path.Join("suite", name), Data: text})
+// file returns one of package source's files as a module.
+func file(name string) []driver.Source {
+	text, err := source.Files.ReadFile(name)
+	if err != nil {
+		panic(err)
 	}
-	return sources
+	return []driver.Source{{Format: driver.FormatGo, Name: path.Join("suite", name), Data: text}}
 }
+
+// module returns one of package source's files together with the generic functions that it calls.
+func module(name string) []driver.Source { return append(file(name), file("generic.go")...) }
 
 // Suites returns every suite.
 func Suites() []Suite {
@@ -61,7 +57,7 @@ func Suites() []Suite {
 			module("float64.go"), needs(driver.FeatureFloat64), float64s},
 		{"language", "control flow, arrays, structs, slices, arguments and grids behave as in Go", module("language.go"), nil, language},
 		{"slices", "a slice may be of device or shared memory, wherever it is kept", module("slices.go"), nil, func() []Launch {
-			return []Launch{launch(source.Slices, line(2), line(32), make([]int32, 64*source.Results), noise[int32](128))}
+			return []Launch{launch(source.Slices, line(2), line(32), make([]int32, 64*source.Results), Noise[int32](128))}
 		}},
 		{"groups", "barriers order a group's memory, and reductions and scans combine in the documented order", module("group.go"), nil, groups},
 		{"atomics32", "32-bit atomics lose no update and return the old value", module("atomics32.go"), needs(driver.FeatureAtomics), func() []Launch {
@@ -76,7 +72,7 @@ func Suites() []Suite {
 		}},
 		{"atomics-float64", "float64 atomics lose no update and return the old value", module("atomicsfloat64.go"),
 			needs(driver.FeatureAtomics64, driver.FeatureFloat64), func() []Launch { return []Launch{atomics(source.AtomicFloat64)} }},
-	}, examples()...)
+	}, algorithms()...)
 }
 
 func line(n int) kernel.Dim { return kernel.Dim{X: n, Y: 1, Z: 1} }
@@ -87,21 +83,12 @@ func launch(k any, groups, size kernel.Dim, args ...any) Launch {
 	return Launch{Kernel: k, Groups: groups, Size: size, Args: args}
 }
 
-func (l Launch) allowing(tolerance func(float64) float64) Launch {
-	l.tolerance = tolerance
-	return l
-}
-
-func (l Launch) dividing() Launch {
-	l.divides = true
-	return l
-}
-
-// each has a thread for each input, and pairs one for each pair of inputs.
+// each launches a thread for each input.
 func each[Out, In any](k func(kernel.Thread, []Out, []In), in []In) Launch {
 	return launch(k, line(1), line(len(in)), make([]Out, len(in)*source.Results), in)
 }
 
+// pairs launches a thread for each pair of inputs.
 func pairs[T any](k func(kernel.Thread, []T, []T), in []T) Launch {
 	return launch(k, line(len(in)), line(len(in)), make([]T, len(in)*len(in)*source.Results), in)
 }
@@ -125,16 +112,16 @@ func integers() []Launch {
 func float32s() []Launch {
 	const every = 1 << 16
 	halves := fill(every, func(_ *rand.Rand, i int) kernel.Float16 { return kernel.Float16FromBits(uint16(i)) })
-	brains := fill(every, func(_ *rand.Rand, i int) kernel.BFloat16 { return kernel.BFloat16FromBits(uint16(i)) })
+	bfloats := fill(every, func(_ *rand.Rand, i int) kernel.BFloat16 { return kernel.BFloat16FromBits(uint16(i)) })
 	ties := halfEdges()
 	return []Launch{
-		pairs(source.Float32, append(edgeFloats[float32](), spread[float32](8)...)).dividing(),
+		pairs(source.Float32, append(edgeFloats[float32](), Spread[float32](8)...)).dividing(),
 		saturating(source.SaturateFloat32),
 		each(source.ToFloat32, edgeIntegers[int64]()),
-		launch(source.Widen, line(1), line(128), make([]float32, 2*every), halves, brains),
-		launch(source.Narrow, line(1), line(128), halves[:len(ties)], brains[:len(ties)], ties),
-		each(source.Math32, append(edgeFloats[float32](), spread[float32](200)...)).allowing(ulps(4)),
-		pairs(source.LooseMath32, append(edgeFloats[float32](), spread[float32](16)...)).allowing(ulps(8)),
+		launch(source.Widen, line(1), line(128), make([]float32, 2*every), halves, bfloats),
+		launch(source.Narrow, line(1), line(128), halves[:len(ties)], bfloats[:len(ties)], ties),
+		each(source.Math32, append(edgeFloats[float32](), Spread[float32](200)...)).Allowing(ULPs(4)),
+		pairs(source.LooseMath32, append(edgeFloats[float32](), Spread[float32](16)...)).Allowing(ULPs(8)),
 	}
 }
 
@@ -143,8 +130,8 @@ func float64s() []Launch {
 		pairs(source.Float64, append(edgeFloats[float64](), 0x3p-1074, 0x1p-1022, math.MaxFloat64, 1+0x1p-52, 1.0/3, 0x1p52+1)),
 		saturating(source.SaturateFloat64),
 		each(source.ToFloat64, edgeIntegers[int64]()),
-		each(source.Math64, append(spread[float64](200), 0, 1, -1, math.Inf(1), math.Inf(-1), math.NaN())).allowing(within(0x1p-40, 0x1p-50)),
-	}, reductions(source.GroupFloat64, spread, line(100))...)
+		each(source.Math64, append(Spread[float64](200), 0, 1, -1, math.Inf(1), math.Inf(-1), math.NaN())).Allowing(Within(0x1p-40, 0x1p-50)),
+	}, reductions(source.GroupFloat64, Spread, line(100))...)
 }
 
 func language() []Launch {
@@ -152,7 +139,7 @@ func language() []Launch {
 	options.Corner.X, options.Corner.Y = 1, math.MaxUint16
 	return []Launch{
 		launch(source.Control, line(3), line(50), make([]int32, 150*source.Results)),
-		launch(source.Values, line(2), line(20), make([]int32, 40*source.Results), noise[int32](40)),
+		launch(source.Values, line(2), line(20), make([]int32, 40*source.Results), Noise[int32](40)),
 		launch(source.Arguments, line(1), line(1), int8(-128), make([]int64, 16), int64(math.MinInt64), uint8(255), options, int16(-2), []uint8{},
 			uint32(math.MaxUint32), kernel.ToFloat16(1.5), uint64(math.MaxUint64), -1<<40, true, kernel.ToBFloat16(-3)),
 		launch(source.Coordinates, kernel.Dim{X: 2, Y: 3, Z: 4}, kernel.Dim{X: 5, Y: 4, Z: 3}, make([]int32, 24*60*16)),
@@ -160,7 +147,7 @@ func language() []Launch {
 	}
 }
 
-// reductions has two groups of each size.
+// reductions returns a launch of two groups for each size.
 func reductions[T any](k func(kernel.Thread, []T, []T), input func(int) []T, sizes ...kernel.Dim) []Launch {
 	var launches []Launch
 	for _, size := range sizes {
@@ -173,83 +160,83 @@ func reductions[T any](k func(kernel.Thread, []T, []T), input func(int) []T, siz
 func groups() []Launch {
 	var launches []Launch
 	for _, n := range []int{1, 45, 256} {
-		launches = append(launches, launch(source.Exchange, line(3), line(n), noise[int64](3*n)))
+		launches = append(launches, launch(source.Exchange, line(3), line(n), Noise[int64](3*n)))
 	}
 	// The sizes make full and partial warps of 32 and 64, in counts that are and are not powers of two.
-	launches = append(launches, reductions(source.GroupFloat32, spread, line(1), line(7), line(33), line(64), line(225), kernel.Dim{X: 5, Y: 7, Z: 5})...)
+	launches = append(launches, reductions(source.GroupFloat32, Spread, line(1), line(7), line(33), line(64), line(225), kernel.Dim{X: 5, Y: 7, Z: 5})...)
 	launches = append(launches, reductions(source.GroupFloat32, func(n int) []float32 { return edgeFloats[float32]()[:n] }, line(3))...)
-	launches = append(launches, reductions(source.GroupInt8, noise, line(70))...)
-	launches = append(launches, reductions(source.GroupUint32, noise, line(96))...)
-	return append(launches, reductions(source.GroupInt64, noise, line(70))...)
+	launches = append(launches, reductions(source.GroupInt8, Noise, line(70))...)
+	launches = append(launches, reductions(source.GroupUint32, Noise, line(96))...)
+	return append(launches, reductions(source.GroupInt64, Noise, line(70))...)
 }
 
 // Basics returns the module of source.Step, source.CopyBytes and [AtLimits].
-func Basics() []driver.Source { return module("basics.go")[:1] }
+func Basics() []driver.Source { return file("basics.go") }
 
-// AtLimits returns a launch in groups of so many threads, and one with more groups than 16 bits count, if allowed.
+// AtLimits returns two launches: one whose groups have the given number of threads, and one
+// with more groups than 16 bits can count, or with mostGroups if that is fewer.
 func AtLimits(threads, mostGroups int) []Launch {
 	groups := min(mostGroups, 1<<16+3)
 	return []Launch{
-		launch(source.Scan, line(2), line(threads), spread[float32](2*threads)),
-		launch(source.Step, line(groups), line(1), noise[int64](groups), int64(1)),
+		launch(source.Scan, line(2), line(threads), Spread[float32](2*threads)),
+		launch(source.Step, line(groups), line(1), Noise[int64](groups), int64(1)),
 	}
 }
 
 func atomics[T kernel.Atomic](k func(kernel.Thread, []T, []T, []T)) Launch {
 	const groups, size = 5, 40
-	return launch(k, line(groups), line(size), []T{0, 9, 9, 0}, make([]T, groups*size*source.Results), small[T](groups*size))
+	return launch(k, line(groups), line(size), []T{0, 9, 9, 0}, make([]T, groups*size*source.Results), Small[T](groups*size))
 }
 
-func examples() []Suite {
-	example := func(name string, launches func() []Launch, needs ...driver.Feature) Suite {
-		// Those that every device can run share a module, which a driver's cache then compiles once.
-		sources := slices.DeleteFunc(kernels.Sources(), func(s driver.Source) bool { return (s.Name == "histogram.go") != (name == "histogram") })
-		return Suite{"example/" + name, "the example gives what it gives in Go", sources, needs, launches}
+// algorithms are whole kernels of the kinds that programs write. The conformance suite has released their names.
+func algorithms() []Suite {
+	example := func(name string, launches func() []Launch) Suite {
+		// They share a module, which a driver's cache then compiles once.
+		return Suite{"example/" + name, "the example gives what it gives in Go", file("algorithms.go"), nil, launches}
 	}
+	histogram := example("histogram", func() []Launch {
+		return []Launch{launch(source.CountBytes, line(4), line(96), make([]uint32, 256), Noise[uint8](10007))}
+	})
+	histogram.Sources, histogram.Needs = file("histogram.go"), []driver.Feature{driver.FeatureAtomics}
+
 	floats := func(n int) []float32 { return make([]float32, n) }
-	brains := func(n int) []kernel.BFloat16 {
-		return fill(n, func(r *rand.Rand, _ int) kernel.BFloat16 { return kernel.ToBFloat16(float32(r.NormFloat64())) })
-	}
 	return []Suite{
 		example("saxpy", func() []Launch {
-			return []Launch{launch(kernels.Saxpy, line(4), line(256), float32(2), spread[float32](1001), spread[float32](1000))}
+			return []Launch{launch(source.Axpy, line(4), line(256), float32(2), Spread[float32](1001), Spread[float32](1000))}
 		}),
 		example("reduce", func() []Launch {
-			return []Launch{launch(kernels.Sum, line(5), line(96), floats(5), spread[float32](20011))}
+			return []Launch{launch(source.PartialSums, line(5), line(96), floats(5), Spread[float32](20011))}
 		}),
 		example("scan", func() []Launch {
 			return []Launch{
-				launch(kernels.ScanTiles, line(8), line(128), make([]int32, 1000), make([]int32, 8), noise[int32](1000)),
-				launch(kernels.ScanTotals, line(1), line(64), noise[int32](200)),
-				launch(kernels.AddTotals, line(8), line(128), noise[int32](1000), noise[int32](8)),
+				launch(source.PrefixSums, line(8), line(128), make([]int32, 1000), make([]int32, 1000), Noise[int32](1000), 125),
+				launch(source.PrefixSums, line(1), line(64), make([]int32, 200), make([]int32, 200), Noise[int32](200), 200),
 			}
 		}),
-		example("histogram", func() []Launch {
-			return []Launch{launch(kernels.Histogram, line(4), line(96), make([]uint32, kernels.HistogramBins), noise[uint8](10007))}
-		}, driver.FeatureAtomics),
+		histogram,
 		example("transpose", func() []Launch {
-			return []Launch{launch(kernels.Transpose, plane(3, 2), plane(kernels.TransposeTile, 8), floats(37*70), spread[float32](37*70), 37, 70)}
+			return []Launch{launch(source.TiledTranspose, plane(5, 3), plane(source.Tile, 4), floats(37*70), Spread[float32](37*70), 37, 70)}
 		}),
 		example("matmul", func() []Launch {
 			const m, n, k = 19, 33, 40
-			return []Launch{launch(kernels.MatMul, plane(3, 2), plane(kernels.MatMulTile, kernels.MatMulTile),
-				floats(m*n), small[float32](m*k), small[float32](k*n), m, n, k)}
+			return []Launch{launch(source.TiledProduct, plane(3, 2), plane(source.Tile, source.Tile),
+				floats(m*n), Small[float32](m*k), Small[float32](k*n), m, n, k)}
 		}),
 		example("softmax", func() []Launch {
-			return []Launch{launch(kernels.Softmax, line(3), line(64), floats(3*150), small[float32](3*150), 150).allowing(ulps(32))}
+			return []Launch{launch(source.RowSoftmax, line(3), line(64), Small[float32](3*150), 150).Allowing(ULPs(32))}
 		}),
 		example("layernorm", func() []Launch {
 			// The tolerance is for Go, which fuses on arm64.
-			return []Launch{launch(kernels.LayerNorm, line(3), line(64), make([]kernel.BFloat16, 3*150), brains(3*150),
-				brains(150), brains(151), float32(1e-5)).allowing(within(0x1p-7, 1e-6))}
+			return []Launch{launch(source.RowNorm, line(3), line(64), BFloat16s(3*150), BFloat16s(150), BFloat16s(151),
+				float32(1e-5)).Allowing(Within(0x1p-7, 1e-6))}
 		}),
 		example("stencil", func() []Launch {
-			return []Launch{launch(kernels.Diffuse, plane(3, 4), plane(16, 8), floats(45*30), small[float32](45*30), kernels.Plate{Width: 45, Height: 30, Rate: 0.125})}
+			return []Launch{launch(source.Blur, plane(3, 4), plane(16, 8), floats(45*30), Small[float32](45*30), source.Image{Width: 45, Height: 30, Weight: 0.125})}
 		}),
 		example("topk", func() []Launch {
 			return []Launch{
-				launch(kernels.Dot, line(20), line(32), floats(20), small[float32](20*70), small[float32](70)),
-				launch(kernels.TopK, line(1), line(48), make([]int32, kernels.MaxTopK), small[float32](500)),
+				launch(source.RowDots, line(20), line(32), floats(20), Small[float32](20*70), Small[float32](70)),
+				launch(source.Largest, line(1), line(48), make([]int32, source.MaxLargest), Small[float32](500)),
 			}
 		}),
 	}

@@ -1,5 +1,5 @@
 // Package source holds the kernels of the conformance suite, both as Go
-// functions and as text. Each file makes a module together with generic.go.
+// functions and as text. Each file makes a module, alone or with generic.go.
 package source
 
 import "embed"
