@@ -108,7 +108,7 @@ func get(checked []int32) int32 { return checked[3] }`).Text
 	assert.Contains(t, code, "== 0) AK_FAULT")
 }
 
-func TestWhichLoopsAreCheckedBeforehand(t *testing.T) {
+func TestWhichChecksAreHoisted(t *testing.T) {
 	for loop, want := range map[string]int{
 		"for i := range n { x[i] += y[n*i+t.Index()] }":       2,
 		"for i := 3; i < len(x); i++ { x[n-i] = y[i*i] }":     1,
@@ -123,8 +123,18 @@ func TestWhichLoopsAreCheckedBeforehand(t *testing.T) {
 		"for i := 0; i < n; i += 2 { x[i] = 0 }":              0,
 		"for i := 0; i < int(x[0]); i++ { x[i] = 0 }":         0,
 		"for i := range n { if i == 3 { break }; x[i] = 0 } ": 0,
+
+		"for i := range x { x[i] = min(y[n-2*i], 1) }":               2,
+		"for i := range n { x[i] = int32(kernel.Sqrt(float32(i))) }": 1,
+		"for i := range n { j := 2 * i; x[j] = y[i] }":               1,
+		"for i := range n { b := y[i] > 0 && n > 1; _ = b }":         1,
+		"for i := n; i > 0; i-- { x[i] = 0 }":                        0,
+		"for i := range n { x[i] = helper(1) }":                      0,
+		"for i := range n { kernel.AtomicAdd(&x[i], 1) }":            0,
+		"for i := range n { x[i] = 0; t.Barrier() }":                 0,
+		"for i := range n { x[i] = 0; for range 2 {} }":              0,
 	} {
-		_, code, _ := strings.Cut(generate(t, cgen.CUDA, "func K(t kernel.Thread, x, y []int32, n int) {"+loop+"}").Text, "#line")
+		_, code, _ := strings.Cut(generate(t, cgen.CUDA, "func K(t kernel.Thread, x, y []int32, n int) {"+loop+"}\nfunc helper(v int32) int32 { return v }").Text, "#line")
 		assert.Equal(t, want, strings.Count(code, "stays_in_range"), loop)
 	}
 }
