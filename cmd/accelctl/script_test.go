@@ -30,7 +30,7 @@ func TestScriptsOnPoCL(t *testing.T) {
 func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
 		Dir:       dir,
-		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonField},
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "json": jsonField, "greater": greater, "figures": figures},
 		Condition: condition,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
@@ -41,8 +41,13 @@ func runScripts(t *testing.T, dir string) {
 	})
 }
 
-// condition adds [accelerator], which holds if the machine may have a real one.
+// condition adds [accelerator], which holds if the machine may have a real one, and
+// [schedstat], which holds if Linux counts each thread's processor time.
 func condition(name string) (bool, error) {
+	if name == "schedstat" {
+		_, err := os.Stat("/proc/thread-self/schedstat")
+		return err == nil, nil
+	}
 	if name != "accelerator" {
 		return false, fmt.Errorf("unknown condition %q", name)
 	}
@@ -72,10 +77,26 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 // compact JSON at a path such as devices.0.id matches whole. A path that ends in
 // # gives a list's length, and one that leads nowhere gives "absent".
 func jsonField(ts *testscript.TestScript, negated bool, args []string) {
+	if text := jsonAt(ts, args[0]); regexp.MustCompile(fmt.Sprintf("^(%s)$", args[1])).MatchString(text) == negated {
+		ts.Fatalf("%s is %s", args[0], text)
+	}
+}
+
+// greater PATH PATH checks that the first number in stdout's JSON is above the second.
+func greater(ts *testscript.TestScript, _ bool, args []string) {
+	a, errA := strconv.ParseFloat(jsonAt(ts, args[0]), 64)
+	b, errB := strconv.ParseFloat(jsonAt(ts, args[1]), 64)
+	ts.Check(errors.Join(errA, errB))
+	if a <= b {
+		ts.Fatalf("%s is %v, which is not above the %v of %s", args[0], a, b, args[1])
+	}
+}
+
+func jsonAt(ts *testscript.TestScript, path string) string {
 	var value any
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &value))
 	found := true
-	for step := range strings.SplitSeq(args[0], ".") {
+	for step := range strings.SplitSeq(path, ".") {
 		switch node := value.(type) {
 		case map[string]any:
 			value, found = node[step]
@@ -95,9 +116,7 @@ func jsonField(ts *testscript.TestScript, negated bool, args []string) {
 	text, err := json.Marshal(value)
 	ts.Check(err)
 	if !found {
-		text = []byte("absent")
+		return "absent"
 	}
-	if regexp.MustCompile(fmt.Sprintf("^(%s)$", args[1])).Match(text) == negated {
-		ts.Fatalf("%s is %s", args[0], text)
-	}
+	return string(text)
 }
