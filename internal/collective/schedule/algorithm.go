@@ -8,13 +8,13 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// Algorithm is a pattern of traffic between ranks.
+// Algorithm is a pattern of communication between ranks.
 type Algorithm uint8
 
 const (
 	// Auto leaves the choice to [New].
 	Auto Algorithm = iota
-	// Ring passes data from each rank to the next. Its all-to-all meets one peer
+	// Ring passes data from each rank to the next. Its all-to-all exchanges with one peer
 	// at a time, a step further round the ring each time.
 	Ring
 	// Tree goes up and down a binary tree.
@@ -70,7 +70,8 @@ const (
 	directRanks = 64
 )
 
-// choose picks the algorithm for an operation on a vector of so many bytes.
+// choose picks the algorithm for Auto. The size of the vector matters only across several servers;
+// within one, the links and the number of ranks decide.
 func choose(kind driver.CollectiveKind, t Topology, bytes int64) Algorithm {
 	var a Algorithm
 	switch several := t.Servers() > 1; {

@@ -10,7 +10,7 @@ func (b *builder) pairBytes(from, to int) int64 {
 	return b.op.Counts[from*b.ranks+to] * b.element
 }
 
-// allToAllLayout holds where one rank's data lies in an all-to-all, by peer.
+// allToAllLayout says where one rank's data lies in an all-to-all, by peer.
 type allToAllLayout struct {
 	outgoing []Place // in this rank's Input
 	incoming []Place // in this rank's Output
@@ -38,7 +38,7 @@ func (b *builder) allToAllLayout() allToAllLayout {
 	return p
 }
 
-// copyStrided copies so many bytes, a stride in each round.
+// copyStrided adds a Copy of so many bytes, which moves one stride of them in each round.
 func (b *builder) copyStrided(bytes int64, src, dst Place) {
 	if bytes > 0 {
 		b.operandPool = append(b.operandPool, src, dst)
@@ -52,7 +52,7 @@ func (b *builder) slot(rank, i int) Place {
 	return Place{Rank: rank, Buffer: Scratch, Offset: int64(i) * b.stride}
 }
 
-// allToAllDirect offers everything at once. Staged, it has a slot for each peer.
+// allToAllDirect exchanges with all peers at once. Staged, it has a slot for each peer.
 func (b *builder) allToAllDirect() {
 	const ready, done = 1, 2
 	p, peers := b.allToAllLayout(), b.peers()
@@ -71,7 +71,7 @@ func (b *builder) allToAllDirect() {
 	b.finalWait(done, peers, peers)
 }
 
-// allToAllPairwise has each rank serve one peer at a time. Staged, it has one slot.
+// allToAllPairwise has each rank exchange with one peer at a time. Staged, it has one slot.
 func (b *builder) allToAllPairwise() {
 	p := b.allToAllLayout()
 	b.copyStrided(b.pairBytes(b.rank, b.rank), p.outgoing[b.rank], p.incoming[b.rank])

@@ -11,16 +11,16 @@ import (
 // Algorithms see the data as a vector of as many blocks as there are ranks, and
 // name ranges of them by position. Where ranks have shares, each block is the
 // share of the rank at that position. Otherwise the blocks are equal parts of
-// the stretch that one round covers.
+// the range that one round covers.
 type builder struct {
 	*Schedule
 	rank  int
 	tasks []Task
-	// operandPool is empty, and any room that it has takes the operands of stream.
+	// operandPool is an empty slice whose spare capacity, if any, stores the operands of copyStrided.
 	operandPool []Place
 }
 
-// piece is a stretch of the vector that one task can move.
+// piece is a range of the vector that one task can move.
 type piece struct {
 	at, slot     int64 // where it begins in the vector, and in scratch
 	size, extent int64 // as in Task
@@ -75,12 +75,14 @@ func (b *builder) pieces(lo, hi int) []piece {
 	return pieces
 }
 
+// share returns the piece that is a rank's share.
 func (b *builder) share(rank int) piece {
 	extent := b.starts[rank+1] - b.starts[rank]
 	return piece{at: b.starts[rank], slot: b.slots[rank], size: min(extent, b.stride), extent: extent}
 }
 
-// part cuts a round's stretch into n, and returns those from lo up to hi, unless they are empty.
+// part cuts one round's range into n parts, and returns those from lo up to hi as one piece, unless
+// that is empty.
 func (b *builder) part(lo, hi, n int) []piece {
 	window := min(b.stride, b.total)
 	grain := b.granularity(window / int64(n))
@@ -109,7 +111,7 @@ func (b *builder) locate(p piece, buffers []Place) []Place {
 }
 
 // move adds a Copy, or a Reduce if there are several sources, for each piece.
-// Complete says that the result has every rank's contribution.
+// complete says that the result has every rank's contribution.
 func (b *builder) move(pieces []piece, src, dst []Place, complete bool) {
 	for _, p := range pieces {
 		t := Task{Kind: Copy, Src: b.locate(p, src), Dst: b.locate(p, dst), Size: p.size, Extent: p.extent}
@@ -145,15 +147,16 @@ func (b *builder) postAndWait(signal int, readers, sources []int) {
 	b.wait(signal, sources...)
 }
 
-// finalWait ends a round: it tells the ranks that this one has read from that it
-// is done, and waits until its own readers are.
+// finalWait ends a round: it tells the ranks that this one has read from that it is done, and waits
+// until its own readers are.
 func (b *builder) finalWait(signal int, sources, readers []int) {
 	if !b.skipsFinalWait && b.op.Kind != driver.Barrier {
 		b.postAndWait(signal, sources, readers)
 	}
 }
 
-// peers returns the other ranks, beginning with the next, so that not all begin with the same.
+// peers returns the other ranks, beginning with the next, so that not all ranks read the same peer
+// first.
 func (b *builder) peers() []int {
 	peers := make([]int, b.ranks-1)
 	for i := range peers {

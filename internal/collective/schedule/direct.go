@@ -7,10 +7,11 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// This file has the Direct schedules that beat the general ones, a one-level
-// nest and a star-shaped tree, by a wait or a pass over memory.
+// This file has special cases of Direct. Each saves a wait or a pass over memory, compared with the
+// general schedules: a hierarchy of one level, and a star-shaped tree.
 
-// workerBytes is the least that is worth a rank's waiting for all its peers.
+// workerBytes is the least data for which it pays to have one more rank reduce, since each such worker
+// waits for all its peers.
 const workerBytes = 16 << 10
 
 // reduceInOnePass is AllReduce or Reduce on the users' buffers. Each worker

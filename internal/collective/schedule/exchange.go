@@ -7,12 +7,12 @@ import (
 )
 
 // Exchanger plans one rank's exchanges, one after another. It reuses its last plan
-// where that fits, and otherwise that plan's memory.
+// for the same pattern of transfers, and otherwise reuses that plan's memory.
 //
 // Each peer and direction gets a lane, so that no transfer waits for one with somebody
 // else. In both lanes of a pair, signal n+1 belongs to the nth transfer: the sender
 // posts it when the data is there, and the receiver when it has copied it. A sender
-// offers one transfer at a time. Sends to the rank itself have no lane.
+// posts one transfer at a time. Sends to the rank itself have no lane.
 //
 // Unless staged there is one round, and so the two ranks need not group their
 // transfers into the same batches: an executor adds to each signal the number of
@@ -22,8 +22,8 @@ type Exchanger struct {
 	plan     Plan
 	routes   []Route
 	sorted   []driver.Transfer // of all routes, end to end
-	order    []int64           // for each of those, its lane's turn and then, in the low half, its index as given
-	operands []Place           // for builder.spare
+	order    []int64           // for each of those, its lane's order in the high half and its index as given in the low half
+	operands []Place           // for builder.operandPool
 }
 
 // Route is the transfers that one lane of an exchange makes. Place.Nth is an index in them.

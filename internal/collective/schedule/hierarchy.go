@@ -10,12 +10,11 @@ import (
 
 // hierarchy arranges the ranks in groups within groups, for the operations without a root.
 //
-// Every group spreads the whole vector evenly over its members. Reducing goes
-// outwards: each member of a group combines its range from the members that hold
-// it in each subgroup. Gathering retraces those steps inwards. One group of all
-// ranks gives Direct or Ring, halves within halves give HalvingDoubling, and
-// servers within pods give Hierarchical. Nothing needs subgroups to be equal,
-// but when they are, a rank meets exactly one member of each.
+// In every group, each member owns an equal range of the vector. Reducing goes outwards: each member
+// of a group combines its range from the members that own it in each subgroup. Gathering retraces
+// those steps inwards. One group of all ranks gives Direct or Ring, halves within halves give
+// HalvingDoubling, and servers within pods give Hierarchical. Subgroups need not be equal, but when
+// they are, a rank communicates with exactly one member of each.
 type hierarchy struct {
 	top *group
 	// depth is the most groups that a rank is in, and ring the most members on a ring.
@@ -25,7 +24,7 @@ type hierarchy struct {
 type group struct {
 	// parts is empty for a single rank.
 	parts []*group
-	// order lists the members by the range that they hold.
+	// order lists the members by the range that they own.
 	order []int
 	// ring means that the parts are single ranks, each of which reads only from the one before.
 	ring bool
@@ -83,7 +82,8 @@ func halves(members []int) *group {
 	return interleave(halves(members[:half]), halves(members[half:]))
 }
 
-// interleave interleaves the members of parts, so that each keeps to about the same place in the vector.
+// interleave makes a group of parts. It interleaves their members, so that each owns about the same
+// range of the vector as in its part.
 func interleave(parts ...*group) *group {
 	if len(parts) == 1 {
 		return parts[0]
@@ -113,7 +113,7 @@ func (g *group) owned(i, n int) blocks {
 	return blocks{i * n / len(g.order), (i + 1) * n / len(g.order)}
 }
 
-// owner returns the index of the member that holds a block, out of n.
+// owner returns the index of the member that owns a block, out of n.
 func (g *group) owner(block, n int) int { return ((block+1)*len(g.order) - 1) / n }
 
 // level is one of the groups that a rank is in.
@@ -122,7 +122,7 @@ type level struct {
 	index int // of the rank, in order
 	// outer is the rank's range in this group, and inner that in its subgroup.
 	outer, inner blocks
-	// producers hold some of outer in their subgroups; takers hold some of inner in this group.
+	// producers own some of outer in their subgroups; consumers own some of inner in this group.
 	producers, consumers []int
 }
 
@@ -146,7 +146,7 @@ func (b *builder) levels() []level {
 	return levels
 }
 
-// appendOwners appends the other ranks that hold some of a range in a group.
+// appendOwners appends the other ranks that own some of a range in a group.
 func (b *builder) appendOwners(owners []int, g *group, r blocks) []int {
 	for _, rank := range g.order[g.owner(r.lo, b.ranks) : g.owner(r.hi-1, b.ranks)+1] {
 		if rank != b.rank {
@@ -166,7 +166,7 @@ func (l *level) neighbours() (previous, next int) {
 // reduction of no bytes: after it each rank has heard from all.
 func (b *builder) overHierarchy() {
 	kind, levels := b.op.Kind, b.levels()
-	// Signals are numbered for the deepest nest and the longest ring, so that all ranks agree.
+	// Signals are numbered for the deepest hierarchy and the longest ring, so that all ranks agree.
 	phase := b.hierarchy.depth + max(b.hierarchy.ring-2, 0)
 	b.tasks = make([]Task, 0, 6*phase+4) // what a ring needs
 	mine := levels[0].outer
@@ -191,7 +191,7 @@ func (b *builder) overHierarchy() {
 	}
 
 	// Those who read from this rank while reducing are done by the time that it
-	// has gathered, since every block that it gathers has been through their hands.
+	// has gathered, since every block that it gathers has passed through them.
 	var sources, readers []int
 	gathering := kind == driver.AllReduce || isAllGather(kind)
 	owned := []blocks{mine}
@@ -274,7 +274,7 @@ func (b *builder) gatherOnRing(l *level, signal int, owned []blocks) {
 	}
 }
 
-// fetch copies a range from a peer, but for what this rank already holds: others may be reading that.
+// fetch copies a range from a peer, except for what this rank already owns: others may be reading that.
 func (b *builder) fetch(r blocks, peer int, owned []blocks) {
 	switch {
 	case r.lo >= r.hi:

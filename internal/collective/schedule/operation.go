@@ -25,7 +25,7 @@ type Operation struct {
 	// Counts is in elements: each rank's share of an AllGatherV or ReduceScatterV,
 	// and Counts[from*ranks+to] for AllToAllV as well as AllToAllVC.
 	Counts []int64
-	// Transfers holds an Exchange's sends and receives, by rank. A rank's plan
+	// Transfers has an Exchange's sends and receives, by rank. A rank's plan
 	// depends on its own entry alone, and on no part of a Buffer but its Size.
 	Transfers map[int][]driver.Transfer
 }

@@ -13,7 +13,7 @@
 // and the rank has finished when all its lanes have. In return it can rely on this:
 //
 //   - No task touches a rank's memory before that rank has begun its plan, or
-//     after it has finished (but see [Plan.Lingers]). Nothing writes to Input.
+//     after it has finished (but see [Plan.SkipsFinalWait]). Nothing writes to Input.
 //   - A plan is right whether or not each rank works in place, so it does not
 //     depend on that, nor on any address. Plans can be cached and shared.
 //   - Each element of a reduction is combined in one fixed order, so every rank
@@ -30,11 +30,10 @@ type Plan struct {
 	Stride int64
 	// Scratch is how many bytes of scratch memory this rank must have.
 	Scratch int64
-	// SkipsFinalWait means that peers may still be reading this rank's scratch when it
-	// finishes, which spares a small staged operation its closing waits. The
-	// executor must leave that memory alone until every rank has finished: for
-	// example by taking turns between two scratch areas, if no operation ends
-	// before all ranks have begun it.
+	// SkipsFinalWait is set for a small staged operation that ends without waiting for its readers, so
+	// peers may still be reading this rank's scratch when it finishes. The executor must leave that
+	// memory alone until every rank has finished: for example by alternating between two scratch
+	// areas, if no operation ends before all ranks have begun it.
 	SkipsFinalWait bool
 }
 

@@ -11,9 +11,9 @@ import (
 const (
 	// DefaultScratch is the usual bound on a rank's scratch memory.
 	DefaultScratch = 4 << 20
-	// SmallBytes is the size of buffer up to which waiting costs more than copying,
-	// so that the staged form is the quicker. Its plans then linger, and a Direct
-	// one meets its peers just once.
+	// SmallBytes is the size of buffer up to which waiting costs more than copying, so that the staged
+	// form is the quicker. Its plans then skip their final wait, and a Direct one waits for its peers
+	// just once.
 	SmallBytes = 2 << 10
 
 	cacheLine = 64
@@ -21,7 +21,7 @@ const (
 
 // Options choose among the schedules of an operation. All ranks must pass the same.
 type Options struct {
-	// Algorithm must serve the operation. Auto chooses by size and topology.
+	// Algorithm must serve the operation. Auto chooses by topology and, across servers, by size.
 	Algorithm Algorithm
 	// Staged plans touch no memory of a peer but its scratch, and take as many
 	// rounds as that needs. Otherwise tasks name peers' Input and Output too, and
@@ -129,7 +129,7 @@ func (s *Schedule) Plan(rank int) Plan {
 	}
 }
 
-// measure lays out the vector, and returns the longest stretch that rounds must
+// measure lays out the vector, and returns the longest range that rounds must
 // work through: the vector itself, or the largest share.
 func (s *Schedule) measure() (longest int64) {
 	switch kind := s.op.Kind; {

@@ -118,7 +118,7 @@ func (b *builder) overTree() {
 	b.finalWait(treeDone, parent, children)
 }
 
-// upwardDst returns where this rank puts what comes up to it.
+// upwardDst returns where this rank puts the data that comes up the tree.
 func (b *builder) upwardDst() Place {
 	if b.op.Kind.Rooted() && b.rank == b.op.Root {
 		return b.own(Output)
@@ -153,7 +153,7 @@ func (b *builder) gatherUp() {
 	}
 }
 
-// passDown takes from the parent what this subtree needs, offers it to the
+// passDown takes from the parent what this subtree needs, makes it available to the
 // children, and only then fills Output.
 func (b *builder) passDown() {
 	t, kind := b.tree, b.op.Kind

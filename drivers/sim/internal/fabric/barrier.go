@@ -7,7 +7,8 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// hostBarrier waits, outside any stream, until every rank has called it as often, and returns what each said.
+// hostBarrier is a barrier outside any stream, which also all-gathers one value from each rank.
+// purpose is a verb phrase for error messages.
 func (c *Comm) hostBarrier(ctx context.Context, purpose string, value int64) ([]int64, error) {
 	if c.failed() {
 		return nil, c.failure()

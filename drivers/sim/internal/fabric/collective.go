@@ -8,31 +8,33 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
-// A collective begins with every rank showing its call and waiting for all the
-// others'. That is when disagreement is found, and where buffers are made known.
-// The plan's opening tasks that concern no peer run before it, so that this wait
-// also serves as the plan's first: a small all-gather waits once, a large one twice.
+// A collective begins with every rank publishing its record and waiting for all the others'. That is
+// when disagreement is found, and how ranks learn where each other's buffers are. The plan's prologue,
+// its first tasks that concern no peer, runs before that, so that this wait also serves as the plan's
+// first: a small all-gather waits once, a large one twice.
 //
-// In some plans, such as a small all-reduce's, rank 0 does all the work and the
-// others are passive: they post, and wait for it. Rank 0 takes collectives in order,
-// so a passive rank can show the next ones of its stream without waiting. A run of
-// them then costs no switch between processes for each, which is most of their price.
+// In some plans, such as a small all-reduce's, rank 0 does all the work and the others are passive:
+// they post, and wait for it. Rank 0 takes collectives in order, so a passive rank can publish the
+// next ones of its stream without waiting. A run of them then needs no context switch for each, which
+// is most of their cost.
 
-// collectiveState is what one collective leaves for the next.
+// collectiveState is a rank's private state, kept from one collective to the next.
 type collectiveState struct {
-	// number is the collective in progress, and begun the last that this rank has shown.
+	// number is the collective in progress, and begun the last that this rank has published.
 	number, begun uint64
 	// epoch is added to the signals of the last collective begun, so that they never go back.
 	epoch uint64
 	plans map[signature]*plan
 	last  *plan
-	sites [recentOps]*status.Site // as the desk has them
+	sites [recentOps]*status.Site // as published, so that an unchanged one is not written again
 
 	matrix      []int64
 	src, dst    [][]byte
 	accumulator []byte
 }
 
+// runCollective runs any collective but an exchange. A passive rank also begins those that follow it
+// in next.
 func (c *Comm) runCollective(ctx context.Context, command *driver.Command, next []driver.Command, locate Locator) bool {
 	state := &c.collective
 	if state.number++; state.number > state.begun {
@@ -61,8 +63,9 @@ func (c *Comm) runCollective(ctx context.Context, command *driver.Command, next 
 			break
 		}
 	}
-	// This waits for all of rank 0's plan, since a Post alone might come of a call that disagrees.
-	// The stream has only collectives that have begun to go on to, so it can sleep through half of them.
+	// Wait for all of rank 0's plan, since a Post alone might come from a collective that disagrees.
+	// The stream's next commands have already begun, so it asks to be woken only once half of those
+	// have finished too.
 	number, leader := state.number, &c.counters[0]
 	if !c.awaitRank(ctx, 0, (number+state.begun)/2, func() bool { return leader.finished.Load() >= number }) {
 		return false
@@ -71,7 +74,7 @@ func (c *Comm) runCollective(ctx context.Context, command *driver.Command, next 
 	return true
 }
 
-// begin shows this rank's call, and runs the opening of its plan, if it has one yet.
+// begin publishes this rank's record, and runs the prologue of its plan, if it has one yet.
 func (c *Comm) begin(ctx context.Context, command *driver.Command, t signature, p *plan, locate Locator) bool {
 	state := &c.collective
 	state.begun++
@@ -136,6 +139,7 @@ func (c *Comm) finish(ctx context.Context, p *plan) bool {
 	return true
 }
 
+// awaitArrivals waits until every rank has begun the collective in progress.
 func (c *Comm) awaitArrivals(ctx context.Context) bool {
 	number, next := c.collective.number, 0
 	all := func() bool {
@@ -147,6 +151,8 @@ func (c *Comm) awaitArrivals(ctx context.Context) bool {
 	return all() || c.await(ctx, all, c.checkCollectiveStall)
 }
 
+// checkCollectiveStall fails the communicator if a rank has gone without finishing the collective in
+// progress.
 func (c *Comm) checkCollectiveStall() {
 	c.failIfGone(func(r int) bool { return c.counters[r].finished.Load() < c.collective.number })
 }

@@ -22,7 +22,8 @@ type Comm struct {
 	peers      []*peer  // nil for this rank
 	memory     [][]byte // of each rank's device
 
-	// mappingMu is held for reading by whoever uses the board or a peer.
+	// mappingMu is read-locked while the control block or a peer's memory is in use, so that Close
+	// does not unmap them.
 	mappingMu sync.RWMutex
 	closed    atomic.Bool
 	controlBlock
@@ -35,7 +36,7 @@ type Comm struct {
 	running atomic.Uint32
 	number  atomic.Uint64
 
-	// runMu admits one collective or exchange at a time, and guards what follows.
+	// runMu lets one collective or exchange run at a time, and guards the fields after it.
 	runMu      sync.Mutex
 	crowd      spin.Crowd
 	collective collectiveState
@@ -70,7 +71,8 @@ func (c *Comm) Rank() int { return c.rank }
 // Size returns the number of ranks.
 func (c *Comm) Size() int { return c.size }
 
-// lockMapping keeps the communicator open until leave.
+// lockMapping keeps the shared memory mapped until unlockMapping. It fails if the communicator is
+// closed.
 func (c *Comm) lockMapping() error {
 	c.mappingMu.RLock()
 	if c.closed.Load() {
@@ -85,7 +87,7 @@ func (c *Comm) unlockMapping() { c.mappingMu.RUnlock() }
 // Run does this rank's part in a RunCollective or SymmetricBarrier command. If
 // ctx ends first, the communicator fails.
 //
-// next may hold the commands that follow on the same stream. Run can begin some
+// next may have the commands that follow on the same stream. Run can begin some
 // of them early, and the caller must then run them, unless this one fails.
 func (c *Comm) Run(ctx context.Context, command *driver.Command, next []driver.Command, locate Locator) error {
 	if err := c.lockMapping(); err != nil {

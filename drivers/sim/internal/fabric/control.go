@@ -12,15 +12,15 @@ import (
 	"github.com/accelkit/accelkit/internal/shm"
 )
 
-// controlBlock is a communicator's shared memory: a header, and for each rank a seat,
-// its recent calls, a desk and scratch memory.
-// A rank writes only its own, and announces plain fields by storing an
-// atomic one after them. Most pages are never touched, and so take no memory.
+// controlBlock is a communicator's shared memory: a header, and for each rank its counters, a record
+// of each recent collective, its other data and scratch memory. A rank writes only its own, and
+// publishes plain fields by storing an atomic one after them. Most pages are never touched, and so
+// take no memory.
 type controlBlock struct {
 	mapping  []byte
 	header   *header
 	counters []rankCounters
-	records  []opRecord // by number, then rank
+	records  []opRecord // by the collective's number, then rank
 	rankData []rankData
 }
 
@@ -30,20 +30,22 @@ type header struct {
 	_        [60]byte
 }
 
-// rankCounters has a rank's counters. Ranks that share a core start each turn with no
-// address translations cached, so what they all read is packed into few pages.
+// rankCounters is a rank's progress counters, which the others poll. Ranks that share a core start
+// each time slice with a cold TLB, so the counters of all ranks are packed into few pages.
 type rankCounters struct {
 	// arrived counts the collectives that the rank has begun, exchanges aside.
 	arrived atomic.Uint64
-	// posted is the rank's last Post.
+	// posted is the signal of the rank's last Post task. See [Comm.signal].
 	posted atomic.Uint64
 	_      [48]byte
 
-	// bells wake the rank: the first from a collective, the others from waits beside it.
+	// bells wake the rank: the first from a collective, the others from auxiliary waits. See
+	// [Comm.awaitAux].
 	bells [4 * (1 + auxBells)]byte
 	// awaits is 0, or 1 more than the one rank that it is waiting for.
 	awaits atomic.Int32
-	left   atomic.Bool
+	// left is set once the rank has left the communicator.
+	left atomic.Bool
 	// wakeAt is the collective that the awaited rank must have finished before waking it is worth while.
 	wakeAt atomic.Uint64
 	_      [48]byte
@@ -55,16 +57,17 @@ type rankCounters struct {
 	_       [52]byte
 }
 
-// opRecord is a rank's part in a collective, as the others need to know it.
+// opRecord is what a rank publishes about one collective.
 type opRecord struct {
 	signature
 	// buffers are the offsets of Input and Output in the rank's memory.
 	buffers [2]int64
-	// scratch serves a plan that lingers and needs no more. Its start shares the cache line of the terms.
+	// scratch is for a plan that skips its final wait and needs no more than this. It starts in the
+	// signature's cache line.
 	scratch [tinyScratch]byte
 }
 
-// rankData is the rest of what a rank shows the others.
+// rankData is the rest of what a rank publishes, which the others read less often.
 type rankData struct {
 	details [recentOps]opDetails
 
@@ -73,7 +76,8 @@ type rankData struct {
 	failure      failure
 	mailbox      mailbox
 
-	// hostBarriers counts the rank's calls of meet, and said has its argument in the last two.
+	// hostBarriers counts the rank's calls of hostBarrier, and hostBarrierValues has the values of the
+	// last two.
 	hostBarriers      atomic.Uint64
 	hostBarrierValues [2]int64
 	// symmetric holds where each symmetric allocation begins in the rank's memory.
@@ -81,26 +85,30 @@ type rankData struct {
 	_         [40]byte
 }
 
+// opDetails is the larger part of an opRecord, kept apart because most collectives do not read it.
 type opDetails struct {
 	site site
-	// scratch serves any other plan that lingers.
+	// scratch is for any other plan that skips its final wait.
 	scratch [smallScratch]byte
-	// counts begin with the Counts of an uneven form, as far as they fit.
+	// counts begins with the Counts of a collective whose ranks have unequal shares, as far as they
+	// fit.
 	counts [2 * maxRanks]int64
 }
 
 const (
-	// recentOps is how many of a rank's calls the board keeps, and so bounds how far it gets ahead.
+	// recentOps is how many records the control block keeps for each rank, and so bounds how far one
+	// rank gets ahead.
 	recentOps    = 64
 	auxBells     = 15
 	tinyScratch  = 88
 	smallScratch = 2 * schedule.SmallBytes
 )
 
-// link is what a rank tells one peer about the transfers between them.
+// link is what a rank publishes for one peer about the sends and receives between them.
 type link struct {
-	requested atomic.Uint64 // a tally
-	// offered and taken are the last Posts of its lanes to and from the peer. The rest describes the send on offer.
+	requested atomic.Uint64 // a packed transferCounts
+	// offered and taken count the sends to the peer that the rank has posted, and the receives from it
+	// that it has completed. The fields after them describe the latest send.
 	offered, taken atomic.Uint32
 	offset, size   int64
 	element        driver.Type
@@ -114,6 +122,7 @@ func (l *link) posted(receive bool) *atomic.Uint32 {
 	return &l.offered
 }
 
+// site is a status.Site in a form that fits in shared memory.
 type site struct {
 	line   int32
 	length uint8
@@ -127,7 +136,7 @@ func (s *site) set(from *status.Site) {
 	}
 }
 
-// at returns words to put after a call, or "".
+// at returns " at file:line", or "" if the site is unknown.
 func (s *site) at() string {
 	if s.length == 0 {
 		return ""
@@ -135,6 +144,7 @@ func (s *site) at() string {
 	return fmt.Sprintf(" at %s:%d", s.file[:s.length], s.line)
 }
 
+// failure is an error in a form that fits in shared memory.
 type failure struct {
 	code   status.Code
 	length uint16
@@ -145,7 +155,7 @@ func (f *failure) set(text string) { f.length = uint16(copy(f.text[:], text)) }
 
 func (f *failure) String() string { return string(f.text[:f.length]) }
 
-// The seats come first, so that they begin a page, and the header follows them.
+// The counters come first, so that they begin a page, and the header follows them.
 func headerStart(size int) int { return size * int(unsafe.Sizeof(rankCounters{})) }
 func recordStart(size int) int { return headerStart(size) + int(unsafe.Sizeof(header{})) }
 func rankDataStart(size int) int {
@@ -172,7 +182,7 @@ func (b *controlBlock) scratch(rank int) []byte {
 	return b.mapping[scratchStart(len(b.counters))+rank*schedule.DefaultScratch:][:schedule.DefaultScratch]
 }
 
-// joined reports whether a rank has come to the meet that ends Join.
+// joined reports whether a rank has reached the host barrier that ends Join.
 func (b *controlBlock) joined(rank int) bool { return b.rankData[rank].hostBarriers.Load() > 0 }
 
 func (b *controlBlock) record(rank int, number uint64) *opRecord {

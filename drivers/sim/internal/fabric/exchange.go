@@ -8,14 +8,15 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
-// An exchange runs the lanes of its plan in turn, each as far as it can go. Only the
-// peers take part, so they do not meet first as for a collective. Instead a sender's
-// Post shows the buffer on its link to the receiver, whose Wait checks that they agree.
+// An exchange is a batch of sends and receives. It runs the lanes of its plan in turn, each as far as
+// it can go. Only the peers take part, so the ranks do not all wait for each other first, as in a
+// collective. Instead a sender's Post publishes the buffer in its link to the receiver, whose Wait
+// checks that they agree.
 
-// exchangeState is what one exchange leaves for the next.
+// exchangeState is a rank's private state, kept from one exchange to the next.
 type exchangeState struct {
-	// planners take exchanges by their first transfer, so that a rank which
-	// alternates between a few, as in a pipeline, finds each plan again.
+	// planners each cache one plan. An exchange's first transfer selects one, so that a rank which
+	// alternates between a few exchanges, as in a pipeline, finds each plan again.
 	planners  [8]*schedule.Exchanger
 	requested []transferCounts // of each peer
 	lanes     []lane
@@ -30,8 +31,8 @@ type lane struct {
 	earlier uint32
 }
 
-// transferCounts counts the sends and receives that one rank has ever asked of another.
-// They share a word so that a peer sees a whole exchange, or none of it.
+// transferCounts counts the sends and receives that one rank has ever requested with another. They
+// share a word so that a peer sees a whole exchange, or none of it.
 type transferCounts struct{ sends, receives uint32 }
 
 func (l *link) loadRequested() transferCounts {
@@ -43,7 +44,7 @@ func (l *link) storeRequested(t transferCounts) {
 	l.requested.Store(uint64(t.sends)<<32 | uint64(t.receives))
 }
 
-// ahead compares counters that wrap.
+// ahead reports whether a is greater than b, for counters that wrap.
 func ahead(a, b uint32) bool { return int32(a-b) > 0 }
 
 func (c *Comm) runExchange(ctx context.Context, command *driver.Command, locate Locator) bool {
@@ -81,7 +82,7 @@ func (c *Comm) runExchange(ctx context.Context, command *driver.Command, locate 
 	return true
 }
 
-// planner returns the one that last had an exchange like this.
+// planner returns the planner that is likeliest to have cached the plan for some transfers.
 func (c *Comm) planner(transfers []driver.Transfer) *schedule.Exchanger {
 	var lane uint
 	if len(transfers) > 0 {
@@ -94,7 +95,7 @@ func (c *Comm) planner(transfers []driver.Transfer) *schedule.Exchanger {
 	return *x
 }
 
-// openLanes begins the lanes of a plan, and tells each peer its new tally.
+// openLanes begins the lanes of a plan, and publishes the new transfer counts to each peer.
 func (c *Comm) openLanes(lanes []schedule.Lane, routes []schedule.Route) []lane {
 	state := &c.exchange
 	state.lanes = state.lanes[:0]
@@ -145,7 +146,8 @@ func (c *Comm) step(l *lane, locate Locator) bool {
 	return true
 }
 
-// transferMemory returns the memory from a place on. A peer's is in the send that it has on offer.
+// transferMemory returns the memory that starts at a place. A place on a peer is in the send that the
+// peer last posted.
 func (c *Comm) transferMemory(l *lane, at *schedule.Place, locate Locator) []byte {
 	var start int64
 	switch {
@@ -159,7 +161,8 @@ func (c *Comm) transferMemory(l *lane, at *schedule.Place, locate Locator) []byt
 	return c.memory[at.Rank][start+at.Offset:]
 }
 
-// unmatched says what one rank has asked of another that the other has not yet matched, or "".
+// unmatched returns "send to" or "receive from" if one rank has requested that of another, which has
+// not yet requested the counterpart. Otherwise it returns "".
 func (c *Comm) unmatched(from, to int) string {
 	requested := c.rankData[from].links[to].loadRequested()
 	matching := c.rankData[to].links[from].loadRequested()
@@ -172,14 +175,15 @@ func (c *Comm) unmatched(from, to int) string {
 	return ""
 }
 
-// checkExchangeStall looks for a peer that has gone, or that is itself waiting for this rank to do something else.
+// checkExchangeStall fails the communicator if a peer has gone, or is deadlocked with this rank.
 func (c *Comm) checkExchangeStall() {
 	c.failIfGone(func(r int) bool {
 		requested, theirs := c.ownData.links[r].loadRequested(), &c.rankData[r].links[c.rank]
 		return ahead(requested.sends, theirs.taken.Load()) || ahead(requested.receives, theirs.offered.Load())
 	})
 	for r := range c.size {
-		// If the peer is stuck it stays so, and only then is it safe to conclude that it will not answer.
+		// A peer that is waiting for this rank cannot go on, and only then is it certain never to
+		// match the transfer.
 		var stuck string
 		if next := c.ownCounters.arrived.Load() + 1; c.counters[r].arrived.Load() >= next {
 			stuck = "called " + c.describe(r, next)

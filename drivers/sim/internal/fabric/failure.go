@@ -7,8 +7,8 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// The first rank to fail a communicator leaves its reason on the board, for all.
-// So the functions that run an operation report only whether it succeeded.
+// The first rank to fail a communicator writes its error to the control block, where all ranks read
+// it. So the functions that run an operation report only whether it succeeded.
 
 // Abort fails the communicator: with Canceled here, and with Remote on the other ranks.
 func (c *Comm) Abort() {
@@ -45,7 +45,8 @@ func (c *Comm) fail(code status.Code, format string, args ...any) {
 
 func (c *Comm) failed() bool { return c.header.failedBy.Load() != 0 }
 
-// stopped is failed for work in progress, which closing this rank also ends.
+// stopped reports whether work in progress must stop: the communicator has failed, or this rank is
+// closing, which fails it.
 func (c *Comm) stopped() bool {
 	if c.closed.Load() {
 		c.fail(status.Remote, "rank %d closed its device in the middle of an operation", c.rank)
@@ -62,7 +63,7 @@ func (c *Comm) failure() error {
 	return status.Errorf(f.code, "%s", f)
 }
 
-// whyGone says how a rank went, or "" if it is still there.
+// whyGone says why a rank no longer takes part, or returns "" if it still does.
 func (c *Comm) whyGone(rank int) string {
 	switch left := c.counters[rank].left.Load(); {
 	case left && !c.joined(rank):
@@ -75,8 +76,8 @@ func (c *Comm) whyGone(rank int) string {
 	return ""
 }
 
-// failIfGone fails the communicator if a rank has gone and is still needed.
-// It asks in that order, since a rank may do its part and go between the two.
+// failIfGone fails the communicator if a rank has gone and is still needed. It checks the need again
+// afterwards, since a rank may do its part and go between the two checks.
 func (c *Comm) failIfGone(needed func(rank int) bool) {
 	for r := range c.size {
 		if !needed(r) {
@@ -102,8 +103,8 @@ func (c *Comm) beginWrite() bool {
 
 func (c *Comm) endWrite() { c.ownCounters.writing.Add(-1) }
 
-// awaitWriters lets the writes end that began before the communicator failed, or this rank left.
-// Each is short, so only a rank frozen in the middle of one is given up on.
+// awaitWriters waits for the peers' writes that began before the communicator failed, or this rank
+// left. Each is short, so the wait times out only on a rank that is frozen in the middle of one.
 func (c *Comm) awaitWriters() {
 	deadline := time.Now().Add(time.Second)
 	for r := range c.counters {

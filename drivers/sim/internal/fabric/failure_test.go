@@ -41,7 +41,7 @@ func TestRanksThatDisagree(t *testing.T) {
 		"root":      {sum(), with(sum(), func(c *driver.Collective) { c.Root = 1 }), "(sum, root 1)"},
 		"shares":    {counts(driver.AllGatherV, 3, 5), counts(driver.AllGatherV, 5, 3), "of [5 3] int32"},
 		"matrix":    {counts(driver.AllToAllVC, 1, 2, 3, 4), counts(driver.AllToAllVC, 1, 2, 3, 5), "matrix"},
-		"parcel": {counts(driver.AllToAllV, 1, 2, 1, 3), counts(driver.AllToAllV, 3, 4, 1, 4),
+		"pair": {counts(driver.AllToAllV, 1, 2, 1, 3), counts(driver.AllToAllV, 3, 4, 1, 4),
 			"rank 0 sends 2 int32 to rank 1 at train.go:41, but rank 1 receives 1"},
 		"transfer":     {transfers(sendTo(1, 0, 4)), transfers(receiveFrom(0, 0, 5)), "but rank 1 receives 5 int32"},
 		"both send":    {transfers(sendTo(1, 0, 4)), transfers(sendTo(0, 0, 4)), "waits to send to"},

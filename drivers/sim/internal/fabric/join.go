@@ -51,8 +51,9 @@ func (n *Node) Join(ctx context.Context, idBytes []byte, rank, size int, algorit
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	// The host may close its device once its own Join returns, so nobody returns before all have their files.
-	c.mappingMu.RLock() // once the node has it, closing the device closes it
+	// The rank that made the id may close its device once its own Join returns, so nobody returns
+	// before all have their files.
+	c.mappingMu.RLock() // after addComm, closing the device would unmap it
 	if err = n.addComm(c); err == nil {
 		_, err = c.hostBarrier(ctx, "join", 0)
 	}
@@ -110,7 +111,7 @@ func serverLost(err error) error {
 	return status.Errorf(status.Remote, "the device that made the communicator id closed or died while the ranks were joining: %w", err)
 }
 
-// awaitJoinReply returns the names of the ranks' nodes.
+// awaitJoinReply waits until all ranks have come, and returns the names of their nodes.
 func awaitJoinReply(ctx context.Context, conn *net.UnixConn) ([]string, error) {
 	// The caller may be in another process, with the same deadline. Giving up a
 	// little early gets the missing ranks to it while it still listens.
@@ -138,7 +139,7 @@ func awaitJoinReply(ctx context.Context, conn *net.UnixConn) ([]string, error) {
 	return w.Nodes, nil
 }
 
-// connect maps the board and the peers.
+// connect maps the control block and the peers' memory.
 func (n *Node) connect(conn *net.UnixConn, rank int, nodes []string, algorithm schedule.Algorithm) (*Comm, error) {
 	file, err := receiveFile(conn)
 	if err != nil {
@@ -165,6 +166,8 @@ func (n *Node) connect(conn *net.UnixConn, rank int, nodes []string, algorithm s
 	return c, nil
 }
 
+// fetchPeer returns a rank's peer, asking the server for its files unless this process has mapped
+// them.
 func fetchPeer(conn *net.UnixConn, rank int, name string) (*peer, error) {
 	if p := findPeer(name); p != nil {
 		return p, nil

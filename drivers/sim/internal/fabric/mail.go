@@ -12,18 +12,18 @@ import (
 	"github.com/accelkit/accelkit/internal/spin"
 )
 
-// Ranks can pass each other small messages beside their data, which strict mode
-// does: a letter to one rank, or a note to all with a collective.
+// Ranks can pass each other small messages beside their data, which strict mode does: a message to one
+// rank, or an attachment that goes to all with a collective.
 
-// maxMailBytes is the most bytes in a letter or a note.
+// maxMailBytes is the most bytes in a message or an attachment.
 const maxMailBytes = 64 << 10
 
-// mailbox is the part of a desk that holds them.
+// mailbox is a rank's outgoing messages and attachments, in the control block.
 type mailbox struct {
-	// out is the rank's latest letter. sent counts those to each peer, and read those from it.
+	// out is the rank's latest message. sent counts those to each peer, and read those from it.
 	out        messageBuffer
 	sent, read [maxRanks]atomic.Uint32
-	// attachments belong to the rank's last two collectives.
+	// attachments are those of the rank's last two collectives.
 	attachments [2]messageBuffer
 	listening   atomic.Bool
 	bell        [4]byte
@@ -45,7 +45,7 @@ type mailState struct {
 	sending sync.Mutex
 }
 
-// Listen has each letter to this rank passed to read, on a goroutine of its own,
+// Listen has each message to this rank passed to read, on a goroutine of its own,
 // until the communicator closes. An error fails the communicator. Only the first call counts.
 func (c *Comm) Listen(read func(from int, message []byte) error) {
 	c.mail.listen.Do(func() {
@@ -76,7 +76,7 @@ func (c *Comm) listen(read func(from int, message []byte) error) {
 			shm.BellAt(own.bell[:], 0).Sleep(func() bool { return arrived() || c.closed.Load() }, time.Second)
 			continue
 		}
-		// After a failure the sender no longer waits, and may be changing the letter.
+		// After a failure the sender no longer waits, and may be changing the message.
 		if !c.failed() {
 			if err := read(from, c.rankData[from].mailbox.out.bytes()); err != nil {
 				c.fail(status.Of(err), "%s", status.From(err).Text)
@@ -101,7 +101,7 @@ func (c *Comm) AllListening() bool {
 	return true
 }
 
-// SendMessage gives a letter to a rank that listens, and returns once that has read it.
+// SendMessage sends a message to a rank that listens, and returns once that rank has read it.
 func (c *Comm) SendMessage(ctx context.Context, peer int, message []byte) error {
 	c.mail.sending.Lock()
 	defer c.mail.sending.Unlock()
@@ -115,7 +115,7 @@ func (c *Comm) SendMessage(ctx context.Context, peer int, message []byte) error 
 	})
 }
 
-// Attach sends a note with this rank's next collective, which must not be an exchange or begin early.
+// Attach sends an attachment with this rank's next collective, which must not be an exchange or begin early.
 func (c *Comm) Attach(attachment []byte) {
 	if c.lockMapping() != nil {
 		return
@@ -124,7 +124,7 @@ func (c *Comm) Attach(attachment []byte) {
 	c.ownData.mailbox.attachments[(c.ownCounters.arrived.Load()+1)%2].set(attachment)
 }
 
-// Attachments yields the notes that came with the collective that has just ended.
+// Attachments yields the attachments that came with the collective that has just ended.
 func (c *Comm) Attachments() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		if c.lockMapping() != nil {

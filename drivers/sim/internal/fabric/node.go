@@ -1,14 +1,14 @@
-// Package fabric connects simulated devices on one host, in one process or many.
+// Package fabric runs collectives and one-sided operations between simulated devices on one host, in
+// one process or many.
 //
-// Each device is a [Node]. Ranks meet at the socket of the node that made their
-// communicator's id, and there pass each other two files: the device's memory,
-// which they map, and a pipe that closes when the device does. They also get the
-// communicator's board, a piece of shared memory that carries every later signal.
-// A [Comm] then runs the schedules of package schedule, reading and writing its
-// peers' memory directly.
+// Each device is a [Node]. To join a communicator, ranks rendezvous at the socket of the node that
+// made its id, and there exchange two files: the device's memory, which they map, and a pipe that
+// closes when the device does. They also get the communicator's control block, the shared memory
+// through which they synchronize from then on. A [Comm] then runs the plans of package schedule,
+// reading and writing its peers' memory directly.
 //
-// An all-reduce goes from [Comm.Run] to collective.go, which finds its plan
-// (plan.go), checks that the ranks agree (agree.go), and runs its tasks (tasks.go).
+// An all-reduce goes from [Comm.Run] to collective.go, which finds its plan (plan.go), checks that the
+// ranks agree (signature.go), and runs its tasks (tasks.go).
 package fabric
 
 import (
@@ -24,7 +24,7 @@ import (
 // maxRanks is the most ranks in a communicator.
 const maxRanks = 256
 
-// Node is one device's place in the fabric.
+// Node is one device's endpoint in the fabric.
 type Node struct {
 	name   string
 	memory []byte
@@ -34,8 +34,8 @@ type Node struct {
 	closed bool
 	server *rendezvousServer
 	comms  map[*Comm]struct{}
-	// Peers get lifeline, the read end of a pipe to which nothing is written.
-	// It hangs up when alive is closed, by Close or by the death of the process.
+	// lifeline and alive are the read and write ends of a pipe to which nothing is written. Peers poll
+	// lifeline, which hangs up when alive is closed, by Close or by the death of the process.
 	lifeline, alive *os.File
 }
 
@@ -51,8 +51,8 @@ func NewNode(memory []byte, file *os.File) *Node {
 	return &Node{name: fmt.Sprint(processName, "-", nodes.Add(1)), memory: memory, file: file, comms: map[*Comm]struct{}{}}
 }
 
-// Close ends the node's communicators, and to other ranks is the device's death.
-// When it returns, none of them touches the device's memory.
+// Close closes the node's communicators; other ranks see that as the device's death. When it returns,
+// none of the communicators touches the device's memory.
 func (n *Node) Close() {
 	n.mu.Lock()
 	closed, comms := n.closed, n.comms
@@ -90,7 +90,7 @@ func (n *Node) openLifeline() (*os.File, error) {
 	return n.lifeline, nil
 }
 
-// addComm makes Close responsible for c.
+// addComm registers c, so that closing the node closes it.
 func (n *Node) addComm(c *Comm) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()

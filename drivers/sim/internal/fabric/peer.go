@@ -18,7 +18,7 @@ type peer struct {
 	refs     int
 }
 
-// peers are shared by all the ranks in a process: 64 of them, each with its own
+// peers are reference-counted and shared by all the ranks in a process: 64 ranks, each with its own
 // mapping of every other, would take half the address space.
 var peers = struct {
 	sync.Mutex
@@ -36,7 +36,8 @@ func findPeer(name string) *peer {
 	return p
 }
 
-// addPeer is findPeer for a node whose files are at hand. It takes them over.
+// addPeer maps a node's memory, unless this process has by now, and takes ownership of the files. The
+// caller must release the peer.
 func addPeer(name string, files nodeFiles) (*peer, error) {
 	peers.Lock()
 	defer peers.Unlock()
@@ -66,6 +67,7 @@ func (p *peer) release() {
 	}
 }
 
+// dead reports whether the node has closed, or its process has died.
 func (p *peer) dead() bool {
 	n, _ := unix.Poll([]unix.PollFd{{Fd: p.fd, Events: unix.POLLIN}}, 0) // interrupted, it is asked again later
 	return n > 0

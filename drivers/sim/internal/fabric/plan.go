@@ -9,7 +9,7 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
-// plan is this rank's part in all collectives with the same terms.
+// plan is this rank's part in all collectives with the same signature.
 type plan struct {
 	schedule.Plan
 	signature signature
@@ -22,6 +22,7 @@ type plan struct {
 
 const cachedPlans = 256
 
+// knownPlan returns the cached plan for a signature, or nil.
 func (c *Comm) knownPlan(t signature) *plan {
 	state := &c.collective
 	if state.last == nil || state.last.signature != t {
@@ -41,7 +42,7 @@ func (c *Comm) planFromMatrix(number uint64) *plan {
 	return c.plan(t, counts)
 }
 
-// plan returns the plan for some terms, or fails the communicator and returns nil.
+// plan returns the plan for a signature, or fails the communicator and returns nil.
 func (c *Comm) plan(t signature, counts []int64) *plan {
 	state := &c.collective
 	p := c.knownPlan(t)
@@ -66,8 +67,8 @@ func (c *Comm) newPlan(t signature, counts []int64) (*plan, error) {
 		options.Algorithm = schedule.Auto
 	}
 	p := &plan{signature: t, combine: reduce.For(t.element, t.op)}
-	// Staging pays only where it is small enough to linger. Among many ranks,
-	// a reduction that rank 0 does for all is better still.
+	// Try the staged plan first, and keep it only if it is small enough to skip its final wait. Among
+	// more than two ranks, a reduction that rank 0 does for all is faster still.
 	choices := []bool{true, false}
 	if c.size > 2 && (t.kind == driver.AllReduce || t.kind == driver.Reduce) && (c.algorithm == schedule.Auto || c.algorithm == schedule.Direct) {
 		choices = choices[1:]
@@ -93,8 +94,10 @@ func (c *Comm) newPlan(t signature, counts []int64) (*plan, error) {
 	return p, nil
 }
 
-// topology is one machine. The hierarchical schedule would then be the direct
-// one, so for it the ranks pose as servers of four, in pods of two.
+// topology returns the layout that schedules are made for: one server with mesh links. So
+// schedule.Auto gives Direct up to 64 ranks and HalvingDoubling above, whatever the size of the data.
+// The hierarchical schedule would be the direct one there, so for it the ranks pose as servers of
+// four, in pods of two.
 func topology(a schedule.Algorithm, size int) schedule.Topology {
 	if a == schedule.Hierarchical {
 		return schedule.Regular(size, 2, 4)

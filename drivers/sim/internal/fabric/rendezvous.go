@@ -15,7 +15,7 @@ import (
 	"github.com/accelkit/accelkit/internal/shm"
 )
 
-// NewID returns the id of a new communicator, whose ranks will meet at this node.
+// NewID returns the id of a new communicator, whose ranks will rendezvous at this node.
 func (n *Node) NewID() ([]byte, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -40,7 +40,8 @@ func localID() commID {
 	return commID{Version: version, Host: name, Machine: machineID(), User: os.Geteuid()}
 }
 
-// rendezvousServer introduces ranks to each other.
+// rendezvousServer collects the ranks that join with this node's ids, and passes each the others'
+// files.
 type rendezvousServer struct {
 	listener *net.UnixListener
 	remove   func()
@@ -52,17 +53,17 @@ type rendezvousServer struct {
 	pending map[uint64]*rendezvous // those that have not succeeded
 }
 
-// rendezvous is a communicator in the making.
+// rendezvous is a communicator whose ranks are still joining.
 type rendezvous struct {
 	joiners []*joiner // by rank; nil until the first comes
 	present int
-	// file holds the board, once the meeting has begun.
+	// file is the control block's, once all ranks have come.
 	file    *os.File
 	control controlBlock
 	err     *status.Error
 }
 
-// joiner is a rank at a meeting.
+// joiner is the server's side of a rank that is joining.
 type joiner struct {
 	joinRequest
 	conn  *net.UnixConn
@@ -136,7 +137,7 @@ func (h *rendezvousServer) serve(ctx context.Context, conn *net.UnixConn) {
 	}
 }
 
-// addJoiner seats a guest, and welcomes them all if it is the last.
+// addJoiner adds a rank to its rendezvous, and replies to all the ranks if it is the last.
 func (h *rendezvousServer) addJoiner(g *joiner) (*rendezvous, *status.Error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -174,6 +175,7 @@ func checkRank(rank, size int) *status.Error {
 	return nil
 }
 
+// conflict returns an error if a rank's request contradicts that of one which came before.
 func (m *rendezvous) conflict(g *joiner) *status.Error {
 	for _, other := range m.joiners {
 		switch {
@@ -193,9 +195,10 @@ func (m *rendezvous) conflict(g *joiner) *status.Error {
 	return nil
 }
 
-// begin gives every guest the board. A failed write to a guest is not handled here or in fail: its next read fails too.
+// begin makes the control block and sends it to every rank. A failed write is not handled here or in
+// fail, since the next read from that rank fails too.
 func (m *rendezvous) begin() bool {
-	mapping, file, err := shm.New("accelkit-board", controlBlockBytes(len(m.joiners)))
+	mapping, file, err := shm.New("accelkit-control", controlBlockBytes(len(m.joiners)))
 	if err != nil {
 		m.fail(status.From(err))
 		return false
@@ -222,21 +225,21 @@ func (m *rendezvous) fail(err *status.Error) {
 	}
 }
 
-// sendPeerFiles sends a guest the files of another rank.
+// sendPeerFiles sends a joiner the files of another rank.
 func (h *rendezvousServer) sendPeerFiles(m *rendezvous, g *joiner, rank int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return m.file != nil && rank >= 0 && rank < len(m.joiners) && m.joiners[rank].files.send(g.conn) == nil
 }
 
-// removeJoiner sees a guest out. One that gave up frees its place for another try;
-// one that vanished before the meeting began has died, and ends it.
+// removeJoiner ends a rank's connection. A rank that gave up may try again; one that disconnected
+// before all had come has died, which fails the rendezvous.
 func (h *rendezvousServer) removeJoiner(m *rendezvous, g *joiner, gaveUp bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	m.present--
 	if m.file != nil {
-		// The others wait for it on the board, which it may never have mapped.
+		// The others wait for it in the control block, which it may never have mapped.
 		if !m.control.joined(g.Rank) {
 			m.control.counters[g.Rank].left.Store(true)
 		}

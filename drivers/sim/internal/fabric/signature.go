@@ -9,7 +9,8 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// signature are what all ranks of a collective must agree on. They also decide its plan.
+// signature is the parameters that all ranks of a collective must agree on. It is also the key of its
+// plan.
 type signature struct {
 	kind      driver.CollectiveKind
 	element   driver.Type
@@ -48,7 +49,7 @@ func signatureOf(command *driver.Command, size int) signature {
 	return t
 }
 
-// digest hashes alike in every process, which hash/maphash does not.
+// digest hashes counts to the same value in every process, which hash/maphash does not.
 func digest(counts []int64) uint64 {
 	h := uint64(len(counts))
 	for _, count := range counts {
@@ -58,7 +59,7 @@ func digest(counts []int64) uint64 {
 	return h
 }
 
-// agree compares the calls of a collective that every rank has begun, and fails the communicator if they differ.
+// agree compares the signatures of a collective that every rank has begun, and fails the communicator if they differ.
 func (c *Comm) agree(number uint64) bool {
 	mine := c.record(c.rank, number).signature
 	for r := range c.size {
@@ -72,7 +73,7 @@ func (c *Comm) agree(number uint64) bool {
 	return true
 }
 
-// describe puts a rank's call into words, such as "reduce (sum, root 0) of 8 float32 at train.go:41".
+// describe puts a rank's collective into words, such as "reduce (sum, root 0) of 8 float32 at train.go:41".
 func (c *Comm) describe(rank int, number uint64) string {
 	record, details := c.record(rank, number), c.details(rank, number)
 	if record.symmetric {
@@ -105,7 +106,7 @@ func (c *Comm) describe(rank int, number uint64) string {
 	return text + details.site.at()
 }
 
-// agreeWithSender compares a receive with the send on offer, and fails the communicator if they differ.
+// agreeWithSender compares a receive with the send that its peer has posted, and fails the communicator if they differ.
 func (c *Comm) agreeWithSender(t *driver.Transfer) bool {
 	sender := &c.rankData[t.Peer]
 	offer := &sender.links[c.rank]

@@ -15,7 +15,7 @@ import (
 const maxSymmetric = 4096
 
 type symmetricState struct {
-	mu    sync.Mutex // held throughout Share and Unshare
+	mu    sync.Mutex // locked throughout Share and Unshare
 	inUse []bool     // by slot; alike on every rank, since all make the same calls
 }
 
@@ -96,7 +96,8 @@ func (c *Comm) access(peer int, f func() bool) error {
 	return nil
 }
 
-// checkPresent fails the communicator if a rank has left it, and with it its symmetric memory.
+// checkPresent fails the communicator if a rank has left it, which frees its symmetric memory. It
+// reports whether the communicator is still good.
 func (c *Comm) checkPresent(rank int) bool {
 	if c.counters[rank].left.Load() {
 		c.failIfGone(func(r int) bool { return r == rank })
@@ -104,7 +105,7 @@ func (c *Comm) checkPresent(rank int) bool {
 	return !c.failed()
 }
 
-// beginPut is beginWrite for a write that the peer does not know of, and so does not stay for.
+// beginPut is beginWrite for a one-sided write. The peer does not expect it, and so may have left.
 func (c *Comm) beginPut(peer int) bool {
 	if !c.beginWrite() {
 		return false
@@ -155,9 +156,8 @@ func (c *Comm) Signal(peer int, signal Address, update driver.SignalUpdate, valu
 	})
 }
 
-// WaitSignal waits until a signal of this rank compares with a value. Nobody
-// knows which rank will send it, so the death of any ends the wait, as does the
-// leaving of all.
+// WaitSignal waits until a signal of this rank satisfies a comparison with a value. Any rank might
+// update it, so the wait fails if any rank dies, or once all the others have left.
 func (c *Comm) WaitSignal(ctx context.Context, signal Address, compare driver.Comparison, value uint64) error {
 	return c.access(c.rank, func() bool {
 		word := shm.Uint64(c.resolve(c.rank, signal), 0)

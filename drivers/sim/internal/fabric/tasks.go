@@ -11,11 +11,11 @@ const (
 	// tileBytes is how much of a task's operands is worked on at a time. It stays in
 	// the first-level cache while every source is added and every destination written.
 	tileBytes = 8 << 10
-	// chunkBytes is how much is moved between two looks at whether the communicator has failed.
+	// chunkBytes is how much is moved between two checks of whether the communicator has failed.
 	chunkBytes = 1 << 20
 )
 
-// signal returns the value of seat.posted that stands for a Post.
+// signal returns the value of rankCounters.posted that stands for a Post.
 func (c *Comm) signal(round int64, signal int) uint64 {
 	return c.collective.epoch + uint64(round)*(schedule.MaxSignal+1) + uint64(signal)
 }
@@ -44,6 +44,7 @@ func (c *Comm) post(signal uint64) {
 	c.wakeWaiters()
 }
 
+// wakeWaiters wakes the ranks that are in awaitRank for this one, if it has reached their wakeAt.
 func (c *Comm) wakeWaiters() {
 	for r := range c.counters {
 		if s := &c.counters[r]; s.awaits.Load() == int32(c.rank)+1 && s.wakeAt.Load() <= c.ownCounters.finished.Load() {
@@ -56,7 +57,8 @@ func (c *Comm) awaitPost(ctx context.Context, rank int, signal uint64) bool {
 	return c.awaitRank(ctx, rank, 0, func() bool { return c.counters[rank].posted.Load() >= signal })
 }
 
-// awaitRank waits for something after which a rank calls wakeFollowers.
+// awaitRank waits until ready, which depends on one rank's progress. That rank does not wake this one
+// before it has finished the collective numbered wakeAt.
 func (c *Comm) awaitRank(ctx context.Context, rank int, wakeAt uint64, ready func() bool) bool {
 	if ready() {
 		return true
@@ -67,7 +69,7 @@ func (c *Comm) awaitRank(ctx context.Context, rank int, wakeAt uint64, ready fun
 	return c.await(ctx, ready, c.checkCollectiveStall)
 }
 
-// operand returns the memory from where a place is in a round.
+// operand returns the memory that starts at a place, in a round.
 func (c *Comm) operand(p *plan, s *schedule.Place, round int64) []byte {
 	number := c.collective.number
 	switch {
@@ -110,7 +112,8 @@ func (c *Comm) move(p *plan, round int64, task *schedule.Task) bool {
 	return !c.failed()
 }
 
-// pull copies from a peer's memory. That stays as it is only while the communicator has not failed.
+// pull copies from a peer's memory, and reports false if the communicator has failed, after which the
+// peer may have changed it.
 func (c *Comm) pull(dst, src []byte) bool {
 	for at := 0; at < len(dst); at += chunkBytes {
 		copy(dst[at:min(at+chunkBytes, len(dst))], src[at:])

@@ -10,11 +10,11 @@ import (
 	"github.com/accelkit/accelkit/internal/spin"
 )
 
-// stallCheckInterval is how often a waiting rank looks for a reason why the wait will never end.
+// stallCheckInterval is how often a waiting rank checks for a reason why the wait will never end.
 const stallCheckInterval = 25 * time.Millisecond
 
 // await waits until ready, and reports false if the communicator fails first.
-// Now and then it calls patrol, which may fail the communicator.
+// Now and then it calls checkStall, which may fail the communicator.
 func (c *Comm) await(ctx context.Context, ready func() bool, checkStall func()) bool {
 	return c.awaitWith(ctx, &c.crowd, c.ownCounters.mainBell(), ready, checkStall)
 }
@@ -41,13 +41,14 @@ func (c *Comm) awaitWith(ctx context.Context, crowd *spin.Crowd, bell shm.Bell, 
 	return reached
 }
 
-// auxWaiter goes with one of the seat's side bells.
+// auxWaiter is the private state for one of the rank's auxiliary bells.
 type auxWaiter struct {
 	taken atomic.Bool
 	crowd spin.Crowd
 }
 
-// awaitAux is await for waits that run beside the collectives, and beside each other.
+// awaitAux is await for auxiliary waits: those for a signal, a message or a host barrier. They can run
+// beside a collective and beside each other, so each takes a bell of its own.
 func (c *Comm) awaitAux(ctx context.Context, ready func() bool, checkStall func()) bool {
 	for i := range c.auxWaiters {
 		if w := &c.auxWaiters[i]; w.taken.CompareAndSwap(false, true) {
@@ -56,6 +57,6 @@ func (c *Comm) awaitAux(ctx context.Context, ready func() bool, checkStall func(
 			return c.awaitWith(ctx, &w.crowd, c.ownCounters.auxBell(i), ready, checkStall)
 		}
 	}
-	// Nobody rings this one, so the wait ends at a patrol.
+	// All bells are taken. Nobody rings this one, so the wait polls at each stall check.
 	return c.awaitWith(ctx, new(spin.Crowd), shm.BellAt(make([]byte, 16), 0), ready, checkStall)
 }

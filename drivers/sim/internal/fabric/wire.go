@@ -12,10 +12,10 @@ import (
 	"github.com/accelkit/accelkit/internal/shm"
 )
 
-// version changes with these messages, the board's layout or the schedules.
+// version changes with these messages, the control block's layout or the schedules.
 const version = 1
 
-// commID is what a communicator's id holds.
+// commID is the content of a communicator's id.
 type commID struct {
 	Version int    `json:"fabric"`
 	Host    string `json:"host"`
@@ -25,8 +25,8 @@ type commID struct {
 	Serial  uint64 `json:"serial"`
 }
 
-// A rank sends a hello and its nodeFiles, and gets a welcome and the board.
-// Then it sends a request for the nodeFiles of each peer that it lacks.
+// A rank sends a joinRequest and its nodeFiles, and gets a joinReply and the control block. Then it
+// sends a request for the nodeFiles of each peer that it lacks.
 type (
 	joinRequest struct {
 		Serial     uint64
@@ -36,7 +36,7 @@ type (
 	}
 	joinReply struct {
 		Err *status.Error
-		// Missing answers a rank that gives up.
+		// Missing is the ranks that have not come, in the reply to one that gives up.
 		Missing []int
 		Nodes   []string
 	}
@@ -77,7 +77,7 @@ func sendFile(conn *net.UnixConn, f *os.File) error { return shm.Send(conn, []by
 
 func receiveFile(conn *net.UnixConn) (*os.File, error) { return shm.Receive(conn, []byte{0}) }
 
-// nodeFiles are what a node shows its peers.
+// nodeFiles are the files that a node passes to its peers.
 type nodeFiles struct{ memory, lifeline *os.File }
 
 func (f nodeFiles) send(conn *net.UnixConn) error {

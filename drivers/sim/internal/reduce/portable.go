@@ -105,8 +105,8 @@ func divideFloats[F float32 | float64](data []byte, by int) {
 	}
 }
 
-// half is a 16-bit float format. It computes in float32, which is wide enough
-// that rounding twice gives what rounding once would.
+// half is a 16-bit float format. Its arithmetic is done in float32, which is wide enough that rounding
+// twice gives what rounding once would.
 type half struct {
 	widen func(uint16) float32
 	round func(float32) uint16 // of a number, not a NaN

@@ -42,6 +42,8 @@ var loops = func() map[operation]Loop {
 // A vectorFunc is a Loop over n bytes, a positive multiple of vectorBytes.
 type vectorFunc func(dst, a, b *byte, n int)
 
+// withTail returns a loop that uses vector for whole multiples of vectorBytes, and portable for the
+// rest.
 func withTail(vector vectorFunc, portable Loop) Loop {
 	if vector == nil {
 		return portable

@@ -7,7 +7,7 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// This file has what threads do together: atomic operations, reductions and scans.
+// This file has the atomic operations.
 
 func (b *builder) atomic(s *ir.Atomic) statement {
 	m, a, old := b.machine, b.access(s.Target, strict.Atomic), &b.vars[s.Result.Index]
@@ -16,7 +16,7 @@ func (b *builder) atomic(s *ir.Atomic) statement {
 		expected = b.scalar(s.Old)
 	}
 	a.op.MustBeWritten = s.Op != ir.AtomicSwap // A swap is also the only atomic store.
-	// The operands are copied, since they may be lent from the memory that is about to change.
+	// The operands are copied, since they may alias the memory that is about to change.
 	operands := append(b.layouts.registers(s.Target.T), b.layouts.registers(s.Target.T)...)
 	update := func(p location, k mask) { mover.update(m, s.Op, &old.registers[0], &operands[0], &operands[1], p, k) }
 	return func(k mask) mask {

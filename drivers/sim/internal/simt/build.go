@@ -7,8 +7,8 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// The IR becomes closures, once for each machine, that hold their registers
-// directly. None is called with an empty mask.
+// Each machine compiles the IR to closures that refer to its registers directly. None is called with
+// an empty mask.
 type (
 	// statement runs in the lanes of k, and returns those that go on to the next.
 	statement func(k mask) mask
@@ -16,14 +16,15 @@ type (
 	scalarExpr func(k mask) *register
 	// valueExpr is the same for a value of any type.
 	valueExpr func(k mask) []register
-	// condition divides k into the lanes where it holds and those where it does not.
+	// condition divides k into the lanes where it is true and those where it is false.
 	condition func(k mask) (yes, no mask)
 )
 
 // function is a Go function in one machine. With no recursion, one frame is enough.
 type function struct {
 	vars []variable
-	// results gathers what the lanes return. One return's values pass through returning.
+	// results collects what the lanes return. returning is where one return statement evaluates its
+	// values.
 	results, returning []register
 	// returned is set once some lanes have returned from the current call.
 	returned bool
@@ -32,8 +33,8 @@ type function struct {
 
 type variable struct {
 	registers []register
-	// lanes is how many were active at the declaration. No others can read it,
-	// so when as many assign to it, nothing of the old value needs keeping.
+	// lanes is how many were active at the declaration. No others can read the variable, so when that
+	// many assign to it, nothing of the old value needs keeping.
 	lanes int
 	// assigned is set if any statement changes it.
 	assigned bool
@@ -44,15 +45,16 @@ type builder struct {
 	*machine
 	source *ir.Func
 	*function
-	// temporaries counts those of the machine that the current statement uses.
+	// temporaries counts the machine's scratch registers that the current statement uses.
 	temporaries int
 	// jumpTargets has the loops and blocks around the current statement.
 	jumpTargets map[ir.Stmt]*jumpTarget
-	// outermost is the least depth that a jump built so far leaves, where a return leaves 0.
+	// outermost is the least depth that any jump built so far targets. A return targets depth 0.
 	outermost int
 	// barriers counts the statements built so far that may wait for the group.
 	barriers int
-	// counters are the variables that every lane that can still read them is about to assign.
+	// counters are the variables of the loop whose Post is being built. Every lane that can still read
+	// one runs its assignment.
 	counters map[*ir.Var]bool
 }
 
@@ -129,6 +131,7 @@ func (b *builder) scalar(e ir.Expr) scalarExpr {
 	return b.boolValue(b.condition(e))
 }
 
+// part returns the ith register of a value.
 func part(value valueExpr, i int) scalarExpr {
 	return func(k mask) *register { return &value(k)[i] }
 }

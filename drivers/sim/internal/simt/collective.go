@@ -60,7 +60,7 @@ func reduceOrScan[As element, T number](b *builder, s *ir.Collective, x scalarEx
 	}
 }
 
-// combinePairs joins neighbours, into room, which may be from itself.
+// combinePairs combines neighbouring values into buf, which may be from itself.
 func combinePairs[As element, T number](op ir.BinaryOp, buf, from []T) []T {
 	pairs := buf[:len(from)/2]
 	for i := range pairs {

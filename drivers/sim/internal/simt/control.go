@@ -72,15 +72,16 @@ func (b *builder) statement(s ir.Stmt) statement {
 	panic(fmt.Sprintf("no statement for %T", s))
 }
 
-// jumpTarget is where lanes wait that have jumped out of a loop or a block, or to a loop's next turn.
+// jumpTarget is a loop or a block, with the lanes that have left it by break or gone to its next
+// iteration by continue.
 type jumpTarget struct {
 	// depth counts the loops and blocks down to this one.
 	depth             int
 	broken, continued reconvergence
 }
 
-// buildNested runs build, and says of the statements that it builds whether any
-// jumps to something less deep than depth, and whether any waits for the group.
+// buildNested runs build. It reports whether any statement built there jumps to a target shallower
+// than depth, and whether any waits for the group.
 func (b *builder) buildNested(depth int, build func()) (escapes, waits bool) {
 	outermost, barriers := b.outermost, b.barriers
 	b.outermost = math.MaxInt

@@ -2,7 +2,7 @@ package simt
 
 import "github.com/accelkit/accelkit/internal/compiler/ir"
 
-// effects finds which variables may hold a slice that gets written. It ignores
+// effects finds which variables may contain a slice that gets written. It ignores
 // the order of statements and the parts of a value, and so errs towards writing.
 type effects struct {
 	// written has, for each function visited, a flag for each variable.
@@ -57,7 +57,7 @@ func (e *effects) of(f *ir.Func) []bool {
 	return written
 }
 
-// roots calls found for the variables that e is a part of, or whose slices it may hold.
+// roots calls found for the variables that e is a part of, or whose slices it may contain.
 func roots(e ir.Expr, found func(*ir.Var)) {
 	switch e := e.(type) {
 	case *ir.Var:

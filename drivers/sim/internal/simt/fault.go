@@ -8,7 +8,8 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// groupAbort ends a group, by a panic that its machine recovers. It has no error if the group was told to stop.
+// groupAbort is the panic value that ends a group early, which its machine recovers. It has no error
+// if the group was canceled.
 type groupAbort struct{ err error }
 
 func lineOf(pos ir.Pos) status.Site { return status.Site{File: pos.File, Line: pos.Line} }
@@ -32,7 +33,8 @@ func (m *machine) faultAt(line status.Site, lane int, text string) *status.Error
 		formatLine(line), m.program.kernel.Name, m.thread(lane), m.group[0], m.group[1], m.group[2], text)
 }
 
-// recordDivergence notes the statement that last set some lanes apart from the others, in case they miss a barrier by it.
+// recordDivergence records that the lanes of k diverged from the others at s, for the error if they
+// then miss a barrier.
 func (m *machine) recordDivergence(s ir.Stmt, k mask) {
 	for _, lanes := range k {
 		fill(m.divergedAt[lanes.lo:lanes.hi], s)
@@ -65,7 +67,8 @@ func (m *machine) checkConverged(s ir.Stmt, k mask) {
 		what, k.count(), m.lanes, m.thread(missing), instead, formatLine(lineOf(cause.Position()))))
 }
 
-// explain words what strict mode found in an access to p, or after the group if k is empty.
+// explain turns a finding of strict mode into an error. The finding is from an access to p by the
+// lanes of k, or from the group's end if k is empty.
 func (m *machine) explain(f *strict.Finding, p location, k mask) groupAbort {
 	if f.StreamRace != nil {
 		return groupAbort{f.StreamRace}

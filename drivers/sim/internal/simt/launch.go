@@ -76,6 +76,7 @@ func (p *Program) Run(ctx context.Context, run Launch) error {
 	return l.err
 }
 
+// work runs groups of a launch on this goroutine, with an idle machine or a new one.
 func (p *Program) work(l *launch) {
 	if l.next.Load() >= l.count {
 		return

@@ -13,7 +13,7 @@ type mover interface {
 	update(m *machine, op ir.AtomicOp, old, expected, x *register, p location, k mask)
 }
 
-// typedMover is the mover of elements E, which registers hold as T.
+// typedMover is the mover of elements E, which registers store as T.
 type typedMover[E element, T number] struct{}
 
 var movers = map[driver.Type]mover{
@@ -102,7 +102,7 @@ func inPlace[T float32 | float64](b *builder, target *ir.Index, update *ir.Binar
 	}
 }
 
-// load reads into out. If the lanes of k are all that the statement has, whole is set.
+// load reads into out. whole says that k has all of the statement's lanes, so that out may be uniform.
 func (mv typedMover[E, T]) load(m *machine, out *register, p location, k mask, whole bool) {
 	memory := elements[E](p.bytes)
 	switch {

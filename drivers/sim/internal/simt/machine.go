@@ -14,7 +14,7 @@ type machine struct {
 	program *Program
 	shape
 	launch *launch
-	// number and group are the place of the running group, as one number and along each axis.
+	// number and group are the position of the running group, as one number and along each axis.
 	number int64
 	group  [3]int64
 
@@ -24,8 +24,10 @@ type machine struct {
 	regions     []region
 	checker     strict.GroupChecker
 	sharedViews []*strict.View
-	divergedAt  []ir.Stmt
-	allLanes    mask
+	// divergedAt has, for each lane, the statement at which it last diverged. See
+	// [machine.recordDivergence].
+	divergedAt []ir.Stmt
+	allLanes   mask
 
 	entry *function
 	// arguments has the value of each parameter, for those that the kernel assigns to.
@@ -36,7 +38,7 @@ type machine struct {
 	zeros     map[*ir.Type][]register
 	scratch   []*register
 
-	// These are room for one step of an operation.
+	// These are reusable buffers, each valid for one step of an operation.
 	checkMasks       divergence
 	spare            mask
 	operand, choices register
@@ -61,6 +63,7 @@ func (m *machine) build() {
 	}
 }
 
+// prepare sets the machine's coordinates, arguments and regions for a launch.
 func (m *machine) prepare(l *launch) {
 	m.launch = l
 	m.resize(l.GroupSize)
@@ -155,6 +158,7 @@ func (m *machine) runGroup() {
 	}
 }
 
+// report aborts the group if strict mode has found a bug.
 func (m *machine) report(found *strict.Finding) {
 	if found != nil {
 		panic(m.explain(found, location{}, nil))

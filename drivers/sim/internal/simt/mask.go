@@ -3,8 +3,8 @@ package simt
 // span is the lanes from lo up to hi.
 type span struct{ lo, hi int }
 
-// mask is a set of lanes, as spans in order that do not touch. A statement or a
-// condition returns masks in its own storage, which last until it runs again.
+// mask is a set of lanes, as sorted spans that are not adjacent. A statement or a condition returns
+// masks in its own storage, which last until it runs again.
 type mask []span
 
 // hull returns the span from a mask's first lane to its last.
@@ -30,7 +30,7 @@ func (k mask) with(lo, hi int) mask {
 	return k
 }
 
-// union returns, in room, the lanes of two masks that have none in common.
+// union returns, in buf, the lanes of two masks that have none in common.
 func union(buf, a, b mask) mask {
 	buf = buf[:0]
 	for len(a) > 0 || len(b) > 0 {
@@ -42,7 +42,7 @@ func union(buf, a, b mask) mask {
 	return buf
 }
 
-// reconvergence collects the lanes that arrive at one place by different ways.
+// reconvergence collects the lanes that reach one point in the code by different paths.
 type reconvergence struct{ lanes, spare mask }
 
 func (g *reconvergence) reset() { g.lanes = g.lanes[:0] }
@@ -53,7 +53,7 @@ func (g *reconvergence) add(k mask) {
 	}
 }
 
-// divergence divides lanes by a condition.
+// divergence is the storage for the two masks into which a condition divides lanes.
 type divergence struct {
 	yes, no mask
 	halves  [2]span
@@ -69,7 +69,7 @@ func (p *divergence) add(lo, hi int, yes bool) {
 	}
 }
 
-// splitAt divides a mask of one span into the lanes before a place and the rest.
+// splitAt divides a mask of one span into the lanes before at and the rest.
 func (p *divergence) splitAt(k mask, at int) (before, rest mask) {
 	if s := k[0]; s.lo < at && at < s.hi {
 		p.halves = [2]span{{s.lo, at}, {at, s.hi}}

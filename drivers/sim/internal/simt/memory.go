@@ -25,7 +25,7 @@ type location struct {
 	index *register
 }
 
-// access is an Index of a slice, ready to run. Bounds are checked even under
+// access is an indexing of a slice, ready to run. Bounds are checked even under
 // //accel:nobounds: the simulator is where a wrong index should be found.
 type access struct {
 	*machine
@@ -53,7 +53,7 @@ func (a *access) block(slice []register, index *register, k mask) (r *region, or
 	return &a.regions[address.bits>>regionShift], address.bits&(1<<regionShift-1) + index.bits
 }
 
-// checkBlock shows such an access to strict mode.
+// checkBlock has strict mode check an access for which block returned a region.
 func (a *access) checkBlock(r *region, origin int64, index *register, k mask) {
 	if r.view != nil {
 		a.checkStrict(location{r, origin - index.bits, index}, k)
@@ -109,7 +109,7 @@ func (a *access) visit(p location, k mask, do func(location, mask)) {
 	do(p, k)
 }
 
-// checkStrict shows an access to strict mode.
+// checkStrict has strict mode check an access, and aborts the group on a finding.
 func (a *access) checkStrict(p location, k mask) {
 	if found := a.strictFinding(p, k); found != nil {
 		panic(a.explain(found, p, k))

@@ -15,7 +15,7 @@ type form uint8
 const (
 	// uniform: every lane has the value in bits.
 	uniform form = iota
-	// affine: an int64, which is bits plus the sum of steps times the lane's place along each axis.
+	// affine: an int64, which is bits plus the sum of steps times the lane's coordinate along each axis.
 	// It is far from overflowing in any lane.
 	affine
 	// varying: the values are in data.
@@ -31,13 +31,13 @@ type register struct {
 	temporary bool
 	// unitStride is set for an affine value that is bits plus the lane's number.
 	unitStride bool
-	// materialized is the lanes of own that have been filled in from a uniform or affine value.
+	// materialized is the lanes of own that have been written out from a uniform or affine value.
 	materialized span
 	bits         int64
 	steps        steps
 	// least and greatest bound an affine value over all lanes, active or not.
 	least, greatest int64
-	// data is lane 0 of a varying value: own, or memory that a load has lent until the statement ends.
+	// data is lane 0 of a varying value: own, or memory that a load aliases until the statement ends.
 	data unsafe.Pointer
 	own  []int64
 }
@@ -86,7 +86,7 @@ func result[T number](m *machine, r *register) []T {
 	return values
 }
 
-// alias makes r varying, with lane 0 at the start of values.
+// alias makes r varying without a copy: its lane 0 is the start of values.
 func alias[T number](r *register, values []T) {
 	r.form, r.unitStride, r.data = varying, false, unsafe.Pointer(unsafe.SliceData(values))
 }
@@ -101,6 +101,8 @@ func values[T number](m *machine, r *register, hull span) []T {
 	return materialize[T](m, r, hull)
 }
 
+// materialize writes out a uniform or affine value for the lanes of hull, in the register's own
+// storage.
 func materialize[T number](m *machine, r *register, hull span) []T {
 	all := storage[T](m, r)
 	if hull.lo < r.materialized.lo || hull.hi > r.materialized.hi {

@@ -2,19 +2,20 @@ package simt
 
 import "github.com/accelkit/accelkit/accel/kernel"
 
-// shape is how lanes lie in a group. Affine values follow the axes along which
-// the group has more than one thread, so a column counts as a row.
+// shape maps lanes to coordinates in a group. Axes along which the group has one thread are left out,
+// so that a column counts as a row.
 type shape struct {
 	size  kernel.Dim
 	lanes int
-	// extent is the group's size along each such axis, then 1.
+	// extent is the group's size along each axis that is kept, then 1.
 	extent      [3]int64
 	coordinates [][3]int32 // of each lane
 
-	rows []row // room for the result of split
+	rows []row // reused for the result of splitRows
 }
 
-// row is neighbouring lanes over which an affine value goes up from first by its first step.
+// row is a run of neighbouring lanes over which an affine value starts at first and goes up by
+// steps.x.
 type row struct {
 	span
 	first int64
@@ -47,7 +48,8 @@ func (s *shape) at(r *register, lane int) int64 {
 	return r.bits + r.steps.x*int64(p[0]) + r.steps.y*int64(p[1]) + r.steps.z*int64(p[2])
 }
 
-// fitsAffine reports whether an affine value may have v for its base. Sums of a few such cannot overflow.
+// fitsAffine reports whether v is small enough to be the base of an affine value. Sums of a few such
+// cannot overflow.
 func fitsAffine(v int64) bool { return uint64(v+1<<60) < 1<<61 }
 
 // setAffine sets r, unless the value is so large that it might wrap from one lane to another.

@@ -1,13 +1,12 @@
 // Package simt runs Go kernels on the CPU, for the simulator.
 //
-// It runs a group at a time on each core, and each operation over all of the
-// group's threads before the next, so the cost of interpreting is shared among
-// them and a barrier has nothing to wait for. Threads that take different
-// branches run one branch after the other, under a mask.
+// It runs a group at a time on each core, and each operation over all of the group's threads, called
+// lanes, before the next. So the cost of interpreting is shared among them and a barrier has nothing
+// to wait for. Threads that take different branches run one branch after the other, under a mask.
 //
-// Most integers in a kernel are the same in every thread, or go up by a step from
-// one to the next. They are held in that form, so that index arithmetic and bounds
-// checks take constant time, and neighbouring elements move as one block.
+// Most integers in a kernel are the same in every thread (uniform), or go up by a step from one to the
+// next (affine). They are stored in that form, so that index arithmetic and bounds checks take
+// constant time, and neighbouring elements move as one block.
 package simt
 
 import (
@@ -26,7 +25,7 @@ type Program struct {
 	// buffers are the slice parameters. They are the first regions, and shared arrays the rest.
 	buffers      []buffer
 	sharedRegion map[*ir.Shared]int
-	// lines are those that access memory, and lineNumbers gives their places in it.
+	// lines are those that access memory, and lineNumbers gives their indexes in it.
 	lines       []status.Site
 	lineNumbers map[status.Site]int32
 
@@ -35,7 +34,7 @@ type Program struct {
 }
 
 type buffer struct {
-	// arg is its place in a launch's arguments.
+	// arg is its index in a launch's arguments.
 	arg int
 	// written is set if the kernel may change it.
 	written bool

@@ -113,7 +113,7 @@ func TestStrictAgreesWithTheDefinition(t *testing.T) {
 	assert.Greater(t, min(verdicts[true], verdicts[false]), 200)
 }
 
-// One collision among many scattered accesses is found, in a group too large for the room that a core keeps.
+// One collision among many scattered accesses is found, in a group too large for the table that a core keeps.
 func TestStrictFindsOneRaceAmongScatteredWrites(t *testing.T) {
 	const groups, threads, turns, n = 4, 256, 8, 1 << 19
 	p := program(t, "x []int32, odd, twin int", `for turn := range 8 {

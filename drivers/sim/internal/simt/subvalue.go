@@ -6,16 +6,17 @@ import (
 
 // This file reads and assigns variables, and the fields and elements within them.
 
-// subvalue is a part of an array or a struct.
+// subvalue is a value, or a field or an element within it.
 type subvalue struct {
 	whole valueExpr
 	// variable is the one that whole reads, if it reads one.
 	variable *ir.Var
-	// The part starts at the register offset, plus chosen if that is not nil.
+	// The part starts at the register offset, plus dynamicOffset if that is not nil.
 	offset        int
 	dynamicOffset scalarExpr
 }
 
+// locate resolves a chain of field selections and array indexes.
 func (b *builder) locate(e ir.Expr) subvalue {
 	switch e := e.(type) {
 	case *ir.Var:
@@ -110,7 +111,7 @@ func (b *builder) assign(s *ir.Assign) statement {
 	}
 }
 
-// gatherLanes sets dst, in each lane of k, to that lane's choice among the registers.
+// gatherLanes sets dst, in each lane of k, to that lane's choice among the candidates.
 func gatherLanes[T number](m *machine, dst *register, candidates []register, choices []int64, k mask) {
 	to := result[T](m, dst)
 	for _, s := range k {
@@ -124,7 +125,7 @@ func gatherLanes[T number](m *machine, dst *register, candidates []register, cho
 	}
 }
 
-// scatterLanes stores each lane of src in that lane's choice among the registers.
+// scatterLanes stores each lane of src in that lane's choice among the candidates.
 func scatterLanes[T number](m *machine, candidates []register, choices []int64, src *register, k mask) {
 	from := values[T](m, src, k.hull())
 	for _, s := range k {
@@ -134,7 +135,7 @@ func scatterLanes[T number](m *machine, candidates []register, choices []int64, 
 	}
 }
 
-// scatterAll stores src, in each lane, in the registers from that lane's choice on.
+// scatterAll stores src, in each lane, in the candidates that start at that lane's choice.
 func (m *machine) scatterAll(candidates []register, chosen *register, src []register, k mask) {
 	// The choice may itself be among the registers that are about to change.
 	choices := storage[int64](m, &m.choices)

@@ -13,7 +13,7 @@ const (
 	sliceRegisters
 )
 
-// layouts knows how types lie in registers.
+// layouts caches how each type is laid out in registers.
 type layouts map[*ir.Type]*layout
 
 type layout struct {
@@ -71,7 +71,7 @@ func (m *machine) replace(dst, src *register, k mask) {
 	switch {
 	case dst == src:
 	case src.form != varying:
-		// Leaving an equal value alone keeps what has been spread of it.
+		// Leaving an equal value alone keeps what has been materialized of it.
 		if dst.form != uniform || src.form != uniform || dst.bits != src.bits {
 			dst.setShifted(src, 0)
 		}

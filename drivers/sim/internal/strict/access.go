@@ -13,7 +13,7 @@ import (
 // a copy or a collective does. It returns InvalidUsage if that races with another
 // stream, or reads memory that has never been written.
 func (c *Command) AccessAll() error {
-	// The reads go first, or an operation in place would vouch for its own input.
+	// The reads go first, or an operation in place would mark its own input as written.
 	for _, kind := range [...]Kind{Read, Write} {
 		for _, u := range c.uses {
 			if u.Writes != (kind == Write) {

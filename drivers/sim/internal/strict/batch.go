@@ -1,6 +1,6 @@
 package strict
 
-// batch is accesses of one kind to one page, so that they take its lock once.
+// batch collects accesses of one kind to one page, so that they take its lock once.
 type batch struct {
 	memory        *memory
 	page          int64
@@ -20,6 +20,8 @@ func (b *batch) discard() {
 	}
 }
 
+// addToBatch adds a range of bytes to the open batch, which it flushes first if that is for another
+// page or access.
 func (g *GroupChecker) addToBatch(m *memory, a Access, mustBeWritten bool, offset, size int64) *Finding {
 	for b := &g.batch; size > 0; {
 		page, lo := int64(uint64(offset)/pageBytes), int64(uint64(offset)%pageBytes)
@@ -51,11 +53,11 @@ func (g *GroupChecker) flush(b *batch) *Finding {
 	return nil
 }
 
-// lazyBatches is how many pages a core gathers small reads for at once.
+// lazyBatches is how many pages a core collects small reads for at once.
 const lazyBatches = 1024
 
-// lazyBatch gathers reads from a part of a read-only view that is known to be
-// written. They can only race with other streams, so they may wait for the launch's end.
+// lazyBatch collects reads from a part of a read-only view that is known to be written. They can only
+// race with other streams, so their check may wait for the launch's end.
 type lazyBatch struct {
 	view *View
 	batch
@@ -65,7 +67,8 @@ func (b *lazyBatch) matches(v *View, a Access, page int64) bool {
 	return b != nil && b.view == v && b.page == page && b.access == a
 }
 
-// lazyIndex spreads out pages that are a power of two apart, and the lines and views that read them.
+// lazyIndex hashes a read to its lazy batch. It spreads out pages that are a power of two apart, and
+// the lines and views that read them.
 func lazyIndex(v *View, line int32, page int64) uint64 {
 	return uint64(page+page/lazyBatches+397*int64(line)+211*int64(v.number)) % lazyBatches
 }
@@ -74,7 +77,7 @@ func (g *GroupChecker) lazySlot(v *View, line int32, page int64) *lazyBatch {
 	return g.lazy[lazyIndex(v, line, page)]
 }
 
-// read takes in a read of a read-only view.
+// read records a read of a read-only view.
 func (g *GroupChecker) read(v *View, a Access, offset, size int64) *Finding {
 	page, lo := int64(uint64(offset)/pageBytes), int(uint64(offset)%pageBytes)
 	if size > wordBytes || lo+int(size) > pageBytes {

@@ -5,15 +5,16 @@ import (
 	"time"
 )
 
-// conflictTimeout is how long a command waits for a rival. See [Stream.Begin].
+// conflictTimeout is how long a command waits for an earlier one that it may conflict with. See
+// [Stream.Begin].
 const conflictTimeout = time.Second
 
-// Begin returns the stream's next command, once its turn has come.
+// Begin returns the stream's next command, once it may run.
 //
-// A race is found by whichever of its two commands runs second. So that this is
-// always the one that was queued second, a command waits here for its rivals:
-// those queued earlier on other streams that may conflict with it. It waits only
-// so long, since a rival may be blocked for good reasons and touch other bytes.
+// A race is found by whichever of its two commands runs second. So that this is always the one that
+// was queued second, a command waits here for those queued earlier on other streams that may conflict
+// with it. The wait has a timeout, since such a command may be blocked for good reasons and touch
+// other bytes.
 func (s *Stream) Begin(ctx context.Context) *Command {
 	var expired <-chan time.Time
 	s.tracker.mu.Lock()
@@ -53,7 +54,7 @@ func (s *Stream) WouldWait() bool {
 	return s.unfinished[0].earlierConflict() != nil
 }
 
-// earlierConflict returns a command that c should wait for, or nil. The caller holds the lock.
+// earlierConflict returns a command that c should wait for, or nil. The tracker must be locked.
 func (c *Command) earlierConflict() *Command {
 	for _, u := range c.uses {
 		if earlier := c.earlierUser(u, false); earlier != nil {
@@ -64,7 +65,7 @@ func (c *Command) earlierConflict() *Command {
 }
 
 // earlierUser returns an unfinished command, queued before c on another stream,
-// that may conflict with a use. The caller holds the lock.
+// that may conflict with a use. The tracker must be locked.
 func (c *Command) earlierUser(u use, evenIfStuck bool) *Command {
 	if len(u.memory.users) < 2 {
 		return nil

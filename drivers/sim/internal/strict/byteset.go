@@ -12,13 +12,13 @@ const (
 	allBits   = ^uint64(0)
 )
 
-// byteSet is some of a page's bytes: a bitmap of 64 words that stores only the words
-// that are neither empty nor full. Whole pages and aligned runs cost no storage.
+// byteSet is a set of a page's bytes: a bitmap of 64 words that stores only the words that are neither
+// empty nor full. Whole pages and aligned runs cost no storage.
 type byteSet struct {
 	// any and full have a bit for each word that is not empty, and that is full.
 	any, full uint64
-	// partial has the other words in order. Past fewWords of them it is spread
-	// out, with a place for every word, so that no change moves the rest.
+	// partial has the other words in order. Past maxSparseWords of them it becomes dense, with an
+	// element for every word, so that no change moves the rest.
 	partial []uint64
 }
 
@@ -29,6 +29,7 @@ func bitRange(lo, hi int) uint64 { return allBits >> (64 - uint(hi-lo)) << uint(
 
 func (s *byteSet) isDense() bool { return len(s.partial) == pageWords }
 
+// index returns where a word is, or would be, in partial.
 func (s *byteSet) index(word int) int {
 	if s.isDense() {
 		return word
@@ -130,14 +131,14 @@ func (s *byteSet) firstMissing(other *byteSet) int {
 	return -1
 }
 
-// setBuilder gathers ranges of a page, in any order, into a set.
+// setBuilder collects ranges of a page, in any order, into a set.
 type setBuilder struct {
 	any, full uint64
 	words     [pageWords]uint64 // zero, except for partial words
 	built     byteSet
 }
 
-// add takes in the bytes from lo up to hi, at least one.
+// add adds the bytes from lo up to hi, at least one.
 func (b *setBuilder) add(lo, hi int) {
 	first, last := lo/wordBytes, (hi-1)/wordBytes
 	b.any |= bitRange(first, last+1)
@@ -173,8 +174,8 @@ func (b *setBuilder) take() *byteSet {
 	return s
 }
 
-// rangeOf returns the bytes from lo up to hi, at least one. It stores up to two words in room.
-func rangeOf(lo, hi int, room []uint64) byteSet {
+// rangeOf returns the bytes from lo up to hi, at least one. It stores up to two words in buf.
+func rangeOf(lo, hi int, buf []uint64) byteSet {
 	first, last := lo/wordBytes, (hi-1)/wordBytes
 	head, tail := allBits<<(lo%wordBytes), bitRange(0, hi-last*wordBytes)
 	full := bitRange(first, last+1)
@@ -182,10 +183,10 @@ func rangeOf(lo, hi int, room []uint64) byteSet {
 		head, tail = head&tail, allBits
 	}
 	if head != allBits {
-		full, room = full&^(1<<first), append(room, head)
+		full, buf = full&^(1<<first), append(buf, head)
 	}
 	if tail != allBits {
-		full, room = full&^(1<<last), append(room, tail)
+		full, buf = full&^(1<<last), append(buf, tail)
 	}
-	return byteSet{bitRange(first, last+1), full, room}
+	return byteSet{bitRange(first, last+1), full, buf}
 }

@@ -20,7 +20,7 @@ type Command struct {
 	after          []driver.Event
 	// vectorClock is what it comes after by way of other devices. It is set once the command runs.
 	vectorClock VectorClock
-	// observedAt is the tick at which the program saw it end, once that has been looked up.
+	// observedAt is the timestamp at which the program saw it end, once that has been looked up.
 	observedAt atomic.Uint64
 
 	// The tracker's lock guards the rest.
@@ -30,10 +30,11 @@ type Command struct {
 	ended   chan struct{} // made by the first to wait for it
 	// stuck is set when a wait for the stream ran out while this was its next command.
 	stuck bool
-	// toPrune is the pages to tidy when it ends.
+	// toPrune is the pages to prune when it ends.
 	toPrune []*page
 }
 
+// use is a Use with its memory's shadow.
 type use struct {
 	Use
 	memory *memory
@@ -91,7 +92,7 @@ func (s *Stream) Skip() {
 	c := s.unfinished[0]
 	s.unfinished[0] = nil
 	if len(s.unfinished) == 1 {
-		s.unfinished = s.unfinished[:0] // An idle stream keeps its room.
+		s.unfinished = s.unfinished[:0] // An idle stream keeps its capacity.
 	} else {
 		s.unfinished = s.unfinished[1:]
 	}
@@ -100,7 +101,8 @@ func (s *Stream) Skip() {
 			delete(u.memory.users, s)
 		}
 	}
-	// Records keep a command for long, so it must not keep other memory's shadow.
+	// Page records keep a command alive for long, so it must not keep other allocations' shadows alive
+	// too.
 	c.uses, c.fewUses, c.vectorClock = nil, [2]use{}, nil
 	if c.ended != nil {
 		close(c.ended)

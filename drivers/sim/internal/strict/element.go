@@ -1,13 +1,14 @@
 package strict
 
-// This file is the way into a page for the scattered accesses of a kernel, one element at a time.
+// This file is the fast path for a kernel's scattered accesses, which reach a page one element at a
+// time.
 
-// fastPath is a record that nothing else in its page can conflict with, so that its own
-// line may add to it without a look at the rest. Any other change to the page ends it.
+// fastPath caches a record that nothing else in its page can conflict with, so that the same line may
+// add to it without checking the other records. Any other change to the page resets it.
 type fastPath struct {
 	command *Command
 	access  Access
-	// words are those of the record's set, which is spread. One that reads 0 may in fact be full.
+	// words are those of the record's set, which is dense. One that reads 0 may in fact be full.
 	words *[pageWords]uint64
 }
 
@@ -28,8 +29,8 @@ func (m *memory) accessElement(c *Command, a Access, offset uint64, size uint) b
 	return m.accessWord(c, a, p, int(word), bytes)
 }
 
-// accessWord spares the cache by not reading the bytes of records that
-// come before c, and leaves it to [page.tidy] to drop them.
+// accessWord is accessElement without the cached record. To save cache misses it does not read the
+// bytes of records that come before c, and leaves it to [page.prune] to drop them.
 func (m *memory) accessWord(c *Command, a Access, p *page, word int, bytes uint64) bool {
 	var own *record
 	alone := true
@@ -63,7 +64,7 @@ func (m *memory) accessWord(c *Command, a Access, p *page, word int, bytes uint6
 	return true
 }
 
-// prune drops the accesses that those of c, which is about to end, have replaced.
+// prune drops the accesses that those of c, which is about to end, subsume.
 func (p *page) prune(c *Command) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

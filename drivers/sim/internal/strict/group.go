@@ -7,9 +7,9 @@ import (
 
 // GroupChecker checks the groups of a launch that one core runs, one after another.
 //
-// Barriers cut a group's life into phases, and its threads race when they conflict
-// within one. That needs no lock. When the group ends, what it did to device memory
-// goes to the memory's pages, where it meets other groups and other streams.
+// Barriers divide a group's run into phases, and its threads race when they conflict within one.
+// Checking that needs no lock. When the group ends, its accesses to device memory are published to the
+// memory's pages, and there checked against other groups and other streams.
 //
 // Threads are numbered from 0 within the group.
 type GroupChecker struct {
@@ -21,7 +21,7 @@ type GroupChecker struct {
 	batch        batch
 	lazy         [lazyBatches]*lazyBatch
 	lazyInUse    []*lazyBatch
-	// indexes is room for those of a stride.
+	// indexes is a reusable buffer for [View.Stride].
 	indexes []int64
 }
 
@@ -42,7 +42,7 @@ type Finding struct {
 	OtherThread int
 }
 
-// Start prepares for the groups of a launch. With nil, it lets go of the last one.
+// Start prepares for the groups of a launch. With nil, it drops its references to the last one.
 func (g *GroupChecker) Start(c *Command) {
 	g.table.release()
 	clear(g.views)
@@ -76,8 +76,9 @@ func (g *GroupChecker) End() *Finding {
 	return g.Flush()
 }
 
-// publish passes on each element of an entry once, under an access that conflicts
-// with all that the group's own accesses to it do.
+// publish records an entry's accesses in the memory's pages. Each element goes there once, since a
+// second access by the same command would look like another group's. Its kind is one that conflicts
+// with everything that any of the group's accesses to the element does.
 func (g *GroupChecker) publish(e *entry) *Finding {
 	if e.tile == 0 {
 		return g.publishElements(e, e.access(), e.elements)
@@ -114,7 +115,7 @@ func (g *GroupChecker) publishElements(e *entry, a Access, elements uint64) *Fin
 		n := bits.TrailingZeros64(^(elements >> lo))
 		elements &^= bitRange(lo, lo+n)
 		offset := int64(e.offset) + int64(lo*size)
-		// A lone element is not worth a batch, unless it can join the one that is open.
+		// A single element is not worth a batch, unless it can join the one that is open.
 		if n == 1 && elements == 0 && !g.batch.matches(e.memory, a, offset) {
 			if found := g.Flush(); found != nil {
 				return found

@@ -35,10 +35,11 @@ const pagesPerBlock = 64
 // memory is the shadow of one allocation. Its pages are made as they are touched.
 type memory struct {
 	size int64
-	// initialized memory is written by others than commands, and so counts as written.
+	// initialized is set for memory that is written by other means than commands, and so counts as
+	// written.
 	initialized bool
 	blocks      []atomic.Pointer[[]page]
-	// symmetric memory is reached by other devices too. The tracker's lock guards this.
+	// symmetric is set for memory that other devices reach too. The tracker's lock guards it.
 	symmetric bool
 
 	// users counts each stream's unfinished commands that name this memory.
@@ -66,9 +67,9 @@ func (m *memory) makeBlock(number uint64) *[]page {
 	return m.blocks[number].Load()
 }
 
-// page holds the accesses to its bytes that a later one could still race with.
-// An access is dropped once it is ordered before another that conflicts with
-// all that it does: whatever races with the first then races with the second.
+// page is the shadow of pageBytes of memory. It records the accesses that a later one could still race
+// with. An access is dropped once a later one, ordered after it, subsumes it: whatever races with the
+// first then races with the second.
 type page struct {
 	mu sync.Mutex
 	// allWritten is set once written is the whole page. It needs no lock.
@@ -78,15 +79,17 @@ type page struct {
 	written    byteSet
 }
 
+// record is the bytes of a page that one command has accessed in one way.
 type record struct {
 	command *Command
 	access  Access
 	bytes   byteSet
-	// needsPruning is set while the accesses that this one replaces have yet to be dropped.
+	// needsPruning is set while the accesses that this one subsumes have yet to be dropped.
 	needsPruning bool
 }
 
-// subsumes reports whether an access makes an earlier one to the same byte needless.
+// subsumes reports whether an access conflicts with everything that an earlier one to the same byte
+// does.
 func (a Access) subsumes(earlier Access) bool { return a.Kind == Write || a.Kind == earlier.Kind }
 
 // conflict is what is wrong with an access, at the first byte where anything is.
@@ -163,7 +166,7 @@ func (p *page) dropEmptyRecords() {
 	}
 }
 
-// isWritten reports whether a page's bytes from lo up to hi all have been.
+// isWritten reports whether a page's bytes from lo up to hi have all been written.
 func (m *memory) isWritten(number, lo, hi int64) bool {
 	if m.initialized {
 		return true
@@ -175,7 +178,8 @@ func (m *memory) isWritten(number, lo, hi int64) bool {
 	return p.written.firstMissing(&bytes) < 0
 }
 
-// writtenElements returns a bit for each of the 64 elements at offset, a multiple of their total size.
+// writtenElements returns which of the 64 elements at offset have been written, as a bit for each.
+// offset is a multiple of their total size.
 func (m *memory) writtenElements(offset int64, size int) uint64 {
 	if m.initialized {
 		return allBits

@@ -8,9 +8,8 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// Symmetric memory is accessed by other devices' streams too. Their accesses come to
-// the owner's tracker as visits, and their order as clocks, which signals and
-// collectives carry from one device to another as the commands run.
+// Symmetric memory is accessed by other devices' streams too. Such a command is exported by its own
+// device and imported by the tracker of the memory's owner, which checks its accesses like any others.
 
 // MarkSymmetric says that an allocation is symmetric.
 func (t *Tracker) MarkSymmetric(h driver.Handle) {
@@ -36,7 +35,8 @@ type SymmetricAccess struct {
 	MustBeWritten bool
 }
 
-// CheckSymmetric checks an access that the running command did not declare when it was submitted.
+// CheckSymmetric checks and records an access to symmetric memory, which the running command did not
+// declare when it was submitted.
 func (c *Command) CheckSymmetric(access SymmetricAccess) error {
 	t := c.stream.tracker
 	t.mu.Lock()
@@ -51,22 +51,22 @@ func (c *Command) CheckSymmetric(access SymmetricAccess) error {
 	return c.access(m, access.Span, access.Kind, access.MustBeWritten)
 }
 
-// RemoteCommand is a running command, as another device's tracker needs to know it.
+// RemoteCommand describes a running command to another device's tracker.
 type RemoteCommand struct {
-	Actor  StreamID
+	ID     StreamID `json:"Actor"`
 	Seq    uint64
 	Stream string
 	Call   status.Call
 }
 
-// Export returns the command's introduction.
+// Export describes the command for [Tracker.Import].
 func (c *Command) Export() RemoteCommand {
 	return RemoteCommand{c.stream.id, c.seq, fmt.Sprintf("%.200s", c.stream), c.op}
 }
 
-// Import returns the shadow here of another device's command, which comes after a
-// clock. home names that device in messages. The command can only Touch.
+// Import returns a shadow for another device's command, which comes after a vector clock. device names
+// that device in messages. Only CheckSymmetric may be called on the result.
 func (t *Tracker) Import(v RemoteCommand, device string, after VectorClock) *Command {
-	s := &Stream{tracker: t, id: v.Actor, remoteName: v.Stream + " of " + device}
+	s := &Stream{tracker: t, id: v.ID, remoteName: v.Stream + " of " + device}
 	return &Command{stream: s, seq: v.Seq, op: v.Call, vectorClock: after}
 }

@@ -15,7 +15,7 @@ type Stream struct {
 	handle  driver.Handle
 	name    string
 	id      StreamID
-	// remoteName names a stream of another device, which has nothing else here.
+	// remoteName is set for a stream of another device, of which only the id is known besides.
 	remoteName string
 	// observed is the last command that the program has seen end.
 	observed atomic.Uint64
@@ -28,15 +28,17 @@ type Stream struct {
 	unfinished  []*Command
 	lastCommand uint64
 	released    bool
-	// usesSymmetric is set once it uses symmetric memory, and lessons is its order with other devices.
+	// usesSymmetric is set once it uses symmetric memory. Only then does it appear in vector clocks.
 	usesSymmetric bool
-	snapshots     []clockSnapshot
+	// snapshots has its vector clock after each command that advanced it, in order.
+	snapshots []clockSnapshot
 }
 
 // observation says when the program first saw a stream reach seq.
 type observation struct{ seq, timestamp uint64 }
 
-// trimObservations merges those that come before every unfinished command, which cannot tell them apart.
+// trimObservations merges the observations that come before every unfinished command, since no command
+// can tell those apart.
 func (s *Stream) trimObservations() {
 	oldest := s.tracker.timestamp
 	for _, other := range s.tracker.streams {
@@ -48,7 +50,7 @@ func (s *Stream) trimObservations() {
 	for n+1 < len(s.observations) && s.observations[n+1].timestamp < oldest {
 		n++
 	}
-	// The room keeps this from running more often than once for each stream.
+	// The spare capacity spreads the cost of the loop over streams across as many observations.
 	s.observations = slices.Grow(slices.Delete(s.observations, 0, n), len(s.observations)-n+len(s.tracker.streams))
 }
 

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// entry is what a group has done to one tile's worth of device memory. A scattered
-// kernel comes to most of them once, so the tile is made only for a second access.
+// entry is a group's accesses to one tile's worth of device memory. A kernel with scattered accesses
+// touches most entries once, so the tile is made only for a second access.
 type entry struct {
 	memory *memory
 	offset uint64
@@ -33,8 +33,8 @@ func (e *entry) singleOffset() uint64 {
 	return e.offset + uint64(bits.TrailingZeros64(e.elements))*uint64(e.size)
 }
 
-// table finds a group's entries. Unlike a map, it is emptied in time
-// proportional to what it holds, and keeps its room for the next group.
+// table is a hash table of a group's entries. Unlike a map, it is emptied in time proportional to its
+// contents, and keeps its capacity for the next group.
 type table struct {
 	entries []entry
 	buckets []int32
@@ -46,13 +46,14 @@ type table struct {
 const (
 	slabLen         = 32
 	bucketsPerEntry = 4
-	// keptEntries is the most that a table has room for between launches.
+	// keptEntries is the most capacity that a table keeps between launches.
 	keptEntries = 1024
 )
 
 type slab [slabLen]tile
 
-// spareTables lets launches share the room that a large group takes, and lets the collector have it back.
+// spareTables lets launches reuse the large tables that large groups need, and lets the garbage
+// collector free them.
 var spareTables sync.Pool
 
 // bucket keeps the entries of a page near each other, and scatters the pages.
@@ -90,13 +91,13 @@ func (t *table) push(bucket *int32, m *memory, offset uint64, size uint8) *entry
 }
 
 func (t *table) grow() {
-	room := max(512, 2*len(t.entries))
+	capacity := max(512, 2*len(t.entries))
 	var spare *table
 	if len(t.entries) == keptEntries {
 		spare, _ = spareTables.Get().(*table)
 	}
 	if spare == nil {
-		spare = &table{entries: make([]entry, 0, room), buckets: make([]int32, bucketsPerEntry*room)}
+		spare = &table{entries: make([]entry, 0, capacity), buckets: make([]int32, bucketsPerEntry*capacity)}
 	}
 	t.entries, t.buckets = append(spare.entries, t.entries...), spare.buckets
 	t.slabs = append(t.slabs, spare.slabs[min(len(t.slabs), len(spare.slabs)):]...)
@@ -138,7 +139,8 @@ func (t *table) clear() {
 	t.entries, t.tiles = t.entries[:0], 0
 }
 
-// release empties the table, and lets go of the launch's memory and of the room that it would take to stay large.
+// release empties the table and drops its references to the launch's memory. A large table goes to
+// spareTables.
 func (t *table) release() {
 	t.clear()
 	used := t.entries[:cap(t.entries)]

@@ -14,8 +14,9 @@ func stampOf(line int32, thread int) stamp { return stamp(line)<<threadBits | st
 func (s stamp) line() int32                { return int32(s >> threadBits) }
 func (s stamp) thread() int                { return int(s % (1 << threadBits)) }
 
-// stampSet holds a stamp for some of a tile's elements. Usually neighbouring threads
-// access neighbouring elements, and then element i has the stamp first+i.
+// stampSet has a stamp for some of a tile's elements. Usually neighbouring threads access neighbouring
+// elements, and then element i has the stamp first+i. A parameter named first means the same
+// throughout the package.
 type stampSet struct {
 	elements  uint64
 	first     stamp
@@ -30,7 +31,7 @@ func (p *stampSet) at(i int) stamp {
 	return p.first + stamp(i)
 }
 
-// others returns those of the elements that the plane has from a thread other than that of first+i.
+// others returns those of the elements whose stamp is from a thread other than that of first+i.
 func (p *stampSet) others(elements uint64, first stamp) uint64 {
 	if elements &= p.elements; elements == 0 || !p.irregular && (p.first-first).thread() == 0 {
 		return 0
@@ -70,16 +71,17 @@ func (p *stampSet) store(elements uint64, first stamp) {
 	}
 }
 
-// Reads and atomic accesses each have two planes, for two different threads.
-// More would add nothing: at least one of the two is not the thread that comes to conflict.
+// stampSets is how many sets a tile has: one for writes, and two each for reads and atomic accesses,
+// for two different threads. More would add nothing: at least one of the two differs from the thread
+// of any later access.
 const stampSets = 2*int(Write) + 1
 
-// tile is what one group has done to a run of elements.
+// tile is one group's accesses to tileLen consecutive elements.
 type tile struct {
-	// phase is when it was last touched. The planes hold the accesses of that phase.
+	// phase is when it was last touched. The stamp sets have the accesses of that phase.
 	phase     uint64
 	stampSets [stampSets]stampSet
-	// accessed is the elements that any plane has.
+	// accessed is the elements that any stamp set has.
 	accessed uint64
 	// written is the elements that are known to have been written.
 	written uint64
@@ -128,7 +130,7 @@ func (t *tile) add(a Access, elements uint64, first stamp) {
 	t.markAccessed(a, elements)
 }
 
-// markAccessed keeps what must be known of an access besides its stamps.
+// markAccessed records all of an access but its stamps.
 func (t *tile) markAccessed(a Access, elements uint64) {
 	if t.accessed |= elements; a.Kind != Read {
 		t.written |= elements
@@ -138,6 +140,7 @@ func (t *tile) markAccessed(a Access, elements uint64) {
 	}
 }
 
+// recordFirst adds to firsts the elements that have not yet had this kind of access.
 func (t *tile) recordFirst(a Access, elements uint64) {
 	var own *firstAccess
 	for i := range t.firsts {

@@ -1,12 +1,13 @@
-// Package strict is the simulator's strict mode. It finds reads of memory that
-// was never written, and races between streams and between a kernel's threads.
+// Package strict is the simulator's strict mode. It finds reads of memory that was never written, and
+// races between streams, between ranks and between a kernel's threads.
 //
-// A race is two conflicting accesses to one byte that the program did not order.
-// Only the program's order counts, never the order in which things happened to run.
+// A race is two conflicting accesses to one byte that the program did not order. Only the program's
+// order counts, never the order in which things happened to run.
 //
-// A [Tracker] learns that order as commands are submitted. When a [Command]
-// runs it declares what it reads and writes; a kernel does so through a [Group]
-// for each core, which also checks the threads of a group against each other.
+// As in other race detectors, each device, stream, command and allocation has a shadow: the state that
+// is kept here about it. A [Tracker] records the program's order as commands are submitted. When a
+// [Command] runs it declares what it reads and writes; a kernel does so through a [GroupChecker] for
+// each core, which also checks the threads of a group against each other.
 package strict
 
 import (
@@ -22,12 +23,13 @@ type Tracker struct {
 	memories map[driver.Handle]*memory
 	// streams keeps a released stream until the program has seen all of it end.
 	streams map[driver.Handle]*Stream
-	// timestamp counts submissions and observations, which gives them one order.
+	// timestamp is a counter that puts submissions and observations in one order.
 	timestamp uint64
 
-	// device is the Device of its streams' actors.
+	// device is a random number, the Device of its streams' ids.
 	device uint64
-	// observedClock is the order between devices that the program has seen hold.
+	// observedClock covers all that the program has seen end, as far as other devices are concerned.
+	// Every command that begins from now on comes after it.
 	observedClock VectorClock
 }
 

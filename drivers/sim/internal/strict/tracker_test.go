@@ -152,7 +152,7 @@ func TestScatteredWritesMeetOtherCommands(t *testing.T) {
 // A line that has had a page to itself skips the other records, until somebody else comes.
 func TestALineSeesWhoHasJoinedItOnAPage(t *testing.T) {
 	whole := driver.Span{Memory: buffer, Size: pageBytes}
-	canceled, cancel := context.WithCancel(t.Context()) // so that rivals run at once
+	canceled, cancel := context.WithCancel(t.Context()) // so that conflicting commands run at once
 	cancel()
 	for _, intruder := range []string{"another line", "another stream"} {
 		tracker := NewTracker()

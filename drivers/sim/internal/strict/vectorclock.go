@@ -18,19 +18,20 @@ type StreamID struct {
 	Stream driver.Handle
 }
 
-// VectorClock has, for streams that use symmetric memory, the last command that comes
-// before some point. It is never changed once it has been made.
+// VectorClock maps each stream that uses symmetric memory to its last command that happens before some
+// operation. It is immutable.
 type VectorClock map[StreamID]uint64
 
-// maxClockEntries bounds a Clock. One that would outgrow it comes after everything, so races go unseen but none is made up.
+// maxClockEntries bounds a VectorClock. One that would outgrow it comes after everything, so races may
+// go unseen but none is falsely reported.
 const maxClockEntries = 1536
 
-// allStreams, in a clock, stands for all streams.
+// allStreams is the key of a vector clock that comes after everything.
 var allStreams StreamID
 
 func (c VectorClock) covers(a StreamID, seq uint64) bool { return c[a] >= seq || c[allStreams] != 0 }
 
-// Merge returns a clock that comes after both.
+// Merge returns a vector clock that comes after both.
 func (c VectorClock) Merge(other VectorClock) VectorClock {
 	var merged VectorClock
 	for a, seq := range other {
@@ -54,7 +55,7 @@ func (c VectorClock) Merge(other VectorClock) VectorClock {
 
 const entryBytes = 24
 
-// Append appends the clock's encoding.
+// Append appends the vector clock's encoding.
 func (c VectorClock) Append(b []byte) []byte {
 	for a, seq := range c {
 		for _, word := range [...]uint64{a.Device, uint64(a.Stream), seq} {
@@ -73,16 +74,16 @@ func ParseVectorClock(b []byte) VectorClock {
 	return c
 }
 
-// clockSnapshot is all that a stream has learnt from other devices by the end of a command.
+// clockSnapshot is a stream's vector clock at the end of one command.
 type clockSnapshot struct {
 	seq   uint64
 	clock VectorClock
 }
 
-// maxSnapshots bounds what a stream that nobody waits for keeps.
+// maxSnapshots bounds the snapshots of a stream that the program never waits for.
 const maxSnapshots = 1024
 
-// clockAt returns what the stream knew at a command. The caller holds the lock.
+// clockAt returns the stream's vector clock at a command. The tracker must be locked.
 func (s *Stream) clockAt(seq uint64) VectorClock {
 	if n := s.snapshotsThrough(seq); n > 0 {
 		return s.snapshots[n-1].clock
@@ -95,14 +96,16 @@ func (s *Stream) snapshotsThrough(seq uint64) int {
 	return n
 }
 
-// mergeObserved makes all later commands come after a point that the program has seen. The caller holds the lock.
+// mergeObserved makes all later commands come after a position that the program has seen the stream
+// reach. The tracker must be locked.
 func (s *Stream) mergeObserved(seq uint64) {
 	t := s.tracker
 	t.observedClock = t.observedClock.Merge(s.clockAt(seq)).Merge(s.positionClock(seq))
 	s.snapshots = s.snapshots[s.snapshotsThrough(seq):]
 }
 
-// positionClock returns a point of the stream as a clock, if other devices could care. The caller holds the lock.
+// positionClock returns a position in the stream as a vector clock, or nil if the stream uses no
+// symmetric memory. The tracker must be locked.
 func (s *Stream) positionClock(seq uint64) VectorClock {
 	if !s.usesSymmetric {
 		return nil
@@ -110,7 +113,7 @@ func (s *Stream) positionClock(seq uint64) VectorClock {
 	return VectorClock{s.id: seq}
 }
 
-// initVectorClock works out what a command that is about to run knows of other devices. The caller holds the lock.
+// initVectorClock sets the vector clock of a command that is about to run. The tracker must be locked.
 func (c *Command) initVectorClock() {
 	t := c.stream.tracker
 	c.vectorClock = c.stream.clockAt(c.seq).Merge(t.observedClock)
@@ -135,7 +138,7 @@ func (c *Command) VectorClock() VectorClock {
 	return clock
 }
 
-// Acquire puts the rest of the running command, and what follows it, after a clock.
+// Acquire orders the rest of the running command, and what follows it, after a vector clock.
 func (c *Command) Acquire(clock VectorClock) {
 	if len(clock) == 0 {
 		return
@@ -145,7 +148,7 @@ func (c *Command) Acquire(clock VectorClock) {
 	defer s.tracker.mu.Unlock()
 	c.vectorClock = c.vectorClock.Merge(clock)
 	if len(s.snapshots) == maxSnapshots {
-		s.snapshots[1].seq = s.snapshots[0].seq // knowing too early hides a race; forgetting would make one up
+		s.snapshots[1].seq = s.snapshots[0].seq // acquiring too early can hide a race; forgetting would report a false one
 		s.snapshots = s.snapshots[1:]
 	}
 	s.snapshots = append(s.snapshots, clockSnapshot{c.seq, c.vectorClock})

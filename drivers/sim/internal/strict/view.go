@@ -19,7 +19,7 @@ type View struct {
 
 	memory *memory
 	number int // among the launch's arguments
-	// first is the place of element 0 in the memory, in elements of 1<<shift bytes.
+	// first is the position of element 0 in the memory, in elements of 1<<shift bytes.
 	first    int64
 	shift    uint
 	readOnly bool
@@ -100,7 +100,8 @@ func (v *View) Scatter(op Op, thread int, base int64, indexes []int64) *Finding 
 	return nil
 }
 
-// addFirstAccesses takes in threads for as long as each is the group's first in its tile, and returns how many it took.
+// addFirstAccesses is Scatter's fast path. It records accesses for as long as each is the group's
+// first in its tile, and returns how many it recorded.
 func (v *View) addFirstAccesses(op Op, thread int, base int64, indexes []int64) int {
 	t, shift, phase, first := &v.checker.table, v.shift%8, v.checker.phase, stampOf(op.Line, thread)
 	for n, index := range indexes {
@@ -120,7 +121,7 @@ func (v *View) addFirstAccesses(op Op, thread int, base int64, indexes []int64) 
 	return len(indexes)
 }
 
-// checkOne is run for a single thread, with short cuts for what usually happens.
+// checkOne is checkRun for a single thread, with fast paths for the usual cases.
 func (v *View) checkOne(op Op, thread int, element int64) *Finding {
 	at := uint64(v.first + element)
 	if v.readOnly {
@@ -161,7 +162,7 @@ func (v *View) checkRun(op Op, thread, n int, element int64) *Finding {
 		count := min(n, tileLen-lo)
 		elements, first := bitRange(lo, lo+count), stampOf(op.Line, thread)-stamp(lo)
 		t := v.tile(at/tileLen, op, elements, first)
-		// Once two threads have made this kind of access, there is nothing left to learn.
+		// Once two threads have made this kind of access, a third adds nothing.
 		if t != nil && (op.Kind == Write || elements&^t.stampSets[2*op.Kind+1].elements != 0) {
 			if found := v.checkTile(t, op, elements, first, int64(at)-int64(lo)); found != nil {
 				return found
@@ -173,7 +174,7 @@ func (v *View) checkRun(op Op, thread, n int, element int64) *Finding {
 }
 
 // tile returns the tile that an access must be checked against. For the group's first
-// access there, it returns nil if nothing can be wrong, and has then taken the access in.
+// access there, it returns nil if nothing can be wrong, and has then recorded the access.
 func (v *View) tile(number uint64, op Op, elements uint64, first stamp) *tile {
 	g := v.checker
 	var t *tile
@@ -196,7 +197,7 @@ func (v *View) tile(number uint64, op Op, elements uint64, first stamp) *tile {
 	return t
 }
 
-// checkTile takes in an access to some elements of a tile, which starts at the element origin of the memory.
+// checkTile checks and records an access to some elements of a tile, which starts at the element origin of the memory.
 func (v *View) checkTile(t *tile, op Op, elements uint64, first stamp, origin int64) *Finding {
 	if i, theirs, by := t.race(op.Kind, elements, first); i >= 0 {
 		return &Finding{View: v, Element: origin + int64(i) - v.first, Access: op.Access, Thread: (first + stamp(i)).thread(),
