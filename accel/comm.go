@@ -208,7 +208,7 @@ func (comm *Comm) Close() error {
 		comm.handleMu.Lock()
 		comm.released = true
 		comm.handleMu.Unlock()
-		<-newRef(comm.dev, comm.handle).release(nil)
+		comm.dev.releaseHandle(comm.handle)
 		comm.stopDeviceWatch()
 		comm.group.leave(comm, status.Errorf(status.Remote, "rank %d has closed the communicator", comm.rank))
 	})

@@ -45,51 +45,35 @@ func (comm *Comm) run(op opLabel, s *Stream, coll *collective) error {
 	if coll.kind == driver.Exchange {
 		comm.group.pointToPoint.Store(true)
 	}
-	op.subject = comm
-	build := func(cmd *driver.Command) error {
-		if err := coll.build(s, comm, op.number, cmd); err != nil || !composed {
-			return err
-		}
-		return comm.composer.expand(op, s, comm, coll, cmd)
-	}
 	op.bytes = coll.bytes()
-
-	if g := s.capture; g != nil {
-		return s.queue(op, func(cmd *driver.Command) error {
-			err := build(cmd)
-			if err == nil {
-				g.collectives = append(g.collectives, comm)
-			}
+	if s.capture == nil { // a captured collective takes its turn at each replay
+		comm.orderMu.Lock()
+		defer comm.orderMu.Unlock()
+		if err := comm.waitForLast(op, s); err != nil {
 			return err
-		})
-	}
-	comm.orderMu.Lock()
-	defer comm.orderMu.Unlock()
-	if err := comm.waitForLast(op, s); err != nil {
-		return err
-	}
-	op.number = comm.number.Load() + 1
-	var after vectorClock
-	end, err := s.enqueue(noContext, op, func(cmd *driver.Command) error {
-		err := build(cmd)
-		if err == nil {
-			s.trailingComm, after = comm, s.after
 		}
+		op.number = comm.number.Load() + 1
+	}
+
+	sub, err := s.begin(noContext, op)
+	if err != nil {
 		return err
-	})
+	}
+	if err := sub.setCollective(comm, coll); err != nil {
+		return sub.discard(err)
+	}
+	if composed {
+		if err := comm.composer.expand(sub, coll.inPlaceAllToAll); err != nil {
+			return sub.discard(err)
+		}
+	}
+	after := s.after
+	end, err := sub.commit(noContext)
 	if end.stream != nil {
+		// The stream's next command is a Mark, unless it is another collective of comm.
 		comm.setLast(Event{position: position{s, end.seq + 1}, after: after})
 	}
 	return err
-}
-
-// markCollectiveLocked is called before each command. It puts a Mark after a run of one
-// communicator's operations, so that one on another stream need wait for nothing later.
-func (s *Stream) markCollectiveLocked(next *opLabel) {
-	if s.trailingComm != nil && (next.number == 0 || next.subject != s.trailingComm) {
-		s.trailingComm = nil
-		s.markLocked()
-	}
 }
 
 // waitForLast makes s wait for the communicator's latest operation. The caller holds comm.order.
@@ -141,36 +125,35 @@ func (s *Stream) replayInOrder(op opLabel, g *Graph) error {
 	return nil
 }
 
-// buffers calls f for each buffer of the operation.
-func (coll *collective) buffers(f func(*view)) {
+// bytes returns the size of the largest buffer, for the operation's label.
+func (coll *collective) bytes() (largest int64) {
 	for _, v := range [...]*view{coll.dst, coll.src} {
 		if v != nil {
-			f(v)
+			largest = max(largest, v.size)
 		}
 	}
 	for _, t := range coll.transfers {
-		f(t.buffer)
+		largest = max(largest, t.buffer.size)
 	}
-}
-
-func (coll *collective) bytes() (largest int64) {
-	coll.buffers(func(v *view) { largest = max(largest, v.size) })
 	return largest
 }
 
-// build fills in the operation's command, as if the driver could run it.
-func (coll *collective) build(s *Stream, comm *Comm, number uint64, cmd *driver.Command) (err error) {
-	if !s.use(comm.self) {
+// setCollective fills in a collective's command, as if the driver could run it,
+// and validates that what it uses is live.
+func (sub *submission) setCollective(comm *Comm, coll *collective) (err error) {
+	if !sub.use(comm.self) {
 		return errCommClosed()
 	}
+	sub.comm, sub.collective = comm, true
+	cmd := sub.command()
 	cmd.Kind = driver.RunCollective
-	cmd.Collective = driver.Collective{Comm: comm.handle, Number: number, Kind: coll.kind, Type: coll.elem, Op: coll.operator, Root: coll.root}
+	cmd.Collective = driver.Collective{Comm: comm.handle, Number: sub.number, Kind: coll.kind, Type: coll.elem, Op: coll.operator, Root: coll.root}
 	if coll.symmetric {
 		cmd.Kind, cmd.Remote.Comm, cmd.Collective = driver.SymmetricBarrier, comm.handle, driver.Collective{}
 	}
 	span := func(v *view, role string) (span driver.Span) {
 		if v != nil && err == nil {
-			span, err = s.span(v, role)
+			span, err = sub.span(v, role)
 		}
 		return span
 	}

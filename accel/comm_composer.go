@@ -2,7 +2,6 @@ package accel
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -74,44 +73,16 @@ func (p *composer) prepare(op opLabel, d *Device, coll *collective) error {
 	return nil
 }
 
-// expand queues the commands that stand in for cmd, but for the last, which it
-// leaves there. They go as one: were the stream's window to stop them half way,
-// a goroutine that queues for every rank would never get to the next.
-func (p *composer) expand(op opLabel, s *Stream, comm *Comm, coll *collective, cmd *driver.Command) error {
+// expand replaces a submission's collective by the commands that stand in for it.
+// They are committed together, even past maxInFlight: if queueing waited half way,
+// a goroutine that queues for every rank would never get to the next rank.
+func (p *composer) expand(sub *submission, inPlace bool) error {
 	p.mu.Lock()
-	commands := p.Expand(cmd, coll.inPlaceAllToAll)
-	used := []ref{comm.self}
-	if p.scratch.valid() {
-		used = append(used, p.scratch.ref)
+	defer p.mu.Unlock()
+	if p.scratch.valid() && !sub.use(p.scratch.ref) || p.module != nil && !sub.use(p.module.self) {
+		return errCommClosed()
 	}
-	p.mu.Unlock()
-	if p.module != nil {
-		used = append(used, p.module.self)
-	}
-	coll.buffers(func(v *view) { used = append(used, v.ref) })
-
-	first, last := commands[:len(commands)-1], commands[len(commands)-1]
-	if g := s.capture; g != nil {
-		if len(g.commands)+len(commands) > maxGraphCommands || slices.ContainsFunc(used, func(r ref) bool { return !g.retain(r) }) {
-			return status.Errorf(status.InvalidUsage, "the communicator is closed, or the graph is past its limit of %d commands", maxGraphCommands)
-		}
-		for i := range first {
-			_ = g.add(op, &first[i]) // there is room
-		}
-		*cmd = last
-		return nil
-	}
-	end := position{s, s.seq + uint64(len(commands))}
-	if slices.ContainsFunc(used, func(r ref) bool { return !r.useAt(end) }) {
-		for range commands {
-			s.submitMarkLocked() // the others have been promised that the stream gets this far
-		}
-		return status.Errorf(status.InvalidUsage, "a buffer was freed, or the communicator closed, during the call")
-	}
-	for _, *cmd = range first {
-		s.submitLocked(op)
-	}
-	*cmd = last
+	sub.commands = p.Expand(sub.command(), inPlace)
 	return nil
 }
 

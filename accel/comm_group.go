@@ -58,8 +58,8 @@ func (comm *Comm) joinLocalGroup(id CommID) {
 
 // busy reports whether a command that uses the communicator has yet to end.
 func (comm *Comm) busy() bool {
-	comm.self.mu.Lock()
-	defer comm.self.mu.Unlock()
+	comm.dev.usesMu.Lock()
+	defer comm.dev.usesMu.Unlock()
 	return !comm.self.idle()
 }
 
@@ -115,7 +115,7 @@ func (comm *Comm) abortIfPeerLeft() {
 // abortSkippedCollectives frees the ranks that would wait for commands that the failed stream skips.
 func (s *Stream) abortSkippedCollectives(skipped iter.Seq[entry], cause error) {
 	for e := range skipped {
-		if comm, ok := e.subject.(*Comm); ok && !comm.skipped.Swap(true) {
+		if comm := e.comm; comm != nil && !comm.skipped.Swap(true) {
 			comm.abortAfterSkip(position{s, e.seq}, cause)
 		}
 	}

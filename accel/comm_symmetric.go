@@ -105,23 +105,38 @@ func (comm *Comm) access(op opLabel, s *Stream, a *access) error {
 	if a.data {
 		op.bytes = a.dst.size
 	}
-	op.subject = comm
-	return s.queue(op, func(cmd *driver.Command) (err error) {
-		if !s.use(comm.self) {
-			return errCommClosed()
-		}
-		cmd.Kind = a.kind
-		cmd.Remote = driver.Remote{Comm: comm.handle, Peer: a.peer, Value: a.value, Update: a.update, Compare: a.compare}
-		if a.data {
-			if cmd.Dst, err = s.span(a.dst, dstRole); err == nil {
-				cmd.Src, err = s.span(a.src, srcRole)
-			}
-		}
-		if a.signals && err == nil {
-			cmd.Remote.Signal, err = s.span(a.signal, signalRole)
-		}
+	sub, err := s.begin(noContext, op)
+	if err != nil {
 		return err
-	})
+	}
+	if err := sub.setAccess(comm, a); err != nil {
+		return sub.discard(err)
+	}
+	_, err = sub.commit(noContext)
+	return err
+}
+
+// setAccess fills in the command of a one-sided operation, and validates that what it uses is live.
+func (sub *submission) setAccess(comm *Comm, a *access) (err error) {
+	if !sub.use(comm.self) {
+		return errCommClosed()
+	}
+	sub.comm = comm
+	cmd := sub.command()
+	cmd.Kind = a.kind
+	cmd.Remote = driver.Remote{Comm: comm.handle, Peer: a.peer, Value: a.value, Update: a.update, Compare: a.compare}
+	if a.data {
+		if cmd.Dst, err = sub.span(a.dst, dstRole); err != nil {
+			return err
+		}
+		if cmd.Src, err = sub.span(a.src, srcRole); err != nil {
+			return err
+		}
+	}
+	if a.signals {
+		cmd.Remote.Signal, err = sub.span(a.signal, signalRole)
+	}
+	return err
 }
 
 func (a *access) check(s *Stream, comm *Comm) error {

@@ -130,8 +130,7 @@ func (h *symmetricHeap) free(r ref) {
 	h.freeOrderHash = h.freeOrderHash*0x100000001b3 + h.live[r]
 	delete(h.live, r)
 	d, previous := r.dev, h.lastFree
-	uses := resource{dev: d, uses: r.uses}
-	h.lastFree = uses.release(func() {
+	h.lastFree = r.whenIdle(func() {
 		if previous != nil {
 			<-previous
 		}
@@ -172,6 +171,6 @@ func (h *symmetricHeap) drain() {
 		<-h.lastFree
 	}
 	for r := range h.live {
-		<-(&resource{dev: r.dev, uses: r.uses}).release(nil)
+		r.waitIdle()
 	}
 }

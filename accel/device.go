@@ -42,6 +42,10 @@ type Device struct {
 	streams     map[*Stream]struct{}
 	streamCount int // streams so far, for default names
 
+	// usesMu guards the uses of all the device's resources, so that a command can
+	// record all of its own or none. No other lock is taken while it is locked.
+	usesMu sync.Mutex
+
 	pool     pool
 	releases releases
 }

@@ -128,7 +128,7 @@ func TestTraceShowsEachCommand(t *testing.T) {
 		assert.EqualValues(t, 1024, events[4].Args.Threads)
 		assert.EqualValues(t, 1, events[7].Args.Number)
 		for _, e := range events {
-			assert.Regexp(t, `/(trace|setup)_test\.go:\d+$`, e.Args.Site)
+			assert.Regexp(t, `/(device_trace|setup)_test\.go:\d+$`, e.Args.Site)
 		}
 		assert.Empty(t, shown.failures)
 	})

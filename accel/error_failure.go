@@ -54,13 +54,13 @@ func (f *failure) locate() *status.Error {
 	if !f.exact || len(rest) == 0 || rest[0].seq != f.seq {
 		return d.attribute(f.reported, s, f.seq)
 	}
-	if event, ok := rest[0].subject.(*Event); ok {
+	if event := rest[0].awaited; event != nil {
 		if origin, ok := event.outcome().(*status.Error); ok { //nolint:errorlint // Outcomes are never wrapped.
 			return origin
 		}
 	}
 	reported := f.reported
-	if comm, ok := rest[0].subject.(*Comm); ok {
+	if comm := rest[0].comm; comm != nil {
 		reported = comm.explainFailure(reported)
 	}
 	return d.withDiagnosticsThrough(d.annotate(rest[0].opLabel, reported), s, f.seq)

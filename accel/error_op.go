@@ -11,19 +11,16 @@ import (
 	"github.com/accelkit/accelkit/internal/bytesize"
 )
 
-// opLabel is a program's call into this package, kept to name it in an error.
+// opLabel names an API operation, such as a launch, in errors and traces.
 type opLabel struct {
 	name   string
-	site   *status.Site
-	bytes  int64  // moved, if that says anything
-	number uint64 // a collective's place among its communicator's
-	// subject is what explains a failure or a long wait: the *Event waited for,
-	// the *Graph replayed, or the *Comm that it runs on.
-	subject any
+	site   *status.Site // the program's line that asked for it
+	bytes  int64        // how much it moves or allocates, or 0
+	number uint64       // a collective's number on its communicator, or 0
 }
 
-// newOp starts a call. It must be called by the exported function itself.
-func newOp(op string) opLabel { return opLabel{name: op, site: callsite.OfCaller()} }
+// newOp returns a label with the program's call site. The exported function must call it directly.
+func newOp(name string) opLabel { return opLabel{name: name, site: callsite.OfCaller()} }
 
 func (op opLabel) String() string {
 	text := op.name

@@ -27,8 +27,8 @@ func (s *Stream) waitError(op opLabel, err error) error {
 
 func explainWait(unfinished []entry) string {
 	for _, en := range unfinished {
-		if comm, ok := en.subject.(*Comm); ok {
-			own := slices.DeleteFunc(slices.Clone(unfinished), func(x entry) bool { return x.subject != en.subject })
+		if comm := en.comm; comm != nil {
+			own := slices.DeleteFunc(slices.Clone(unfinished), func(x entry) bool { return x.comm != comm })
 			if clause := comm.explainWait(own); clause != "" {
 				return clause
 			}

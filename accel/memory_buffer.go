@@ -97,11 +97,17 @@ func (s *Stream) fill(op opLabel, dst *view, bits uint64) error {
 		return s.checkBuffer(op, dst, "the buffer")
 	}
 	op.bytes = dst.size
-	return s.queue(op, func(cmd *driver.Command) (err error) {
-		cmd.Kind, cmd.Value = driver.Fill, driver.Scalar{Type: dst.elem, Bits: bits}
-		cmd.Dst, err = s.span(dst, "the buffer")
+	sub, err := s.begin(noContext, op)
+	if err != nil {
 		return err
-	})
+	}
+	cmd := sub.command()
+	cmd.Kind, cmd.Value = driver.Fill, driver.Scalar{Type: dst.elem, Bits: bits}
+	if cmd.Dst, err = sub.span(dst, "the buffer"); err != nil {
+		return sub.discard(err)
+	}
+	_, err = sub.commit(noContext)
+	return err
 }
 
 // checkBuffer refuses what a command on v would, and queues nothing.

@@ -83,11 +83,17 @@ func (s *Stream) checkCopy(dst, src *view) error {
 
 // copyWithin queues a copy between two spans of the stream's own device.
 func (s *Stream) copyWithin(ctx context.Context, op opLabel, dst, src *view, dstRole, srcRole string) (position, error) {
-	return s.enqueue(ctx, op, func(cmd *driver.Command) (err error) {
-		cmd.Kind = driver.Copy
-		if cmd.Dst, err = s.span(dst, dstRole); err == nil {
-			cmd.Src, err = s.span(src, srcRole)
-		}
-		return err
-	})
+	sub, err := s.begin(ctx, op)
+	if err != nil {
+		return position{}, err
+	}
+	cmd := sub.command()
+	cmd.Kind = driver.Copy
+	if cmd.Dst, err = sub.span(dst, dstRole); err != nil {
+		return position{}, sub.discard(err)
+	}
+	if cmd.Src, err = sub.span(src, srcRole); err != nil {
+		return position{}, sub.discard(err)
+	}
+	return sub.commit(ctx)
 }

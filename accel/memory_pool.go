@@ -136,9 +136,7 @@ func (p *pool) reuse(op opLabel, size int64) *lease {
 		}
 	}
 	l := p.uncache(b)
-	b.mu.Lock() // a stale view may be looking at the generation
-	b.life, b.uses = b.generation, b.uses[:0]
-	b.mu.Unlock()
+	b.gen, b.uses = b.generation.Load(), b.uses[:0]
 	p.stats.Hits++
 	p.markInUse(b, op)
 	return l
@@ -261,13 +259,13 @@ func (p *pool) grow(op opLabel, size int64) (*lease, error) {
 // reclaim frees a block whose buffer the program dropped.
 func (p *pool) reclaim(b *block) {
 	p.mu.Lock()
-	size, site, life := b.used, b.site, b.ref
+	size, site, current := b.used, b.site, b.ref
 	p.mu.Unlock()
 	if p.dev.Err() != nil {
 		return
 	}
 	p.dev.log.Warn("a buffer was dropped without Free", "size", bytesize.Format(size), "allocated", site.String())
-	if retired, _ := life.retire(); retired { // if not, a graph that was dropped too still holds it
+	if retired, _ := current.retire(); retired { // if not, a graph that was dropped too still holds it
 		l := &lease{block: b}
 		l.dropped = runtime.AddCleanup(l, p.reclaim, b)
 		p.put(l)

@@ -2,7 +2,6 @@ package accel
 
 import (
 	"fmt"
-	"runtime"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -121,21 +120,6 @@ func errLengths(dst, src *view) error {
 
 func (v *view) errFreed(role string) error {
 	return status.Errorf(status.InvalidUsage, "%s was freed (it was allocated at %v)", role, v.site)
-}
-
-// span checks a buffer for the command that s is building, and notes its use.
-func (s *Stream) span(v *view, role string) (driver.Span, error) {
-	if err := v.checkOn(s, role); err != nil {
-		return driver.Span{}, err
-	}
-	if !s.use(v.ref) {
-		return driver.Span{}, v.errFreed(role)
-	}
-	if s.capture != nil {
-		s.capture.keep(v.lease, v.host)
-	}
-	runtime.KeepAlive(v.lease) // or the pool could take it back as dropped, in its last use
-	return driver.Span{Memory: v.handle, Offset: v.offset, Size: v.size}, nil
 }
 
 // free ends a whole buffer's life, and reports whether it was this call that did.

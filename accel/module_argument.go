@@ -16,31 +16,30 @@ import (
 const maxArgs = 4096
 
 // bind checks a launch's arguments against the kernel's parameters, and
-// returns them in the stream's own slice.
-func (s *Stream) bind(k *Kernel, args []any) ([]driver.Arg, error) {
+// appends them to sub.args.
+func (sub *submission) bind(k *Kernel, args []any) error {
 	params := k.info.Params
 	if k.info.Unchecked && len(args) > maxArgs {
-		return nil, invalid("%d arguments are over the limit of %d", len(args), maxArgs)
+		return invalid("%d arguments are over the limit of %d", len(args), maxArgs)
 	}
 	if !k.info.Unchecked && len(args) != len(params) {
-		return nil, invalid("the kernel takes %d arguments (%s) and got %d", len(params), signature(params), len(args))
+		return invalid("the kernel takes %d arguments (%s) and got %d", len(params), signature(params), len(args))
 	}
-	s.args = s.args[:0]
 	for i, arg := range args {
 		p := &driver.Param{Kind: driver.NativeParam}
 		if !k.info.Unchecked {
 			p = &params[i]
 		}
-		if err := s.bindOne(p, arg); err != nil {
+		if err := sub.bindOne(p, arg); err != nil {
 			e := status.From(err)
 			if e.Code == status.Unknown {
 				e.Code = status.InvalidArgument
 			}
 			e.Text = fmt.Sprintf("argument %d (%s): %s", i+1, signature([]driver.Param{*p}), e.Text)
-			return nil, e
+			return e
 		}
 	}
-	return s.args, nil
+	return nil
 }
 
 func signature(params []driver.Param) string {
@@ -64,22 +63,22 @@ func signature(params []driver.Param) string {
 	return strings.Join(parts, ", ")
 }
 
-func (s *Stream) bindOne(p *driver.Param, arg any) error {
+func (sub *submission) bindOne(p *driver.Param, arg any) error {
 	if arg == nil {
 		return errors.New("got nil")
 	}
 	b, isBuffer := arg.(anyBuffer)
 	switch {
 	case isBuffer:
-		return s.bindBuffer(p, b.view())
+		return sub.bindBuffer(p, b.view())
 	case p.Kind == driver.SliceParam:
 		return fmt.Errorf("got %T, and needs a buffer from Alloc", arg)
 	}
-	return s.bindValue(p, reflect.ValueOf(arg))
+	return sub.bindValue(p, reflect.ValueOf(arg))
 }
 
-func (s *Stream) bindBuffer(p *driver.Param, v *view) error {
-	span, err := s.span(v, "the buffer")
+func (sub *submission) bindBuffer(p *driver.Param, v *view) error {
+	span, err := sub.span(v, "the buffer")
 	switch {
 	case err != nil:
 		return err
@@ -89,17 +88,17 @@ func (s *Stream) bindBuffer(p *driver.Param, v *view) error {
 		return fmt.Errorf("got a buffer of %v", v.elem)
 	}
 	if v.host != nil {
-		if err := adapter.Lacks(&s.dev.info, FeatureHostAccess); err != nil {
+		if err := adapter.Lacks(&sub.stream.dev.info, FeatureHostAccess); err != nil {
 			return err
 		}
 	}
-	s.args = append(s.args, driver.Arg{Buffer: span})
+	sub.args = append(sub.args, driver.Arg{Buffer: span})
 	return nil
 }
 
-func (s *Stream) bindValue(p *driver.Param, v reflect.Value) error {
+func (sub *submission) bindValue(p *driver.Param, v reflect.Value) error {
 	if p.Kind == driver.StructParam {
-		return s.bindStruct(p, v)
+		return sub.bindStruct(p, v)
 	}
 	value := driver.Scalar{Type: scalarType(v.Type())}
 	if value.Type == 0 {
@@ -116,12 +115,12 @@ func (s *Stream) bindValue(p *driver.Param, v reflect.Value) error {
 		}
 		value = converted
 	}
-	s.args = append(s.args, driver.Arg{Value: value})
+	sub.args = append(sub.args, driver.Arg{Value: value})
 	return nil
 }
 
 // bindStruct takes any struct whose fields have the parameter's names, in its order.
-func (s *Stream) bindStruct(p *driver.Param, v reflect.Value) error {
+func (sub *submission) bindStruct(p *driver.Param, v reflect.Value) error {
 	if v.Kind() != reflect.Struct || v.NumField() != len(p.Fields) {
 		return fmt.Errorf("got %v", v.Type())
 	}
@@ -130,7 +129,7 @@ func (s *Stream) bindStruct(p *driver.Param, v reflect.Value) error {
 		if name := v.Type().Field(i).Name; name != field.Name {
 			return fmt.Errorf("got %v, which has the field %s in place of %s", v.Type(), name, field.Name)
 		}
-		if err := s.bindValue(field, v.Field(i)); err != nil {
+		if err := sub.bindValue(field, v.Field(i)); err != nil {
 			return fmt.Errorf("field %s: %w", field.Name, err)
 		}
 	}

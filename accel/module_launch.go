@@ -36,10 +36,7 @@ func (g Grid) WithShared(bytes int) Grid {
 // Thread: a buffer for each slice, and for each scalar a number of any type whose
 // value fits it (a float may round). A native kernel's scalars must have the very size.
 func (s *Stream) Launch(k *Kernel, g Grid, args ...any) error {
-	return s.launch(newOp("launch"), k, g, args...)
-}
-
-func (s *Stream) launch(op opLabel, k *Kernel, g Grid, args ...any) error {
+	op := newOp("launch")
 	if err := s.check(op); err != nil {
 		return err
 	}
@@ -47,34 +44,38 @@ func (s *Stream) launch(op opLabel, k *Kernel, g Grid, args ...any) error {
 		return s.dev.wrap(op, invalid("the kernel is nil"))
 	}
 	op.name = k.op
-	empty := false
-	err := s.queue(op, func(cmd *driver.Command) (err error) {
-		if k.Device() != s.dev {
-			return errOtherDevice("the kernel", k.Device(), s)
-		}
-		if !s.use(k.module.self) {
-			return errModuleClosed()
-		}
-		cmd.Kind, cmd.Launch.Kernel = driver.RunKernel, k.info.Handle
-		if err := g.resolve(&cmd.Launch, k); err != nil {
-			return err
-		}
-		if cmd.Launch.Args, err = s.bind(k, args); err != nil {
-			return err
-		}
-		if empty = cmd.Launch.Groups.X == 0; empty {
-			return errEmptyGrid
-		}
-		return nil
-	})
-	if empty {
-		return nil
+	sub, err := s.begin(noContext, op)
+	if err != nil {
+		return err
 	}
+	if err := sub.setLaunch(k, &g, args); err != nil {
+		return sub.discard(err)
+	}
+	if sub.command().Launch.Groups.X == 0 {
+		return sub.discard(nil) // valid, but it has no threads to run
+	}
+	_, err = sub.commit(noContext)
 	return err
 }
 
-// errEmptyGrid keeps a launch that is sound but has no threads from being queued.
-var errEmptyGrid = invalid("the grid is empty")
+// setLaunch validates a launch and fills in its command.
+func (sub *submission) setLaunch(k *Kernel, g *Grid, args []any) error {
+	if s := sub.stream; k.Device() != s.dev {
+		return errOtherDevice("the kernel", k.Device(), s)
+	}
+	if !sub.use(k.module.self) {
+		return errModuleClosed()
+	}
+	cmd := sub.command()
+	if err := g.resolve(&cmd.Launch, k); err != nil {
+		return err
+	}
+	if err := sub.bind(k, args); err != nil {
+		return err
+	}
+	cmd.Kind, cmd.Launch.Kernel, cmd.Launch.Args = driver.RunKernel, k.info.Handle, sub.args
+	return nil
+}
 
 // resolve checks the grid against the limits, and sets it in l.
 func (g *Grid) resolve(l *driver.Launch, k *Kernel) error {

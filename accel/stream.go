@@ -23,23 +23,23 @@ type Stream struct {
 	timeline timeline
 	track    *trace.Track // nil unless there is a trace
 
-	// marked is the last Mark.
+	// marked is the number of the last Mark.
 	marked atomic.Uint64
-	// observed is the last command that the program has seen end.
+	// observed is the number of the last command that the program has seen end.
 	observed atomic.Uint64
 
-	// mu orders commands. It is never held while waiting.
+	// mu orders commands. It is never locked during a wait.
 	mu           sync.Mutex
 	closed       bool
-	seq          uint64            // commands so far
-	lastBlocking uint64            // the last that may wait for others
-	command      [1]driver.Command // the one being built
-	args         []driver.Arg      // room for its arguments
+	seq          uint64            // the number of the last command
+	lastBlocking uint64            // the number of the last command that may wait for work yet to be queued
+	pending      submission        // the one being filled in
+	markCommand  [1]driver.Command // backs the Marks that the stream adds itself
 	history      fifo.Queue[entry]
 	after        vectorClock
-	lastHold     <-chan struct{} // closed once the driver has been told to end it
+	lastHold     <-chan struct{} // closed once the driver has been told to end the last Hold
 	bridges      map[*Device]*bridge
-	trailingComm *Comm  // whose operation is the last command, Marks aside
+	trailingComm *Comm  // set while the last command, Marks aside, is a collective of this communicator
 	capture      *Graph // set on a stream that records a graph and runs nothing
 
 	writes, reads staging
@@ -165,10 +165,10 @@ func (s *Stream) close() {
 		return
 	}
 	s.closed = true
-	s.submitMarkLocked() // even after a Mark: a refused command may have noted uses at its number
+	s.markLocked()
 	end := position{s, s.seq}
 	s.mu.Unlock()
-	s.self.useAt(end)
+	s.dev.recordUses([]use{{ref: s.self}}, end)
 	_, _ = s.self.retire() // no graph holds a stream
 	s.self.release(func() {
 		// The history holds the events waited for, and so their streams' histories in turn.

@@ -27,17 +27,18 @@ func (s *Stream) Record() (*Event, error) {
 }
 
 func (s *Stream) record(op opLabel) (*Event, error) {
-	e := &Event{traced: s.track != nil}
-	err := s.queue(op, func(cmd *driver.Command) error {
-		if s.capture != nil {
-			return errCapturing("given an event")
-		}
-		cmd.Kind, cmd.Timed = driver.Mark, true
-		e.position, e.after = position{s, s.seq + 1}, s.after
-		s.timeline.expect(timing{seq: e.position.seq, event: e})
-		return nil
-	})
+	sub, err := s.begin(noContext, op)
 	if err != nil {
+		return nil, err
+	}
+	if s.capture != nil {
+		return nil, sub.discard(errCapturing("given an event"))
+	}
+	e := &Event{traced: s.track != nil}
+	sub.recorded = e
+	cmd := sub.command()
+	cmd.Kind, cmd.Timed = driver.Mark, true
+	if _, err := sub.commit(noContext); err != nil {
 		return nil, err
 	}
 	return e, nil

@@ -2,7 +2,6 @@ package accel
 
 import (
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -23,8 +22,7 @@ type Graph struct {
 
 	// The recording stream's lock guards these until Capture returns.
 	commands []driver.Command // kept afterwards only for a trace, which submits them itself
-	retained map[ref]struct{}
-	kept     map[any]struct{} // what keeps its buffers from counting as dropped
+	retained map[use]struct{} // the resources that the commands use
 }
 
 // Capture returns the graph of what record queues on the stream that it is given,
@@ -36,7 +34,7 @@ func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
 	if d == nil || record == nil {
 		return nil, op.invalid("the device or the function is nil")
 	}
-	g := &Graph{self: newRef(d, 0), retained: map[ref]struct{}{}, kept: map[any]struct{}{}}
+	g := &Graph{self: newRef(d, 0), retained: map[use]struct{}{}}
 	s := &Stream{dev: d, name: "the stream that recorded a graph", capture: g}
 	s.timeline.stream = s
 	made := false
@@ -82,35 +80,59 @@ func errCapturing(what string) error {
 	return status.Errorf(status.InvalidUsage, "a stream that records a graph cannot be %s", what)
 }
 
-func (g *Graph) add(op opLabel, cmd *driver.Command) error {
-	if len(g.commands) == maxGraphCommands {
+// add appends a copy of a submission's commands, and retains their resources. If it fails, it does neither.
+func (g *Graph) add(sub *submission) error {
+	if len(g.commands)+len(sub.commands) > maxGraphCommands {
 		return status.Errorf(status.InvalidUsage, "a graph holds at most %d commands", maxGraphCommands)
 	}
-	g.commands = append(g.commands, driver.Command{})
-	g.commands[len(g.commands)-1].Set(cmd)
-	g.entries = append(g.entries, entry{opLabel: op, seq: uint64(len(g.commands)), kind: cmd.Kind})
-	g.mayBlock = g.mayBlock || mayBlock(cmd.Kind)
+	if !g.retain(sub.uses) {
+		return errRetiredMeanwhile()
+	}
+	for i := range sub.commands {
+		var cmd driver.Command
+		cmd.Set(&sub.commands[i])
+		g.commands = append(g.commands, cmd)
+		e := sub.entry
+		e.seq, e.kind = uint64(len(g.commands)), cmd.Kind
+		g.entries = append(g.entries, e)
+		g.mayBlock = g.mayBlock || mayBlock(cmd.Kind)
+	}
+	if sub.collective {
+		g.collectives = append(g.collectives, sub.comm)
+	}
 	return nil
 }
 
-func (g *Graph) retain(r ref) bool {
-	if _, held := g.retained[r]; held {
-		return true
-	}
-	if !r.retainForGraph() {
+// retain keeps resources from being retired until dropRefs. If any has been
+// already, it retains none and returns false.
+func (g *Graph) retain(uses []use) bool {
+	d := g.Device()
+	d.usesMu.Lock()
+	defer d.usesMu.Unlock()
+	if !allLive(uses) {
 		return false
 	}
-	g.retained[r] = struct{}{}
+	for _, u := range uses {
+		if _, retained := g.retained[u]; !retained {
+			g.retained[u] = struct{}{}
+			u.graphRefs++
+		}
+	}
 	return true
 }
 
-func (g *Graph) keep(l *lease, m *hostMapping) { g.kept[l], g.kept[m] = struct{}{}, struct{}{} }
-
+// dropRefs undoes retain. The graph's queued replays become uses of each resource.
 func (g *Graph) dropRefs() {
-	for r := range g.retained {
-		r.dropGraphRef(g.self.uses)
+	d := g.Device()
+	d.usesMu.Lock()
+	defer d.usesMu.Unlock()
+	for u := range g.retained {
+		u.graphRefs--
+		for _, p := range g.self.uses {
+			u.recordUseLocked(p)
+		}
 	}
-	g.retained, g.kept = nil, nil
+	g.retained = nil
 }
 
 // Device returns the graph's device.
@@ -135,21 +157,25 @@ func (s *Stream) Replay(g *Graph) error {
 }
 
 func (s *Stream) replay(op opLabel, g *Graph) error {
-	op.subject = g
-	return s.queue(op, func(cmd *driver.Command) error {
-		switch {
-		case s.capture != nil:
-			return errCapturing("given another graph")
-		case g.Device() != s.dev:
-			return errOtherDevice("the graph", g.Device(), s)
-		case !g.self.useAt(position{s, s.seq + op.length()}):
-			return status.Errorf(status.InvalidUsage, "the graph is closed")
-		}
-		if cmd.Kind, cmd.Graph = driver.Replay, g.self.handle; len(g.entries) == 0 {
-			cmd.Kind = driver.Mark
-		}
-		return nil
-	})
+	sub, err := s.begin(noContext, op)
+	switch {
+	case err != nil:
+		return err
+	case s.capture != nil:
+		return sub.discard(errCapturing("given another graph"))
+	case g.Device() != s.dev:
+		return sub.discard(errOtherDevice("the graph", g.Device(), s))
+	case !sub.use(g.self):
+		return sub.discard(status.Errorf(status.InvalidUsage, "the graph is closed"))
+	}
+	sub.graph = g
+	cmd := sub.command()
+	cmd.Kind, cmd.Graph = driver.Replay, g.self.handle
+	if len(g.entries) == 0 {
+		cmd.Kind = driver.Mark // the driver has no handle for an empty graph
+	}
+	_, err = sub.commit(noContext)
+	return err
 }
 
 // Close releases the graph once its queued replays have ended, and does not wait
@@ -163,29 +189,4 @@ func (g *Graph) Close() error {
 		g.self.release(nil)
 	}
 	return nil
-}
-
-// length is how many of its stream's numbers a call takes up.
-func (op *opLabel) length() uint64 {
-	if g, ok := op.subject.(*Graph); ok {
-		return uint64(max(1, len(g.entries)))
-	}
-	return 1
-}
-
-// commands yields the entry, or for a replay the graph's, numbered as on the stream.
-func (e entry) commands() iter.Seq[entry] {
-	return func(yield func(entry) bool) {
-		g, ok := e.subject.(*Graph)
-		if !ok {
-			yield(e)
-			return
-		}
-		for _, inner := range g.entries {
-			inner.seq += e.seq - uint64(len(g.entries))
-			if !yield(inner) {
-				return
-			}
-		}
-	}
 }

@@ -1,21 +1,53 @@
 package accel
 
 import (
+	"iter"
+
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
 // recentCommands is how many of a stream's commands a fatal error or a timeout recalls.
 const recentCommands = 16
 
-// entry is a queued command in a stream's history, which holds those that have
+// entry is a queued command in a stream's history, which has those that have
 // not ended and the last few that have. Marks are left out.
 type entry struct {
 	opLabel
-	seq  uint64 // of its last command, if it is a graph
+	seq  uint64 // for a replay, that of the graph's last command
 	kind driver.Kind
+
+	// At most one of these is set.
+	comm    *Comm  // the communicator that it runs on
+	awaited *Event // the event that it waits for
+	graph   *Graph // the graph that it replays
 }
 
-func (s *Stream) addToHistory(e entry) {
+// length is how many of its stream's numbers the command takes up.
+func (e *entry) length() uint64 {
+	if e.graph != nil {
+		return uint64(max(1, len(e.graph.entries)))
+	}
+	return 1
+}
+
+// commands yields the entry, or for a replay the graph's entries, numbered as on the stream.
+func (e entry) commands() iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		if e.graph == nil {
+			yield(e)
+			return
+		}
+		for _, inner := range e.graph.entries {
+			inner.seq += e.seq - uint64(len(e.graph.entries))
+			if !yield(inner) {
+				return
+			}
+		}
+	}
+}
+
+// addToHistory adds a command, and drops the old ones that have ended. The stream is locked.
+func (s *Stream) addToHistory(e *entry) {
 	// A failure is reported before its command is reached, so in this order of
 	// loads the failed command is not forgotten before it has been explained.
 	reached := s.timeline.reached.Load()
@@ -25,7 +57,7 @@ func (s *Stream) addToHistory(e entry) {
 	for s.history.Len() > recentCommands && s.history.At(recentCommands).seq <= reached {
 		s.history.Pop()
 	}
-	s.history.Push(e)
+	s.history.Push(*e)
 }
 
 // historyAround returns the stream's history, with each graph spelled out, from the

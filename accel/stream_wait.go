@@ -1,8 +1,6 @@
 package accel
 
 import (
-	"sync"
-
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
@@ -21,7 +19,7 @@ func (s *Stream) Wait(e *Event) error {
 
 func (s *Stream) waitFor(op opLabel, e *Event) error {
 	p := e.position
-	op.subject, op.bytes = e, 0
+	op.bytes = 0
 	s.mu.Lock()
 	err, known := s.usableLocked(), s.after
 	s.mu.Unlock()
@@ -32,37 +30,27 @@ func (s *Stream) waitFor(op opLabel, e *Event) error {
 		return s.dev.wrap(op, err)
 	}
 
-	// The driver can wait for a stream of its own, if that is still there to tell of a failure.
-	direct := false
+	inDriver := false
 	if !p.ended() || p.stream.timeline.failure.Load() != nil {
-		err = s.hold(op, func(cmd *driver.Command) bool {
-			if direct = p.stream.dev == s.dev && s.use(p.stream.self); direct {
-				cmd.Kind, cmd.Event = driver.Wait, p.event()
-			}
-			return !direct
-		}, func() bool {
-			return p.stream.timeline.wait(s.dev.ctx, p.seq) == nil && p.stream.timeline.errAt(p.seq) == nil
-		})
+		if inDriver, err = s.waitInDriver(op, e); !inDriver {
+			err = s.hold(op, e, func() bool {
+				return p.stream.timeline.wait(s.dev.ctx, p.seq) == nil && p.stream.timeline.errAt(p.seq) == nil
+			})
+		}
 	} else if s.track != nil && e.traced {
-		// There is nothing to wait for, but the arrow needs somewhere to end.
-		err = s.queue(op, func(cmd *driver.Command) error {
-			cmd.Kind, cmd.Timed = driver.Mark, true
-			return nil
-		})
+		// There is nothing to wait for, but the trace's arrow needs somewhere to end.
+		err = s.queueForEvent(op, e, driver.Command{Kind: driver.Mark, Timed: true})
 	}
 	if err != nil {
 		return err
 	}
 
-	// A strict device hears of every place of its own that this stream now comes after.
+	// A strict device is told of every position of its own that this stream now comes after.
 	for _, q := range e.after.with(p, nil) {
-		if q.stream.dev != s.dev || q.stream == s || known.covers(q) || direct && q == p {
+		if q.stream.dev != s.dev || q.stream == s || known.covers(q) || inDriver && q == p {
 			continue
 		}
-		if err := s.queue(op, func(cmd *driver.Command) error {
-			cmd.Kind, cmd.Event = driver.Wait, q.event()
-			return nil
-		}); err != nil {
+		if err := s.queueForEvent(op, e, driver.Command{Kind: driver.Wait, Event: q.event()}); err != nil {
 			return err
 		}
 	}
@@ -72,57 +60,38 @@ func (s *Stream) waitFor(op opLabel, e *Event) error {
 	return nil
 }
 
-// Hold stops the stream at this point until release is called, as an event of
-// the program's own. Work may be queued behind it meanwhile.
-func (s *Stream) Hold() (release func(), err error) {
-	op := newOp("hold")
-	if err := s.check(op); err != nil {
-		return nil, err
+// waitInDriver queues a Wait for e, and reports whether the driver can do the waiting.
+// It cannot for another device's stream, or for a closed one, whose failure it would miss.
+func (s *Stream) waitInDriver(op opLabel, e *Event) (possible bool, err error) {
+	source := e.position.stream
+	if source.dev != s.dev {
+		return false, nil
 	}
-	if s.capture != nil {
-		return nil, s.dev.wrap(op, errCapturing("held"))
-	}
-	released := make(chan struct{})
-	err = s.hold(op, func(*driver.Command) bool { return true }, func() bool {
-		select {
-		case <-released:
-		case <-s.dev.Done():
-		}
-		return true
-	})
+	sub, err := s.begin(noContext, op)
 	if err != nil {
-		return nil, err
+		return true, err
 	}
-	return sync.OnceFunc(func() { close(released) }), nil
+	if !sub.use(source.self) {
+		return false, sub.discard(nil)
+	}
+	sub.awaited = e
+	cmd := sub.command()
+	cmd.Kind, cmd.Event, cmd.Timed = driver.Wait, e.position.event(), s.track != nil
+	end, err := sub.commit(noContext)
+	if end.stream == nil {
+		return false, nil // the source has just been closed
+	}
+	return true, err
 }
 
-// hold queues a Hold, unless needed builds some other command, and ends it in
-// the background when wait returns: well if it returns true.
-func (s *Stream) hold(op opLabel, needed func(*driver.Command) bool, wait func() bool) error {
-	var previous <-chan struct{}
-	var ended chan struct{}
-	at, err := s.enqueue(noContext, op, func(cmd *driver.Command) error {
-		if cmd.Timed = s.track != nil; needed(cmd) {
-			cmd.Kind, ended = driver.Hold, make(chan struct{})
-			previous, s.lastHold = s.lastHold, ended
-		}
-		return nil
-	})
-	if ended == nil {
+// queueForEvent queues a command that is part of a wait for e, and uses no resource.
+func (s *Stream) queueForEvent(op opLabel, e *Event, cmd driver.Command) error {
+	sub, err := s.begin(noContext, op)
+	if err != nil {
 		return err
 	}
-	go func() {
-		defer close(ended)
-		if previous != nil {
-			<-previous // a stream's holds end in order
-		}
-		notice := driver.Notice{Kind: driver.Abandon, Event: at.event()}
-		if wait() {
-			notice.Kind = driver.Resume
-		}
-		if s.dev.failure.Load() == nil {
-			s.dev.inner.Notify(notice)
-		}
-	}()
+	cmd.Site = op.site
+	*sub.command(), sub.awaited = cmd, e
+	_, err = sub.commit(noContext)
 	return err
 }

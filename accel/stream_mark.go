@@ -1,0 +1,90 @@
+package accel
+
+import (
+	"context"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// A driver reports a stream's progress only at Marks and timed commands, so
+// whoever waits for a command first makes sure that a Mark follows it.
+
+const (
+	// maxInFlight is how many unfinished commands a stream may have before queueing waits.
+	maxInFlight = 8192
+	// markEvery is how many commands may go by without a Mark, so that progress
+	// shows on a stream that nobody waits for.
+	markEvery = 256
+)
+
+// markLocked makes sure that the stream ends in a Mark.
+func (s *Stream) markLocked() {
+	if s.seq > s.marked.Load() {
+		s.markCommand[0] = driver.Command{Kind: driver.Mark}
+		s.submitLocked(&entry{}, s.markCommand[:])
+	}
+}
+
+// mark makes the stream end in a Mark. It returns that position, and the stream's vector clock there.
+func (s *Stream) mark(op opLabel) (position, vectorClock, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.usableLocked()
+	if s.capture != nil {
+		err = errCapturing("waited for")
+	}
+	if err != nil {
+		return position{}, nil, s.dev.wrap(op, err)
+	}
+	s.markLocked()
+	return position{s, s.seq}, s.after, nil
+}
+
+// markThrough makes sure that there is a Mark at or after the command numbered seq.
+func (s *Stream) markThrough(seq uint64) {
+	if s.marked.Load() >= seq {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.marked.Load() < seq {
+		s.markLocked()
+	}
+}
+
+// waitForRoom waits until the stream has fewer than maxInFlight unfinished commands.
+func (s *Stream) waitForRoom(ctx context.Context) error {
+	for {
+		s.dev.inner.Poll()
+		reached := s.timeline.reached.Load()
+		submitted := s.timeline.submitted.Load()
+		if submitted-reached < maxInFlight {
+			return nil
+		}
+		if err := s.await(ctx, submitted-maxInFlight+1); err != nil {
+			return err
+		}
+	}
+}
+
+// await waits for a command to end, whether or not it fails. With noContext it
+// gives up when the stream makes no progress for the stall time.
+func (s *Stream) await(ctx context.Context, seq uint64) error {
+	s.markThrough(seq)
+	if ctx != nil {
+		return s.timeline.wait(ctx, seq)
+	}
+	for {
+		before := s.timeline.reached.Load()
+		if before >= seq {
+			return nil
+		}
+		stall, cancel := s.dev.stallContext()
+		err := s.timeline.wait(stall, seq)
+		cancel()
+		if status.Of(err) != status.Timeout || s.timeline.reached.Load() == before {
+			return err
+		}
+	}
+}

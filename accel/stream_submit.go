@@ -1,0 +1,192 @@
+package accel
+
+import (
+	"context"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// submission is the work of one operation on its way to the driver. Every
+// operation that queues work takes the same three steps:
+//
+//  1. [Stream.begin] locks the stream and returns an empty submission.
+//  2. The operation validates its arguments and fills the submission in. This
+//     changes nothing else, so [submission.discard] has nothing to undo.
+//  3. [submission.commit] records the uses of resources and submits the commands.
+//
+// Both discard and commit unlock the stream, and the submission must not be touched
+// afterwards: each stream reuses a single one, so that queueing allocates nothing.
+type submission struct {
+	stream *Stream
+	// entry is what the stream's history keeps of each command.
+	entry
+	// collective is set for an operation that takes its turn on comm, as a one-sided one does not.
+	collective bool
+	// recorded is the event that the command, a timed Mark, is to set.
+	recorded *Event
+
+	// commands is single[:], unless a composed collective replaces it.
+	commands []driver.Command
+	single   [1]driver.Command
+	args     []driver.Arg // backs a launch's arguments
+	uses     []use
+}
+
+// noContext stands for the context of an operation that takes none. Its waits
+// are bounded by the address key stall instead.
+var noContext context.Context
+
+// begin waits until the stream has room for a command, and starts a submission.
+// If it succeeds the stream is locked, and the caller must commit or discard.
+func (s *Stream) begin(ctx context.Context, op opLabel) (*submission, error) {
+	if s.timeline.submitted.Load()-s.timeline.reached.Load() >= maxInFlight {
+		if err := s.waitForRoom(ctx); err != nil {
+			return nil, s.waitError(op, err)
+		}
+	}
+	if s.track != nil {
+		s.dev.logTraceError(s.track.Relieve())
+	}
+	if s.dev.driver.address.Sync {
+		s.dev.inner.Poll() // to see whether the command that blocked the stream has ended
+	}
+
+	s.mu.Lock()
+	sub := &s.pending
+	sub.stream, sub.opLabel = s, op
+	sub.single[0] = driver.Command{Site: op.site}
+	sub.commands = sub.single[:]
+	if err := s.usableLocked(); err != nil {
+		return nil, sub.discard(err)
+	}
+	return sub, nil
+}
+
+// command returns the command to fill in.
+func (sub *submission) command() *driver.Command { return &sub.single[0] }
+
+// use adds a resource to those that the commands need, and reports whether it is live.
+func (sub *submission) use(r ref) bool {
+	sub.uses = append(sub.uses, use{ref: r})
+	return r.live()
+}
+
+// span validates a buffer, adds it to the resources that the commands need, and
+// returns it in the driver's terms. role names the buffer in an error.
+func (sub *submission) span(v *view, role string) (driver.Span, error) {
+	if err := v.checkOn(sub.stream, role); err != nil {
+		return driver.Span{}, err
+	}
+	if !v.live() {
+		return driver.Span{}, v.errFreed(role)
+	}
+	sub.uses = append(sub.uses, use{v.ref, v.lease, v.host})
+	return driver.Span{Memory: v.handle, Offset: v.offset, Size: v.size}, nil
+}
+
+// discard ends a submission with nothing queued. It returns err, which may be
+// nil, labelled with the operation.
+func (sub *submission) discard(err error) error {
+	d, op := sub.stream.dev, sub.opLabel
+	sub.unlock()
+	return d.wrap(op, err)
+}
+
+// unlock empties the submission, so that it keeps nothing from being collected, and unlocks the stream.
+func (sub *submission) unlock() {
+	clear(sub.uses)
+	sub.entry, sub.collective, sub.recorded = entry{}, false, nil
+	sub.commands, sub.args, sub.uses = nil, sub.args[:0], sub.uses[:0]
+	sub.stream.mu.Unlock()
+}
+
+// commit submits the commands, and returns the position at their end. That is zero
+// if the driver got none: on a stream that captures a graph, or when another
+// goroutine has retired a resource since it was validated. With the address key
+// sync, commit also waits for the commands and returns their failure.
+func (sub *submission) commit(ctx context.Context) (position, error) {
+	s := sub.stream
+	if s.capture != nil {
+		return position{}, sub.discard(s.capture.add(sub)) // the graph keeps a copy
+	}
+
+	// A run of one communicator's collectives ends in a Mark, so that its next
+	// collective, if on another stream, waits for that run and for nothing later.
+	if s.trailingComm != nil && (!sub.collective || sub.comm != s.trailingComm) {
+		s.trailingComm = nil
+		s.markLocked()
+	}
+	end := position{s, s.seq + uint64(len(sub.commands))*sub.length()}
+	if !s.dev.recordUses(sub.uses, end) {
+		return position{}, sub.discard(errRetiredMeanwhile())
+	}
+	if sub.collective {
+		s.trailingComm = sub.comm
+	}
+	if e := sub.recorded; e != nil {
+		e.position, e.after = end, s.after
+		s.timeline.expect(timing{seq: end.seq, event: e})
+	}
+	for i := range sub.commands {
+		s.submitLocked(&sub.entry, sub.commands[i:i+1])
+	}
+
+	last := sub.entry
+	synchronous := s.dev.driver.address.Sync && last.kind != driver.Mark
+	if synchronous || s.seq-s.marked.Load() >= markEvery {
+		s.markLocked()
+	}
+	// Behind a command that needs the program to go on, waiting would deadlock.
+	synchronous = synchronous && position{s, s.lastBlocking}.ended()
+	sub.unlock()
+
+	// A stream that has already failed skips these commands, and their peers must
+	// be told. A failure that is reported later finds them in the history.
+	if last.comm != nil || last.graph != nil {
+		if failed := s.timeline.errAt(end.seq); failed != nil {
+			s.abortSkippedCollectives(last.commands(), failed)
+		}
+	}
+	if !synchronous {
+		return end, nil
+	}
+	if err := s.await(ctx, end.seq); err != nil {
+		return end, s.waitError(last.opLabel, err)
+	}
+	return end, s.timeline.errAt(end.seq)
+}
+
+func errRetiredMeanwhile() error {
+	return status.Errorf(status.InvalidUsage, "a buffer was freed, or something else that the command uses was closed, during the call")
+}
+
+// submitLocked numbers one command, adds it to the history and hands it to the
+// driver. It sets the number and the kind in e. The command comes as a slice
+// because Submit takes one.
+func (s *Stream) submitLocked(e *entry, command []driver.Command) {
+	s.seq += e.length()
+	e.seq, e.kind = s.seq, command[0].Kind
+	if mayBlock(e.kind) || e.graph != nil && e.graph.mayBlock {
+		s.lastBlocking = s.seq
+	}
+	if e.kind != driver.Mark {
+		s.addToHistory(e)
+	}
+	s.timeline.submitted.Store(s.seq)
+	if s.dev.failure.Load() == nil {
+		if s.track != nil {
+			command = s.traceLocked(e, command)
+		}
+		s.dev.inner.Submit(s.handle, command)
+	}
+	if e.kind == driver.Mark {
+		s.marked.Store(s.seq)
+	}
+}
+
+// mayBlock reports whether a command of this kind may wait for work that the program has yet to queue.
+func mayBlock(k driver.Kind) bool {
+	return k == driver.Wait || k == driver.Hold || k == driver.RunCollective ||
+		k == driver.WaitSignal || k == driver.SymmetricBarrier
+}
