@@ -1,0 +1,60 @@
+package compose_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/kernel"
+	_ "github.com/accelkit/accelkit/drivers/sim"
+	"github.com/accelkit/accelkit/internal/collective/compose"
+	"github.com/accelkit/accelkit/registry"
+)
+
+// combine runs a type's kernel with fewer threads than the n results, and returns those.
+func combine[T accel.Element](t *testing.T, m *accel.Module, elem driver.Type, op driver.Op, divisor, n int, rows []T) []T {
+	t.Helper()
+	k, err := m.Kernel(compose.KernelName(elem))
+	require.NoError(t, err)
+	s, err := m.Device().NewStream()
+	require.NoError(t, err)
+	all, err := accel.Alloc[T](m.Device(), n+len(rows))
+	require.NoError(t, err)
+	dst, src := all.Slice(0, n), all.Slice(n, all.Len())
+	require.NoError(t, src.Write(t.Context(), s, rows))
+	require.NoError(t, s.Launch(k, accel.Groups(kernel.Dim{X: 1}, kernel.Dim{X: 2}), int(op), divisor, dst, src))
+	got := make([]T, n)
+	require.NoError(t, dst.Read(t.Context(), s, got))
+	require.NoError(t, all.Free())
+	return got
+}
+
+func TestTheKernelsCombineRows(t *testing.T) {
+	dev, err := registry.Open(t.Context(), "sim:0,inprocess=1")
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, dev.Close()) })
+	m, err := dev.Load(t.Context(), compose.Source(driver.ElementTypes()))
+	require.NoError(t, err)
+	for _, elem := range driver.ElementTypes() {
+		_, err := m.Kernel(compose.KernelName(elem))
+		assert.NoError(t, err, elem)
+	}
+
+	rows := slices.Concat([]int32{1, -5, 7}, []int32{2, 4, -7}, []int32{4, -6, 2})
+	for op, want := range map[driver.Op][]int32{
+		driver.Sum: {7, -7, 2}, driver.Prod: {8, 120, -98}, driver.Min: {1, -6, -7}, driver.Max: {4, 4, 7},
+	} {
+		assert.Equal(t, want, combine(t, m, driver.Int32, op, 1, 3, rows), op)
+	}
+	assert.Equal(t, []int32{2, -2, 0}, combine(t, m, driver.Int32, driver.Avg, 3, 3, rows), "an average rounds toward zero")
+	assert.Equal(t, []int8{-56}, combine(t, m, driver.Int8, driver.Sum, 1, 1, []int8{100, 100}), "integers wrap")
+	assert.Equal(t, []uint8{0}, combine(t, m, driver.Uint8, driver.Avg, 256, 1, []uint8{255}), "the divisor need not fit the type")
+
+	half := kernel.ToFloat16
+	assert.Equal(t, []kernel.Float16{half(2050)}, combine(t, m, driver.Float16, driver.Sum, 1, 1, []kernel.Float16{half(2048), half(1), half(1)}),
+		"16-bit floats are rounded once, at the end")
+}
