@@ -39,10 +39,12 @@ const (
 	SymmetricBarrier
 	// Replay runs Graph, and takes up one number for each command in it.
 	Replay
+	// RunPlan runs PlanRun.
+	RunPlan
 )
 
 var kindNames = []string{"", "copy", "fill", "mark", "wait", "hold", "launch", "collective",
-	"put", "get", "wait for signal", "symmetric barrier", "replay"}
+	"put", "get", "wait for signal", "symmetric barrier", "replay", "planned operation"}
 
 func (k Kind) String() string { return nameOf(kindNames, k) }
 
@@ -61,6 +63,7 @@ type Command struct {
 	Launch     Launch
 	Collective Collective
 	Remote     Remote
+	PlanRun    PlanRun
 }
 
 // Reported tells whether the driver must report the command to [Progress.Reached].
@@ -73,8 +76,9 @@ func (c *Command) Set(from *Command) {
 	args = append(args, from.Launch.Args...)
 	counts = append(counts, from.Collective.Counts...)
 	transfers = append(transfers, from.Collective.Transfers...)
+	operands := append(c.PlanRun.Operands[:0], from.PlanRun.Operands...)
 	*c = *from
-	c.Launch.Args, c.Collective.Counts, c.Collective.Transfers = args, counts, transfers
+	c.Launch.Args, c.Collective.Counts, c.Collective.Transfers, c.PlanRun.Operands = args, counts, transfers, operands
 }
 
 // Span is a range of bytes in device or pinned memory. An empty one may have no Memory.

@@ -8,6 +8,6 @@ import "context"
 type Grapher interface {
 	// NewGraph keeps commands for Replay. They are read-only, and stay valid. None
 	// of them is a Mark, Wait, Hold or Replay, or Timed, and the objects that they
-	// name outlive the graph.
+	// name outlive the graph. If it returns [ErrSkip], the device is submitted the commands instead.
 	NewGraph(ctx context.Context, commands []Command) (Handle, error)
 }

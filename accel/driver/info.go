@@ -36,6 +36,10 @@ type Info struct {
 	// ApproximateDivision: a quotient or a square root may be 3 units in the last place out.
 	ApproximateDivision bool `json:"approximate_division"`
 
+	// KernelLanguage is the revision of the Go kernel language that the device's compiler has, from 1,
+	// or 0 without FeatureKernels. A driver leaves it out: it is that of the release it was built with.
+	KernelLanguage int `json:"kernel_language"`
+
 	Limits   Limits    `json:"limits"`
 	Features []Feature `json:"features"`
 	// Missing says, for a feature that the driver has but this machine lacks,
@@ -95,6 +99,8 @@ const (
 	FeatureCollectives Feature = "collectives"
 	// FeatureSymmetric: the Device is a SymmetricAllocator.
 	FeatureSymmetric Feature = "symmetric-memory"
+	// FeaturePlans: the Device is a Planner, and is sent RunPlan commands.
+	FeaturePlans Feature = "plans"
 	// FeatureStrict: the device reports races and reads of unwritten memory,
 	// and so is sent the Observed and Recycled notices.
 	FeatureStrict Feature = "strict"

@@ -7,11 +7,13 @@ package adapter
 import (
 	"context"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/address"
+	"github.com/accelkit/accelkit/internal/compiler/language"
 )
 
 // Driver has every optional interface of a driver.
@@ -30,6 +32,7 @@ type Device interface {
 	driver.Communicator
 	driver.SymmetricAllocator
 	driver.Grapher
+	driver.Planner
 	driver.Controller
 	Process
 }
@@ -75,7 +78,20 @@ func (d wholeDriver) Devices(ctx context.Context, o driver.Options) (_ []driver.
 	if err := d.checkKeys(ctx, o); err != nil {
 		return nil, err
 	}
-	return d.inner.Devices(ctx, o)
+	infos, err := d.inner.Devices(ctx, o)
+	infos = slices.Clone(infos)
+	for i := range infos {
+		infos[i] = withLanguage(infos[i])
+	}
+	return infos, err
+}
+
+// withLanguage fills in the revision of the kernel compiler, which is linked into the same program as the driver.
+func withLanguage(info driver.Info) driver.Info {
+	if info.Has(driver.FeatureKernels) {
+		info.KernelLanguage = language.Revision
+	}
+	return info
 }
 
 func (d wholeDriver) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
@@ -91,7 +107,7 @@ func (d wholeDriver) OpenWhole(ctx context.Context, index int, o driver.Options,
 	if err != nil {
 		return nil, err
 	}
-	return &wholeDevice{inner: inner, info: inner.Info(), lost: lost}, nil
+	return &wholeDevice{inner: inner, info: withLanguage(inner.Info()), lost: lost}, nil
 }
 
 func (d wholeDriver) Diagnose(ctx context.Context, o driver.Options) (_ []driver.Check, err error) {

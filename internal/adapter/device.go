@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -108,9 +109,23 @@ func (d *wholeDevice) Close() (err error) {
 func (d *wholeDevice) NewGraph(ctx context.Context, commands []driver.Command) (_ driver.Handle, err error) {
 	defer contain(&err)
 	if grapher, ok := d.inner.(driver.Grapher); ok {
-		return grapher.NewGraph(ctx, commands)
+		if h, err := grapher.NewGraph(ctx, commands); !errors.Is(err, driver.ErrSkip) {
+			return h, err
+		}
 	}
 	return d.graphs.add(commands), nil
+}
+
+// Plan answers Unsupported for a request that the driver declines, since ErrSkip itself does not cross a process.
+func (d *wholeDevice) Plan(ctx context.Context, op driver.Operation) (driver.Handle, error) {
+	if err := Lacks(&d.info, driver.FeaturePlans); err != nil {
+		return 0, err
+	}
+	h, err := through(d, driver.FeaturePlans, func(p driver.Planner) (driver.Handle, error) { return p.Plan(ctx, op) })
+	if errors.Is(err, driver.ErrSkip) {
+		return 0, status.Errorf(status.Unsupported, "the driver declines to plan this %s", op.Name)
+	}
+	return h, err
 }
 
 func (d *wholeDevice) Control(ctx context.Context, request string) (_ string, err error) {

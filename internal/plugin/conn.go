@@ -38,6 +38,8 @@ type conn struct {
 	client    *goplugin.Client
 	socketDir string
 	tail      tail
+	// peer is what the plugin understands.
+	peer revisions
 }
 
 // start starts a plugin and connects to it.
@@ -72,6 +74,9 @@ func start(ctx context.Context, command Command, log hclog.Logger) (*conn, error
 	}
 	// Nothing authenticates the socket, so it exists only for this moment, in a directory of mode 0700.
 	_ = os.RemoveAll(c.socketDir)
+	if err == nil {
+		err = c.exchangeRevisions(ctx)
+	}
 	if err != nil {
 		c.stop()
 		return nil, err
@@ -175,7 +180,11 @@ func call[R, Q any](ctx context.Context, c *conn, do method[Q], request Q) (resu
 		<-ctx.Done()
 		return result, ctx.Err()
 	case code == codes.Unimplemented:
-		return result, status.Errorf(status.Unsupported, "the plugin is from a release that lacks this call")
+		what := "this call"
+		if named, ok := any(request).(*pb.NamedCall); ok {
+			what = "the call " + named.GetName()
+		}
+		return result, notUnderstood(c.process.command.Path, what, protocolSubject, c.peer.Protocol, Revision)
 	default:
 		return result, c.gone("the plugin", err)
 	}

@@ -64,22 +64,30 @@ func (d *remoteDevice) cancel(number uint64, answered <-chan struct{}) {
 	}
 }
 
-// create is the plugin's side of such a call. It gives do the caller's context.
+// create is the plugin's side of such a call.
 func (s *server) create(ctx context.Context, do func(context.Context, *served) (driver.Handle, error)) (*pb.Reply, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	for _, number := range metadata.ValueFromIncomingContext(ctx, callKey) {
-		s.creating.Store(number, cancel)
-		defer s.creating.Delete(number)
-	}
-	for _, text := range metadata.ValueFromIncomingContext(ctx, timeoutKey) {
-		if left, err := strconv.ParseInt(text, 10, 64); err == nil {
-			bounded, stop := context.WithTimeout(ctx, time.Duration(left))
-			defer stop()
-			ctx = bounded
-		}
-	}
+	ctx, done := s.callersContext(ctx)
+	defer done()
 	return onDevice(s, func(d *served) (driver.Handle, error) { return do(ctx, d) })
+}
+
+// callersContext returns a context that ends with the caller's, if the call has that metadata.
+func (s *server) callersContext(ctx context.Context) (_ context.Context, done func()) {
+	first := func(key string) string { return append(metadata.ValueFromIncomingContext(ctx, key), "")[0] }
+	var cancel context.CancelFunc
+	if left, err := strconv.ParseInt(first(timeoutKey), 10, 64); err == nil {
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(left))
+	} else {
+		ctx, cancel = context.WithCancel(ctx)
+	}
+	number := first(callKey)
+	if number != "" {
+		s.creating.Store(number, cancel)
+	}
+	return ctx, func() {
+		s.creating.Delete(number)
+		cancel()
+	}
 }
 
 func (s *server) Cancel(_ context.Context, r *pb.CancelRequest) (*pb.Reply, error) {

@@ -43,9 +43,9 @@ func openRemote(ctx context.Context, c *conn, index int, o driver.Options, lost 
 
 	request := &pb.OpenRequest{Index: int64(index), Options: encodeOptions(o), RingLayout: ring.Layout}
 	if request.Rings, err = d.pass(ctx, f); err == nil {
-		var info laterInfo
-		info, err = call[laterInfo](ctx, c, c.Open, request)
-		d.info = info.known()
+		var info peerInfo
+		info, err = call[peerInfo](ctx, c, c.Open, request)
+		d.info = info.known(c.peer)
 	}
 	if err != nil {
 		rings.Close()
@@ -126,7 +126,12 @@ func (d *remoteDevice) Close() error {
 }
 
 func (d *remoteDevice) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
-	return create(ctx, d, d.conn.Load, encodeSources(sources))
+	h, err := create(ctx, d, d.conn.Load, encodeSources(sources))
+	return h, d.conn.explainLanguage(sources, err)
+}
+
+func (d *remoteDevice) Plan(ctx context.Context, op driver.Operation) (driver.Handle, error) {
+	return createByName(ctx, d, planCall, op)
 }
 
 func (d *remoteDevice) Kernel(ctx context.Context, module driver.Handle, name string) (driver.Kernel, error) {

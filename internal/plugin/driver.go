@@ -23,39 +23,43 @@ func NewDriver(command Command) adapter.Driver { return remoteDriver{command} }
 
 type remoteDriver struct{ command Command }
 
-// briefly makes one call on a plugin that lives no longer.
-func briefly[R, Q any](ctx context.Context, d remoteDriver, log hclog.Logger, pick func(*conn) method[Q], request Q) (result R, err error) {
+// inNewPlugin starts a plugin for the time of one function.
+func inNewPlugin[R any](ctx context.Context, d remoteDriver, log hclog.Logger, do func(*conn) (R, error)) (result R, err error) {
 	c, err := start(ctx, d.command, log)
 	if err != nil {
 		return result, err
 	}
 	defer c.stop()
-	return call[R](ctx, c, pick(c), request)
+	return do(c)
 }
 
 func (d remoteDriver) Describe(ctx context.Context) (driver.Description, error) {
-	pick := func(c *conn) method[*pb.Empty] { return c.Describe }
-	return briefly[driver.Description](ctx, d, hclog.NewNullLogger(), pick, &pb.Empty{})
+	return inNewPlugin(ctx, d, hclog.NewNullLogger(), func(c *conn) (driver.Description, error) {
+		return call[driver.Description](ctx, c, c.Describe, &pb.Empty{})
+	})
 }
 
 func (d remoteDriver) Devices(ctx context.Context, o driver.Options) ([]driver.Info, error) {
-	pick := func(c *conn) method[*pb.Options] { return c.Devices }
-	listed, err := briefly[[]laterInfo](ctx, d, o.Logger, pick, encodeOptions(o))
-	var infos []driver.Info
-	for _, info := range listed {
-		infos = append(infos, info.known())
-	}
-	return infos, err
+	return inNewPlugin(ctx, d, o.Logger, func(c *conn) (infos []driver.Info, err error) {
+		listed, err := call[[]peerInfo](ctx, c, c.Devices, encodeOptions(o))
+		for _, info := range listed {
+			infos = append(infos, info.known(c.peer))
+		}
+		return infos, err
+	})
 }
 
 func (d remoteDriver) Diagnose(ctx context.Context, o driver.Options) ([]driver.Check, error) {
-	pick := func(c *conn) method[*pb.Options] { return c.Diagnose }
-	return briefly[[]driver.Check](ctx, d, o.Logger, pick, encodeOptions(o))
+	return inNewPlugin(ctx, d, o.Logger, func(c *conn) ([]driver.Check, error) {
+		return call[[]driver.Check](ctx, c, c.Diagnose, encodeOptions(o))
+	})
 }
 
 func (d remoteDriver) Translate(ctx context.Context, sources []driver.Source) (string, error) {
-	pick := func(c *conn) method[*pb.Sources] { return c.Translate }
-	return briefly[string](ctx, d, hclog.NewNullLogger(), pick, encodeSources(sources))
+	return inNewPlugin(ctx, d, hclog.NewNullLogger(), func(c *conn) (string, error) {
+		text, err := call[string](ctx, c, c.Translate, encodeSources(sources))
+		return text, c.explainLanguage(sources, err)
+	})
 }
 
 func (d remoteDriver) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {

@@ -6,17 +6,20 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// laterInfo is a driver.Info from a plugin that may be of a later release, and
+// peerInfo is a driver.Info from a plugin that may be of a later release, and
 // so list collectives, types and operators that this one has no name for.
-type laterInfo struct {
+type peerInfo struct {
 	driver.Info
 	Collectives []string            `json:"collectives"`
 	Reductions  map[string][]string `json:"reductions"`
 }
 
-// known leaves out what this release could never ask for.
-func (l laterInfo) known() driver.Info {
+// known leaves out what this release could never ask for, and adds the revision of the plugin's compiler.
+func (l peerInfo) known(peer revisions) driver.Info {
 	info := l.Info
+	if info.Has(driver.FeatureKernels) {
+		info.KernelLanguage = peer.Language
+	}
 	info.Collectives = knownOf[driver.CollectiveKind](l.Collectives...)
 	for name, ops := range l.Reductions {
 		for _, t := range knownOf[driver.Type](name) {

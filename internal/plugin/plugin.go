@@ -21,7 +21,7 @@ import (
 
 // Protocol is the version in the handshake. It covers plugin.proto, the
 // descriptors and the environment, and goes up only for a change that an older
-// peer cannot ignore. The rings' layout has a version of its own, checked at Open.
+// peer cannot work with; for additions see [Revision]. The rings' layout has a version of its own, checked at Open.
 const Protocol = 1
 
 const (

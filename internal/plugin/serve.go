@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -68,6 +69,7 @@ func Serve(name string, d driver.Driver) {
 		os.Exit(1)
 	}
 	s := &server{driver: adapter.Wrap(d), log: log, files: files}
+	s.file, _ = os.Executable() // only for messages
 	// go-plugin reroutes both through gRPC, which loses the last words of a crash.
 	restore := sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
 
@@ -83,15 +85,22 @@ func Serve(name string, d driver.Driver) {
 			os.Stdout = os.NewFile(handshakeFD, "handshake")
 		}}.versions(),
 		GRPCServer: func(opts []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(opts, grpc.MaxRecvMsgSize(math.MaxInt32), onEachCall(restore))...)
+			return grpc.NewServer(append(opts, grpc.MaxRecvMsgSize(math.MaxInt32), s.beforeEachCall(restore))...)
 		},
 	})
 	files.exit(1) // a program ends its plugins with a signal, so go-plugin failed and has said why
 }
 
-func onEachCall(do func()) grpc.ServerOption {
+// beforeEachCall runs a function, and refuses a request that is not wholly understood.
+func (s *server) beforeEachCall(do func()) grpc.ServerOption {
 	return grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 		do()
+		// The other messages are go-plugin's.
+		if m, ok := request.(proto.Message); ok && m.ProtoReflect().Descriptor().ParentFile() == pb.File_plugin_proto {
+			if err := s.checkFields(m); err != nil {
+				return reply(0, err)
+			}
+		}
 		return handle(ctx, request)
 	})
 }

@@ -21,14 +21,18 @@ const pulseTime = time.Second
 // blocks, one goroutine serves every stream.
 type served struct {
 	adapter.Device
+	server  *server
 	rings   *ring.End
 	consume ring.Consumer
 
 	reporters sync.Map                 // by stream
 	latest    atomic.Pointer[reporter] // of the stream last given commands
+	// failedStream makes its stream at the first command that is not understood.
+	failedStream func() (*failedStream, error)
 }
 
 func (d *served) start() {
+	d.failedStream = sync.OnceValues(d.newFailedStream)
 	d.consume = (&wire.Decoder{Sink: d}).Consume
 	go func() {
 		for d.wait() && d.catchUp() {
@@ -79,6 +83,7 @@ type reporter struct {
 	stream driver.Handle
 	// submitted counts a Replay as one command, so a backlog is never overstated but for want of a Mark.
 	submitted, reached atomic.Uint64
+	refusal            atomic.Pointer[refusal]
 }
 
 func (r *reporter) Reached(seq uint64, ran driver.Interval) {
@@ -90,6 +95,7 @@ func (r *reporter) Reached(seq uint64, ran driver.Interval) {
 }
 
 func (r *reporter) Failed(seq uint64, failure error) {
+	failure = r.refusal.Load().explain(failure)
 	at := driver.Event{Stream: r.stream, Seq: seq}
 	if err := r.out.Write(true, func(b []byte) []byte { return wire.AppendFailed(b, at, failure) }); err != nil {
 		fatal(err)

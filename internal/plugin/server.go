@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -23,6 +24,9 @@ type server struct {
 	driver adapter.Driver
 	log    hclog.Logger
 	files  *inbox
+	// file is the plugin's executable, and peer what the program understands, once it has said.
+	file string
+	peer atomic.Pointer[revisions]
 
 	open     atomic.Pointer[served]
 	pinned   sync.Map // driver.Handle to our mapping of it
@@ -40,10 +44,17 @@ func reply[R any](result R, err error) (*pb.Reply, error) {
 	return &pb.Reply{Outcome: &pb.Reply_Result{Result: text}}, nil
 }
 
+func (s *server) device() (*served, error) {
+	if d := s.open.Load(); d != nil {
+		return d, nil
+	}
+	return nil, status.Errorf(status.InvalidUsage, "the plugin has no open device")
+}
+
 func onDevice[R any](s *server, do func(d *served) (R, error)) (*pb.Reply, error) {
-	d := s.open.Load()
-	if d == nil {
-		return reply(0, status.Errorf(status.InvalidUsage, "the plugin has no open device"))
+	d, err := s.device()
+	if err != nil {
+		return reply(0, err)
 	}
 	return reply(do(d))
 }
@@ -82,7 +93,7 @@ func (s *server) openDevice(ctx context.Context, r *pb.OpenRequest) (info driver
 		return info, err
 	}
 	defer f.Close() //nolint:errcheck // Only mapped.
-	d := &served{}
+	d := &served{server: s}
 	if d.rings, err = ring.Attach(f); err != nil {
 		return info, err
 	}
@@ -179,7 +190,9 @@ func (s *server) Kernel(ctx context.Context, r *pb.KernelRequest) (*pb.Reply, er
 func (s *server) NewGraph(ctx context.Context, r *pb.Data) (*pb.Reply, error) {
 	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
 		commands, err := wire.DecodeGraph(r.GetData())
-		if err != nil {
+		if errors.Is(err, wire.ErrUnknownCommand) {
+			return 0, s.notUnderstood("one of the graph's commands")
+		} else if err != nil {
 			return 0, status.Errorf(status.Internal, "the graph cannot be read: %w", err)
 		}
 		return d.NewGraph(ctx, commands)

@@ -12,10 +12,12 @@ import (
 // maxBatch keeps a batch in the first-level cache, and gets its first command to the device soon.
 const maxBatch = 32
 
-// Sink is given what a [Decoder] reads. A driver.Device is one.
+// Sink is given what a [Decoder] reads.
 type Sink interface {
 	Submit(stream driver.Handle, commands []driver.Command)
 	Notify(n driver.Notice)
+	// Unknown takes the place of Submit for a command from a newer encoder. Its Kind, Timed and Site are good.
+	Unknown(stream driver.Handle, c *driver.Command)
 }
 
 // Decoder reads what one [Encoder] wrote.
@@ -71,15 +73,16 @@ func (d *Decoder) command(f *fields) {
 	n := len(d.batch)
 	d.batch = slices.Grow(d.batch, 1)[:n+1]
 	c := &d.batch[n]
-	args, counts, transfers := c.Launch.Args[:0], c.Collective.Counts[:0], c.Collective.Transfers[:0]
+	args, counts, transfers, operands := c.Launch.Args[:0], c.Collective.Counts[:0], c.Collective.Transfers[:0], c.PlanRun.Operands[:0]
 	*c = driver.Command{Kind: get[driver.Kind](f), Timed: get[uint8](f) != 0}
-	c.Launch.Args, c.Collective.Counts, c.Collective.Transfers = args, counts, transfers
+	c.Launch.Args, c.Collective.Counts, c.Collective.Transfers, c.PlanRun.Operands = args, counts, transfers, operands
 
 	if site := get[uint64](f); site > uint64(len(d.sites)) {
 		f.bad = true
 	} else if site > 0 {
 		c.Site = d.sites[site-1]
 	}
+	known := true
 	switch c.Kind {
 	case driver.Mark, driver.Hold:
 	case driver.Copy:
@@ -97,11 +100,17 @@ func (d *Decoder) command(f *fields) {
 		c.Dst, c.Src, c.Remote = f.span(), f.span(), f.remote()
 	case driver.Replay:
 		c.Graph = get[driver.Handle](f)
+	case driver.RunPlan:
+		f.planRun(&c.PlanRun)
 	default:
-		f.bad = true
+		known = false
 	}
 	if f.bad {
 		d.batch = d.batch[:n]
+	} else if !known || slices.ContainsFunc(f.rest, func(b byte) bool { return b != 0 }) {
+		d.batch = d.batch[:n]
+		d.flush()
+		d.Sink.Unknown(d.stream, c)
 	}
 }
 
@@ -118,13 +127,23 @@ func (f *fields) dim() kernel.Dim { return kernel.Dim{X: get[int](f), Y: get[int
 func (f *fields) launch(l *driver.Launch) {
 	l.Kernel, l.Groups, l.GroupSize, l.SharedBytes = get[driver.Handle](f), f.dim(), f.dim(), get[int](f)
 	for range f.count() {
-		var arg driver.Arg
-		if arg.Value.Type = get[driver.Type](f); arg.Value.Type != 0 {
-			arg.Value.Bits = get[uint64](f)
-		} else {
-			arg.Buffer = f.span()
-		}
-		l.Args = append(l.Args, arg)
+		l.Args = append(l.Args, f.arg())
+	}
+}
+
+func (f *fields) arg() (arg driver.Arg) {
+	if arg.Value.Type = get[driver.Type](f); arg.Value.Type != 0 {
+		arg.Value.Bits = get[uint64](f)
+	} else {
+		arg.Buffer = f.span()
+	}
+	return arg
+}
+
+func (f *fields) planRun(run *driver.PlanRun) {
+	run.Plan = get[driver.Handle](f)
+	for range f.count() {
+		run.Operands = append(run.Operands, driver.Operand{Arg: f.arg(), Read: get[uint8](f) != 0, Written: get[uint8](f) != 0})
 	}
 }
 

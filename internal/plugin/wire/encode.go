@@ -40,6 +40,8 @@ func (e *Encoder) AppendCommand(b []byte, stream driver.Handle, c *driver.Comman
 		b = putRemote(putSpan(putSpan(b, c.Dst), c.Src), &c.Remote)
 	case driver.Replay:
 		b = put(b, c.Graph)
+	case driver.RunPlan:
+		b = putPlanRun(b, &c.PlanRun)
 	}
 	return end(b, start)
 }
@@ -72,11 +74,23 @@ func putLaunch(b []byte, l *driver.Launch) []byte {
 	b = put(putDim(putDim(put(b, l.Kernel), l.Groups), l.GroupSize), l.SharedBytes)
 	b = put(b, len(l.Args))
 	for i := range l.Args {
-		if arg := &l.Args[i]; arg.Value.Type != 0 {
-			b = putScalar(b, arg.Value)
-		} else {
-			b = putSpan(append(b, 0), arg.Buffer)
-		}
+		b = putArg(b, &l.Args[i])
+	}
+	return b
+}
+
+func putArg(b []byte, arg *driver.Arg) []byte {
+	if arg.Value.Type != 0 {
+		return putScalar(b, arg.Value)
+	}
+	return putSpan(append(b, 0), arg.Buffer)
+}
+
+func putPlanRun(b []byte, run *driver.PlanRun) []byte {
+	b = put(put(b, run.Plan), len(run.Operands))
+	for i := range run.Operands {
+		operand := &run.Operands[i]
+		b = putBool(putBool(putArg(b, &operand.Arg), operand.Read), operand.Written)
 	}
 	return b
 }

@@ -2,8 +2,9 @@
 // reports back. It encodes and decodes them without allocating.
 //
 // A frame is a little-endian uint32 length, and that many bytes: a type, then
-// unsigned varints. A reader ignores what follows the fields that it knows, and
-// takes fields that are not there as zero, so a frame may gain fields at its end.
+// unsigned varints. A reader takes fields that are not there as zero, so a frame may
+// gain fields at its end. It ignores those that it does not know, except in a command:
+// one whose kind is unknown, or that has an unknown field that is not zero, is not run.
 // Decoding trusts nothing: any input gives values or an error.
 package wire
 

@@ -1,6 +1,13 @@
 package wire
 
-import "github.com/accelkit/accelkit/accel/driver"
+import (
+	"errors"
+
+	"github.com/accelkit/accelkit/accel/driver"
+)
+
+// ErrUnknownCommand means that a graph has a command from a newer encoder.
+var ErrUnknownCommand = errors.New("a command's kind, or one of its fields, is unknown")
 
 // EncodeGraph returns commands as frames that stand alone, with their sites.
 func EncodeGraph(commands []driver.Command) (b []byte) {
@@ -18,16 +25,25 @@ func DecodeGraph(b []byte) ([]driver.Command, error) {
 	if err == nil && used < len(b) {
 		err = errMalformed
 	}
-	return kept, err
+	if err == nil && kept.unknown {
+		err = ErrUnknownCommand
+	}
+	return kept.commands, err
 }
 
-type collector []driver.Command
+// collector is a Sink that keeps copies of the commands.
+type collector struct {
+	commands []driver.Command
+	unknown  bool
+}
+
+func (c *collector) Unknown(driver.Handle, *driver.Command) { c.unknown = true }
 
 func (c *collector) Submit(_ driver.Handle, commands []driver.Command) {
 	for i := range commands {
 		var own driver.Command
 		own.Set(&commands[i])
-		*c = append(*c, own)
+		c.commands = append(c.commands, own)
 	}
 }
 

@@ -54,6 +54,10 @@ func (t *transcript) Submit(stream driver.Handle, commands []driver.Command) {
 	}
 }
 
+func (t *transcript) Unknown(stream driver.Handle, c *driver.Command) {
+	t.note("unknown", stream, int(c.Kind), c.Site)
+}
+
 func (t *transcript) Notify(n driver.Notice)                  { t.note(n) }
 func (t *transcript) Reached(seq uint64, ran driver.Interval) { t.note(seq, ran) }
 func (t *transcript) Failed(seq uint64, err error)            { t.note(seq, err) }
@@ -144,6 +148,34 @@ func TestAFrameMayGainFieldsAndAnErrorANewCode(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, transcript{"2 {0 0}\n"}, got)
 	assert.EqualError(t, UnmarshalError([]byte(`{"code":"overheated","text":"95 C","fan":0}`)), "unknown: 95 C")
+}
+
+func TestAPlansRunArrives(t *testing.T) {
+	sent := []driver.Command{{Kind: driver.RunPlan, PlanRun: driver.PlanRun{Plan: 9, Operands: []driver.Operand{
+		{Arg: driver.Arg{Buffer: near}, Written: true}, {Arg: driver.Arg{Buffer: far}, Read: true},
+		{Arg: driver.Arg{Value: driver.Scalar{Type: driver.Float32, Bits: 7}}},
+	}}}}
+	got, err := DecodeGraph(EncodeGraph(sent))
+	require.NoError(t, err)
+	assert.Equal(t, sent, got)
+}
+
+func TestACommandFromANewerEncoderIsNotRun(t *testing.T) {
+	var e Encoder
+	mark := driver.Command{Kind: driver.Mark}
+	withField := func(b []byte, value byte) []byte { return end(append(e.AppendCommand(b, 1, &mark), value), len(b)) }
+	frames := withField(e.AppendCommand(withField(nil, 0), 1, &driver.Command{Kind: 200, Site: here}), 5)
+	frames = e.AppendCommand(frames, 1, &mark)
+
+	var got, want transcript
+	want.Submit(1, []driver.Command{mark})
+	want.Unknown(1, &driver.Command{Kind: 200, Site: here})
+	want.Unknown(1, &mark)
+	want.Submit(1, []driver.Command{mark})
+	inPieces(t, frames, len(frames), (&Decoder{Sink: &got}).Consume)
+	assert.Equal(t, want, got)
+	_, err := DecodeGraph(frames)
+	assert.ErrorIs(t, err, ErrUnknownCommand)
 }
 
 func FuzzCommands(f *testing.F) {

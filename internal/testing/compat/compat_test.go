@@ -56,6 +56,7 @@ func TestAnInternalTypeCannotBePromised(t *testing.T) {
 func TestTheProtocolHasEveryKindOfFact(t *testing.T) {
 	assert.Subset(t, describeProtocol(), []string{
 		"rpc accelkit.plugin.v1.Driver.Alloc(AllocRequest) Reply",
+		"call plan(driver.Operation) uint64",
 		"proto accelkit.plugin.v1.Reply.error = 2: bytes in outcome",
 		"proto accelkit.plugin.v1.Sources.Source.flags = 4: repeated bytes",
 		"json driver.Info.reductions: map[driver.Type][]driver.Op",

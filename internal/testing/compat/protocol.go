@@ -36,6 +36,9 @@ func describeProtocol() facts {
 	for _, reply := range replies {
 		f.addJSON(reflect.TypeOf(reply), seen)
 	}
+	for _, call := range plugin.NamedCalls() {
+		f.add("call %s(%s) %s", call.Name, f.addJSON(call.Request, seen), f.addJSON(call.Result, seen))
+	}
 	slices.Sort(f)
 	return f
 }

@@ -1,0 +1,64 @@
+// Package language numbers the revisions of the kernel language.
+//
+// The kernel compiler lives in the plugin, which may be older than the program. When an older
+// compiler refuses a kernel, this package tells a mistake from a use of something newer.
+// It imports no part of the compiler, which programs do not link.
+package language
+
+import (
+	"go/scanner"
+	"go/token"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+)
+
+// Revision is that of this build's compiler.
+const Revision = len(additions)
+
+// additions has, for each revision from 1, the names in package kernel and the directives that it added.
+var additions = [...]string{`
+	//accel:nobounds
+	Thread Barrier Global Group GroupSize Groups Index Local Dim X Y Z Shared
+	Arithmetic Atomic Element Number
+	Float16 BFloat16 ToFloat16 ToBFloat16 Float16FromBits BFloat16FromBits Bits Float32
+	ReduceSum ReduceMin ReduceMax ScanSum ScanMin ScanMax ExclusiveScanSum
+	AtomicAdd AtomicMin AtomicMax AtomicSwap AtomicCompareAndSwap
+	Abs Atan Atan2 Ceil Copysign Cos Erf Exp Exp2 Expm1 FMA Floor Inf IsInf IsNaN
+	Log Log10 Log1p Log2 NaN Pow Round RoundToEven Sin Sqrt Tan Tanh Trunc`,
+}
+
+// Since returns the revision that added a name or a directive, or 0 if none did.
+func Since(word string) int {
+	return 1 + slices.IndexFunc(additions[:], func(words string) bool { return slices.Contains(strings.Fields(words), word) })
+}
+
+// Use is a place where a source has a name or a directive.
+type Use struct {
+	Word     string
+	Position token.Position
+}
+
+// FirstNewer finds the first use, in the Go files among sources, of something that a revision lacks.
+// It reads only tokens, so any name after a dot counts.
+func FirstNewer(sources []driver.Source, revision int) (use Use, found bool) {
+	newer := strings.Fields(strings.Join(additions[min(max(revision, 0), Revision):], " "))
+	for _, source := range sources {
+		if source.Format != driver.FormatGo || len(newer) == 0 {
+			continue
+		}
+		file := token.NewFileSet().AddFile(source.Name, -1, len(source.Data))
+		var s scanner.Scanner
+		s.Init(file, source.Data, nil, scanner.ScanComments)
+		for previous := token.ILLEGAL; previous != token.EOF; {
+			pos, kind, text := s.Scan()
+			word, _, _ := strings.Cut(text, " ")
+			if (kind == token.COMMENT || kind == token.IDENT && previous == token.PERIOD) && slices.Contains(newer, word) {
+				return Use{word, file.Position(pos)}, true
+			}
+			previous = kind
+		}
+	}
+	return Use{}, false
+}
