@@ -13,16 +13,16 @@ import (
 // alignment is that of a GPU's allocations.
 const alignment = 256
 
-// arena is a device's memory: one sparse shared file, which a peer maps once to
-// reach every allocation. It is twice the device's size, since a real device has
-// page tables to hide its fragmentation and this one has only room.
+// arena is a device's memory: one sparse shared file, which a peer maps once to reach every
+// allocation. It is twice the device's size, because a real device hides fragmentation with page
+// tables, and this one can only with spare address space.
 type arena struct {
 	file  *os.File
 	bytes []byte
 
 	mu          sync.Mutex
 	limit, used int64
-	holes       []extent // by offset, none adjacent
+	freeList    []extent // by offset, none adjacent
 }
 
 type extent struct{ offset, size int64 }
@@ -38,7 +38,7 @@ func newArena(limit int64) (*arena, error) {
 		return nil, statuses.Errorf(hostRefused, "a device of %s (the address key memory) needs twice that in address space: %v",
 			bytesize.Format(limit), err)
 	}
-	return &arena{file: file, bytes: bytes, limit: limit, holes: []extent{{0, size}}}, nil
+	return &arena{file: file, bytes: bytes, limit: limit, freeList: []extent{{0, size}}}, nil
 }
 
 // alloc returns the offset of size bytes.
@@ -49,38 +49,38 @@ func (a *arena) alloc(size int64) (int64, error) {
 		return 0, statuses.Errorf(outOfMemory, "the device has %s", bytesize.Format(a.limit))
 	}
 	size = roundUp(size, alignment)
-	i := slices.IndexFunc(a.holes, func(hole extent) bool { return hole.size >= size })
+	i := slices.IndexFunc(a.freeList, func(hole extent) bool { return hole.size >= size })
 	if i < 0 {
 		return 0, statuses.Errorf(outOfMemory, "the free memory is in pieces that are too small")
 	}
-	offset := a.holes[i].offset
-	if a.holes[i] = (extent{offset + size, a.holes[i].size - size}); a.holes[i].size == 0 {
-		a.holes = slices.Delete(a.holes, i, i+1)
+	offset := a.freeList[i].offset
+	if a.freeList[i] = (extent{offset + size, a.freeList[i].size - size}); a.freeList[i].size == 0 {
+		a.freeList = slices.Delete(a.freeList, i, i+1)
 	}
 	a.used += size
 	return offset, nil
 }
 
-// free takes back what alloc gave, and returns its pages to the host.
+// free frees an allocation, and returns its pages to the host.
 func (a *arena) free(offset, size int64) {
 	freed := extent{offset, roundUp(size, alignment)}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.used -= freed.size
 	hole := freed
-	from, _ := slices.BinarySearchFunc(a.holes, offset, func(e extent, offset int64) int { return cmp.Compare(e.offset, offset) })
+	from, _ := slices.BinarySearchFunc(a.freeList, offset, func(e extent, offset int64) int { return cmp.Compare(e.offset, offset) })
 	to := from
-	if to < len(a.holes) && a.holes[to].offset == hole.end() {
-		hole.size += a.holes[to].size
+	if to < len(a.freeList) && a.freeList[to].offset == hole.end() {
+		hole.size += a.freeList[to].size
 		to++
 	}
-	if from > 0 && a.holes[from-1].end() == hole.offset {
+	if from > 0 && a.freeList[from-1].end() == hole.offset {
 		from--
-		hole = extent{a.holes[from].offset, a.holes[from].size + hole.size}
+		hole = extent{a.freeList[from].offset, a.freeList[from].size + hole.size}
 	}
-	a.holes = slices.Replace(a.holes, from, to, hole)
+	a.freeList = slices.Replace(a.freeList, from, to, hole)
 
-	// The pages that it touched, as far as nothing else does.
+	// Discard the pages that the allocation touched, except those that it shares with a live one.
 	page := int64(os.Getpagesize())
 	first := max(freed.offset/page*page, roundUp(hole.offset, page))
 	last := min(roundUp(freed.end(), page), hole.end()/page*page)

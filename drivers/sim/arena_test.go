@@ -36,7 +36,7 @@ func TestArenaNeverOverlapsAndAlwaysHeals(t *testing.T) {
 		for len(live) > 0 {
 			free(0)
 		}
-		require.Equal(t, []extent{{0, 2 * limit}}, a.holes)
+		require.Equal(t, []extent{{0, 2 * limit}}, a.freeList)
 		require.EqualValues(t, limit, a.freeBytes())
 		a.close()
 	}

@@ -19,9 +19,10 @@ type comm struct {
 	mu        sync.Mutex
 	symmetric map[fabric.Slot]driver.Handle
 
-	// checksPeers is set once there is symmetric memory, if every rank is strict.
+	// checksPeers is set if strict mode checks accesses between ranks: there is symmetric memory, and
+	// every rank is strict.
 	checksPeers atomic.Bool
-	arrivals    *arrivals
+	peerClocks  *peerClocks
 }
 
 // declareCollectives adds to info that the simulator runs every collective itself.
@@ -34,25 +35,8 @@ func declareCollectives(info *driver.Info) {
 	}
 }
 
-var fabricStatuses = map[status.Code]int{
-	status.InvalidUsage: ranksDisagree,
-	status.Remote:       peerFailed,
-	status.Canceled:     aborted,
-}
-
-// withStatus gives the failure of a queued operation its native status.
-func withStatus(err error) error {
-	if err == nil {
-		return nil
-	}
-	if number, ok := fabricStatuses[status.Of(err)]; ok {
-		return statuses.Wrap(number, err)
-	}
-	return err
-}
-
 func (d *device) NewCommID(context.Context) ([]byte, error) {
-	if err := d.faults.gone(); err != nil {
+	if err := d.faults.lostError(); err != nil {
 		return nil, err
 	}
 	return d.node.NewID()
@@ -65,7 +49,7 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 	}
 	// This fails only if the device has closed, and with it the node's communicators.
 	return d.add(func(driver.Handle) (object, error) {
-		return &comm{Comm: joined, device: d, symmetric: map[fabric.Slot]driver.Handle{}, arrivals: newArrivals()}, nil
+		return &comm{Comm: joined, device: d, symmetric: map[fabric.Slot]driver.Handle{}, peerClocks: newPeerClocks()}, nil
 	})
 }
 
@@ -98,7 +82,8 @@ func commOf(c *driver.Command) driver.Handle {
 	return c.Remote.Comm
 }
 
-// communicate runs a command that involves other ranks. If this rank cannot, they are told.
+// communicate runs a command that involves other ranks. If it fails on this rank, it fails the
+// communicator, so that they do not wait.
 func (s *stream) communicate(ctx context.Context, command *driver.Command, tracked *strict.Command) error {
 	c, err := find[*comm](s.device, commOf(command))
 	if err != nil {
@@ -115,7 +100,8 @@ func (s *stream) communicate(ctx context.Context, command *driver.Command, track
 	return err
 }
 
-// failPeers keeps the other ranks from waiting for a command that will never run.
+// failPeers fails the communicator of a command that will never run, so that the other ranks do not
+// wait for it.
 func (s *stream) failPeers(command *driver.Command, why string) {
 	if h := commOf(command); h != 0 {
 		if c, err := find[*comm](s.device, h); err == nil {
@@ -130,9 +116,9 @@ func (s *stream) collective(ctx context.Context, c *comm, command *driver.Comman
 			return err
 		}
 	}
-	run := func() error { return withStatus(c.Run(ctx, command, s.next, s.device.locate)) }
+	run := func() error { return fabricStatus(c.Run(ctx, command, s.next, s.device.locate)) }
 	if tracked != nil {
-		return c.ordered(ctx, tracked, command, run)
+		return c.runOrdered(ctx, tracked, command, run)
 	}
 	return run()
 }

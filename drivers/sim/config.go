@@ -20,11 +20,11 @@ var keys = []driver.Key{
 	{Name: "devices", Help: "how many devices there are (2)"},
 	{Name: "memory", Help: "bytes on each device, taken as they are touched (16G)"},
 	{Name: "strict", Help: "0 turns off the race and unwritten-memory checks (1)"},
-	{Name: "algorithm", Help: "the collective schedule to use (chosen by size)"},
-	{Name: "fault", Help: "DEVICE:KIND[@N] strikes at the Nth launch, or for oom the Nth allocation", Repeatable: true},
+	{Name: "algorithm", Help: "the collective schedule to use (direct, or halving-doubling above 64 ranks)"},
+	{Name: "fault", Help: "DEVICE:KIND[@N] injects a fault at the Nth launch, or for oom the Nth allocation", Repeatable: true},
 }
 
-// config is the address's keys.
+// config is the parsed keys of the address.
 type config struct {
 	devices   int
 	memory    int64

@@ -21,9 +21,9 @@ type device struct {
 	log    hclog.Logger
 	arena  *arena
 	queues *queue.Set
-	faults *faults
+	faults *faultInjector
 	node   *fabric.Node
-	// tracker is told of no memory and no stream unless the device is strict.
+	// tracker is strict mode's state. It stays empty unless the device is strict.
 	tracker *strict.Tracker
 
 	// programs are the kernels. They are not objects, since they are released with their module.
@@ -44,7 +44,7 @@ func openDevice(c *config, index int, log hclog.Logger) (driver.Device, error) {
 	}
 	return &device{
 		config: c, info: c.info(index), log: log, arena: a, queues: queue.NewSet(), node: fabric.NewNode(a.bytes, a.file),
-		faults: newFaults(c.faults, index), tracker: strict.NewTracker(),
+		faults: newFaultInjector(c.faults, index), tracker: strict.NewTracker(),
 	}, nil
 }
 
@@ -69,7 +69,7 @@ func find[O object](d *device, h driver.Handle) (O, error) {
 func (d *device) Info() driver.Info { return d.info }
 
 func (d *device) Health(context.Context) (driver.Health, error) {
-	return driver.Health{FreeBytes: d.arena.freeBytes(), TotalBytes: d.config.memory, Objects: d.objects.Len()}, d.faults.gone()
+	return driver.Health{FreeBytes: d.arena.freeBytes(), TotalBytes: d.config.memory, Objects: d.objects.Len()}, d.faults.lostError()
 }
 
 func (d *device) Release(_ context.Context, h driver.Handle) error {

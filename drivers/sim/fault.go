@@ -13,11 +13,11 @@ import (
 )
 
 // Fault is a kind of failure that the simulator can be scripted to have, for
-// testing a program's recovery. It strikes at a launch, or for [OOM] at an
+// testing a program's recovery. It happens at a launch, or for [OOM] at an
 // allocation that reaches the driver, which one that the pool serves does not.
 type Fault string
 
-// The first three last from then on.
+// The kinds of fault. The first three affect every later launch or allocation too.
 const (
 	OOM            Fault = "oom"             // allocations fail
 	Slow           Fault = "slow"            // launches take ten times as long
@@ -33,7 +33,7 @@ var faultKinds = []Fault{OOM, Slow, Corrupt, IllegalAddress, Crash, Hang, Lost}
 // injectRequest, with a kind after it, is the Control request that Inject sends.
 const injectRequest = "inject "
 
-// Inject arms a fault now, after a test's set-up. It strikes at the next launch
+// Inject arms a fault now, after a test's set-up. It happens at the next launch
 // that is queued, or for [OOM] at the next allocation that reaches the driver.
 func Inject(d *accel.Device, kind Fault) error {
 	if d != nil && !d.Info().Simulated {
@@ -57,7 +57,7 @@ func (d *device) Control(_ context.Context, request string) (string, error) {
 	return "", nil
 }
 
-// scriptedFault strikes at a device's nth launch or allocation.
+// scriptedFault is a fault to inject at a device's nth launch or allocation.
 type scriptedFault struct {
 	device int
 	kind   Fault

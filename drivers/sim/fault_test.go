@@ -18,7 +18,7 @@ import (
 	"github.com/accelkit/accelkit/registry"
 )
 
-// eachWay runs a test on a device whose third launch is struck: by address and by Inject, in a plugin and in process.
+// eachWay runs a test on a device with a fault at its third launch: by address and by Inject, in a plugin and in process.
 func eachWay(t *testing.T, kind sim.Fault, test func(t *testing.T, r *rig, inProcess bool)) {
 	for _, inProcess := range []bool{false, true} {
 		for _, injected := range []bool{false, true} {

@@ -6,7 +6,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// graph is commands that a stream runs where they lie.
+// graph is a recorded list of commands. A stream replays it in place, without copying it.
 type graph []driver.Command
 
 func (graph) release() {}
@@ -17,7 +17,7 @@ func (d *device) NewGraph(_ context.Context, commands []driver.Command) (driver.
 
 func (s *stream) replay(h driver.Handle) {
 	if g, err := find[graph](s.device, h); err == nil { // or the device has closed
-		s.note(g)
+		s.recordSubmission(g)
 		s.device.queues.Replay(s.handle, g)
 	}
 }

@@ -45,7 +45,7 @@ func (m *module) release() {
 }
 
 func (d *device) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
-	if err := d.faults.gone(); err != nil {
+	if err := d.faults.lostError(); err != nil {
 		return 0, err
 	}
 	compiled, err := compile(ctx, sources)
@@ -63,7 +63,8 @@ func (d *device) Load(ctx context.Context, sources []driver.Source) (driver.Hand
 	})
 }
 
-// compile returns when ctx ends. The type checker cannot be stopped, so it is left to finish alone.
+// compile compiles sources, but returns as soon as ctx ends. The type checker cannot be stopped, so it
+// then finishes in the background.
 func compile(ctx context.Context, sources []driver.Source) (*ir.Module, error) {
 	var compiled *ir.Module
 	// The caller may reuse the sources once this has returned.
@@ -115,21 +116,4 @@ func (s *stream) launch(ctx context.Context, l *driver.Launch, tracked *strict.C
 func (d *device) bytesOf(span driver.Span) ([]byte, error) {
 	r, err := d.resolve(span)
 	return r.data, err
-}
-
-var kernelStatuses = map[status.Code]int{
-	status.InvalidArgument: invalidValue,
-	status.Unsupported:     notSupported,
-	status.CompileFailed:   compileFailed,
-	status.KernelFault:     kernelFault,
-	status.InvalidUsage:    strictFinding,
-}
-
-// kernelStatus gives an error of the compiler, the executor or strict mode its native status.
-func kernelStatus(err error) error {
-	number, ok := kernelStatuses[status.Of(err)]
-	if !ok || status.From(err).Family != "" {
-		return err
-	}
-	return statuses.Wrap(number, err)
 }

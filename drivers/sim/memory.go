@@ -7,8 +7,8 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// pieceBytes is how much is copied or filled between looks at whether the device is closing.
-const pieceBytes = 16 << 20
+// chunkBytes is how much is copied or filled between checks of whether the device is closing.
+const chunkBytes = 16 << 20
 
 // memory is an allocation, or pinned host memory.
 type memory struct {
@@ -16,7 +16,7 @@ type memory struct {
 	arena  *arena // nil for host memory
 	offset int64  // in the arena
 
-	symmetric counterpart
+	symmetric symmetricSlot
 }
 
 func (m *memory) release() {
@@ -29,7 +29,7 @@ func (d *device) Alloc(_ context.Context, size int64) (driver.Handle, error) {
 	if size < 1 {
 		return 0, statuses.Errorf(invalidValue, "cannot allocate %d bytes", size)
 	}
-	if err := d.faults.allocating(); err != nil {
+	if err := d.faults.onAlloc(); err != nil {
 		return 0, err
 	}
 	return d.add(func(h driver.Handle) (object, error) {
@@ -53,7 +53,7 @@ func (d *device) Pin(_ context.Context, host driver.HostMemory) (driver.Handle, 
 	})
 }
 
-// region is a span that has been found and checked.
+// region is a span whose handle has been resolved and whose bounds have been checked.
 type region struct {
 	*memory // nil for an empty span
 	offset  int64
@@ -87,7 +87,7 @@ func (s *stream) copy(ctx context.Context, c *driver.Command) error {
 		return statuses.Errorf(invalidValue, "a copy of %d bytes into %d", len(src.data), len(dst.data))
 	}
 	for to, from := dst.data, src.data; len(from) > 0 && ctx.Err() == nil; {
-		n := copy(to, from[:min(len(from), pieceBytes)])
+		n := copy(to, from[:min(len(from), chunkBytes)])
 		to, from = to[n:], from[n:]
 	}
 	return nil
@@ -106,7 +106,7 @@ func (s *stream) fill(ctx context.Context, c *driver.Command) error {
 	const patternBytes = 16 << 10
 	var value [8]byte
 	binary.LittleEndian.PutUint64(value[:], c.Value.Bits)
-	for done := copy(dst.data, value[:width]); done < len(dst.data) && (done%pieceBytes != 0 || ctx.Err() == nil); {
+	for done := copy(dst.data, value[:width]); done < len(dst.data) && (done%chunkBytes != 0 || ctx.Err() == nil); {
 		done += copy(dst.data[done:], dst.data[:min(done, patternBytes)])
 	}
 	return nil

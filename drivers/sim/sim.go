@@ -12,7 +12,7 @@
 //	devices    how many devices there are (2)
 //	memory     bytes on each, taken from the host as they are touched (16G)
 //	strict     0 turns off the race and unwritten-memory checks; bounds checks stay (1)
-//	algorithm  the collective schedule to use (chosen by size)
+//	algorithm  the collective schedule to use (direct, or halving-doubling above 64 ranks)
 //	fault      DEVICE:KIND[@N], repeatable: a scripted [Fault]
 package sim
 
@@ -64,7 +64,7 @@ func (simulator) Open(_ context.Context, index int, o driver.Options, _ func(err
 	return openDevice(c, index, o.Logger)
 }
 
-// info gives the limits of a usual GPU, so that what passes here fits there.
+// info describes a device. It has the limits of a usual GPU, so that what passes here fits there.
 func (c *config) info(index int) driver.Info {
 	info := driver.Info{
 		Name:        "accelkit simulator",

@@ -57,3 +57,37 @@ var statuses = status.Table{Family: "sim", Rows: []status.Row{
 	{Number: hostRefused, Name: "SIM_ERROR_HOST_REFUSED", Code: status.System,
 		Advice: "Check the limits on open files and address space (ulimit -n, ulimit -v), or lower the address key memory."},
 }}
+
+var fabricStatuses = map[status.Code]int{
+	status.InvalidUsage: ranksDisagree,
+	status.Remote:       peerFailed,
+	status.Canceled:     aborted,
+}
+
+// fabricStatus gives the failure of a queued operation its native status.
+func fabricStatus(err error) error {
+	if err == nil {
+		return nil
+	}
+	if number, ok := fabricStatuses[status.Of(err)]; ok {
+		return statuses.Wrap(number, err)
+	}
+	return err
+}
+
+var kernelStatuses = map[status.Code]int{
+	status.InvalidArgument: invalidValue,
+	status.Unsupported:     notSupported,
+	status.CompileFailed:   compileFailed,
+	status.KernelFault:     kernelFault,
+	status.InvalidUsage:    strictFinding,
+}
+
+// kernelStatus gives an error of the compiler, the executor or strict mode its native status.
+func kernelStatus(err error) error {
+	number, ok := kernelStatuses[status.Of(err)]
+	if !ok || status.From(err).Family != "" {
+		return err
+	}
+	return statuses.Wrap(number, err)
+}

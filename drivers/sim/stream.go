@@ -21,11 +21,11 @@ type stream struct {
 	// next is some of the commands that follow the running one.
 	next []driver.Command
 
-	submitted uint64             // only Submit uses it
-	doomed    fifo.Queue[strike] // the lock of faults guards it
+	submitted uint64                    // only Submit uses it
+	injected  fifo.Queue[injectedFault] // guarded by faultInjector.mu
 
 	shadow *strict.Stream // nil unless the device is strict
-	uses   []strict.Use   // room for Submit
+	uses   []strict.Use   // a buffer that Submit reuses
 }
 
 func (d *device) NewStream(_ context.Context, o driver.StreamOptions, p driver.Progress) (driver.Handle, error) {
@@ -57,18 +57,18 @@ func (d *device) Submit(h driver.Handle, commands []driver.Command) {
 		if part[0].Kind == driver.Replay {
 			s.replay(part[0].Graph)
 		} else {
-			s.note(part)
+			s.recordSubmission(part)
 			d.queues.Submit(h, part)
 		}
 	}
 }
 
-// note tells strict mode and the script of faults what is about to be queued.
-func (s *stream) note(commands []driver.Command) {
+// recordSubmission tells strict mode and the fault injector what is about to be queued.
+func (s *stream) recordSubmission(commands []driver.Command) {
 	if s.shadow != nil {
-		s.noteOrder(commands)
+		s.recordOrder(commands)
 	}
-	s.device.faults.queueing(s, commands)
+	s.device.faults.onSubmit(s, commands)
 	s.submitted += uint64(len(commands))
 }
 
@@ -77,13 +77,15 @@ func (d *device) Notify(n driver.Notice) {
 	d.queues.Notify(n)
 }
 
-// peek lets collectives begin early. A strict device checks each command first, and so does without.
+// peek receives the commands after the running one, so that collectives among them can begin early. A
+// strict device must check each command before it begins, and so ignores them.
 func (s *stream) peek(next []driver.Command) {
 	if s.shadow == nil {
 		s.next = next
 	}
 }
 
+// quick reports whether a command is short enough to run on the submitting goroutine.
 func (s *stream) quick(c *driver.Command) bool {
 	return (c.Kind == driver.Copy || c.Kind == driver.Fill) && c.Dst.Size <= quickBytes && (s.shadow == nil || !s.shadow.WouldWait())
 }

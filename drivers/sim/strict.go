@@ -19,8 +19,9 @@ func (s *stream) checked(c *driver.Command) bool {
 	return false
 }
 
-// noteOrder records the program's order as it stands now, which the time that commands run at would not show.
-func (s *stream) noteOrder(commands []driver.Command) {
+// recordOrder tells the tracker of commands as they are submitted. That is the program's order, which
+// the order that they later run in would not show.
+func (s *stream) recordOrder(commands []driver.Command) {
 	for i := range commands {
 		c := &commands[i]
 		if c.Kind == driver.Wait {
@@ -29,14 +30,14 @@ func (s *stream) noteOrder(commands []driver.Command) {
 		if !s.checked(c) {
 			continue
 		}
-		call, uses := status.Call{Op: c.Kind.String()}, s.uses[:0]
+		op, uses := status.Call{Op: c.Kind.String()}, s.uses[:0]
 		if c.Site != nil {
-			call.Site = *c.Site
+			op.Site = *c.Site
 		}
 		switch c.Kind {
 		case driver.RunKernel:
 			if program, err := s.device.findProgram(c.Launch.Kernel); err == nil {
-				call.Op, uses = program.Op(), program.Uses(uses, c.Launch.Args)
+				op.Op, uses = program.Op(), program.Uses(uses, c.Launch.Args)
 			}
 		case driver.Put:
 			s.shadow.MarkSymmetric()
@@ -47,7 +48,7 @@ func (s *stream) noteOrder(commands []driver.Command) {
 		case driver.WaitSignal:
 			s.shadow.MarkSymmetric()
 		case driver.RunCollective:
-			call.Op = c.Collective.Kind.String()
+			op.Op = c.Collective.Kind.String()
 			for _, t := range c.Collective.Transfers {
 				uses = append(uses, strict.Use{Span: t.Buffer, Writes: t.Receive})
 			}
@@ -55,7 +56,7 @@ func (s *stream) noteOrder(commands []driver.Command) {
 		default:
 			uses = append(uses, strict.Use{Span: c.Src}, strict.Use{Span: c.Dst, Writes: true})
 		}
-		s.shadow.Submit(s.submitted+uint64(i)+1, call, uses...)
+		s.shadow.Submit(s.submitted+uint64(i)+1, op, uses...)
 		s.uses = uses
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/accelkit/accelkit/drivers/sim/internal/strict"
 )
 
-// counterpart is what makes memory symmetric.
-type counterpart struct {
+// symmetricSlot identifies a symmetric allocation. It is zero for other memory.
+type symmetricSlot struct {
 	comm *comm
 	slot fabric.Slot
 }
@@ -32,9 +32,9 @@ func (d *device) AllocSymmetric(ctx context.Context, communicator driver.Handle,
 		return 0, err
 	}
 	if d.config.strict {
-		c.Listen(c.readLetter)
+		c.Listen(c.readMessage)
 	}
-	c.mu.Lock() // from before the peers can know of the memory, since their letters look it up
+	c.mu.Lock() // from before the peers can know of the memory, since their messages look it up
 	defer c.mu.Unlock()
 	// Running out is not transient here: all ranks would have to try again together.
 	slot, err := c.Share(ctx, offset)
@@ -44,7 +44,7 @@ func (d *device) AllocSymmetric(ctx context.Context, communicator driver.Handle,
 		}
 		return 0, err
 	}
-	m.symmetric = counterpart{c, slot}
+	m.symmetric = symmetricSlot{c, slot}
 	if c.checksPeers.Store(c.AllListening()); c.checksPeers.Load() {
 		d.tracker.MarkSymmetric(h)
 	} else {
@@ -68,7 +68,7 @@ func (d *device) FreeSymmetric(ctx context.Context, h driver.Handle) error {
 	}
 	c.mu.Lock()
 	delete(c.symmetric, m.symmetric.slot)
-	c.arrivals.forget(m.symmetric.slot)
+	c.peerClocks.forget(m.symmetric.slot)
 	c.mu.Unlock()
 	return d.Release(ctx, h)
 }
@@ -100,14 +100,14 @@ func (s *stream) oneSided(ctx context.Context, c *comm, command *driver.Command,
 
 	checked := tracked != nil && c.checksPeers.Load()
 	if command.Kind == driver.WaitSignal {
-		err := withStatus(c.WaitSignal(ctx, signal.address(), remote.Compare, remote.Value))
+		err := fabricStatus(c.WaitSignal(ctx, signal.address(), remote.Compare, remote.Value))
 		if err == nil && checked {
-			err = c.signalled(tracked, remote.Signal, signal.address())
+			err = c.acquireSignal(tracked, remote.Signal, signal.address())
 		}
 		return err
 	}
 	if checked {
-		if err := c.announce(ctx, tracked, command, dst, src, signal); err != nil {
+		if err := c.checkOneSided(ctx, tracked, command, dst, src, signal); err != nil {
 			return err
 		}
 	}
@@ -123,5 +123,5 @@ func (s *stream) oneSided(ctx context.Context, c *comm, command *driver.Command,
 	if err == nil && command.Kind == driver.Put && len(signal.data) > 0 {
 		err = c.Signal(remote.Peer, signal.address(), remote.Update, remote.Value)
 	}
-	return withStatus(err)
+	return fabricStatus(err)
 }

@@ -16,32 +16,35 @@ import (
 	"github.com/accelkit/accelkit/internal/plugin"
 )
 
+// slowdown is how many times as long a Slow launch takes.
 const slowdown = 10
 
-// faults is one device's script, and how far it has got.
-type faults struct {
-	armed   atomic.Bool // there is a script; launches are counted from then on
-	dropped atomic.Bool
+// faultInjector counts one device's launches and allocations, and injects its scripted faults into
+// them.
+type faultInjector struct {
+	armed atomic.Bool // there is a script; launches are counted from then on
+	lost  atomic.Bool
 
 	mu                    sync.Mutex
 	script                []scriptedFault
 	allocations, launches int64
 }
 
-// strike is what will happen to a queued launch.
-type strike struct {
+// injectedFault is the combined effect of the scripted faults on one queued launch.
+type injectedFault struct {
 	seq           uint64
 	slow, corrupt bool
-	instead       Fault // of running, if not ""
+	failure       Fault // if not "", happens instead of the launch
 }
 
-func newFaults(all []scriptedFault, device int) *faults {
-	f := &faults{script: slices.DeleteFunc(slices.Clone(all), func(f scriptedFault) bool { return f.device != device })}
+func newFaultInjector(all []scriptedFault, device int) *faultInjector {
+	f := &faultInjector{script: slices.DeleteFunc(slices.Clone(all), func(f scriptedFault) bool { return f.device != device })}
 	f.armed.Store(len(f.script) > 0)
 	return f
 }
 
-func (f *faults) arm(kind Fault) {
+// arm scripts a fault for the next launch or allocation.
+func (f *faultInjector) arm(kind Fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	next := f.launches + 1
@@ -52,28 +55,28 @@ func (f *faults) arm(kind Fault) {
 	f.armed.Store(true)
 }
 
-// gone returns the error of a device that has dropped off.
-func (f *faults) gone() error {
-	if f.dropped.Load() {
+// lostError returns DeviceLost if a fault has lost the device, and otherwise nil.
+func (f *faultInjector) lostError() error {
+	if f.lost.Load() {
 		return statuses.Errorf(deviceLost, "the device dropped off (a scripted fault)")
 	}
 	return nil
 }
 
-// allocating counts an allocation, and fails it if the script says so.
-func (f *faults) allocating() error {
+// onAlloc counts an allocation, and fails it if the script says so.
+func (f *faultInjector) onAlloc() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.allocations++
 	if slices.ContainsFunc(f.script, func(s scriptedFault) bool { return s.kind == OOM && s.n <= f.allocations }) {
 		return statuses.Errorf(outOfMemory, "a scripted fault")
 	}
-	return f.gone()
+	return f.lostError()
 }
 
-// queueing counts launches as they are queued and not as they run, so that the
-// Nth is the same one however the streams interleave.
-func (f *faults) queueing(s *stream, commands []driver.Command) {
+// onSubmit assigns faults to the launches among some commands. It counts launches as they are queued
+// and not as they run, so that the Nth is the same one however the streams interleave.
+func (f *faultInjector) onSubmit(s *stream, commands []driver.Command) {
 	if !f.armed.Load() {
 		return
 	}
@@ -84,55 +87,55 @@ func (f *faults) queueing(s *stream, commands []driver.Command) {
 			continue
 		}
 		f.launches++
-		var fate strike
+		var injected injectedFault
 		for _, fault := range f.script {
 			switch {
 			case fault.n > f.launches || fault.kind == OOM:
 			case fault.kind == Slow:
-				fate.slow = true
+				injected.slow = true
 			case fault.kind == Corrupt:
-				fate.corrupt = true
+				injected.corrupt = true
 			case fault.n == f.launches:
-				fate.instead = fault.kind
+				injected.failure = fault.kind
 			}
 		}
-		if fate != (strike{}) {
-			fate.seq = s.submitted + uint64(i) + 1
-			s.doomed.Push(fate)
+		if injected != (injectedFault{}) {
+			injected.seq = s.submitted + uint64(i) + 1
+			s.injected.Push(injected)
 		}
 	}
 }
 
-// due returns what is to happen to the launch numbered seq.
-func (f *faults) due(s *stream, seq uint64) (fate strike) {
+// take removes and returns the fault assigned to a stream's launch numbered seq, or the zero value.
+func (f *faultInjector) take(s *stream, seq uint64) (injected injectedFault) {
 	if !f.armed.Load() {
-		return fate
+		return injected
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s.doomed.Len() > 0 && s.doomed.At(0).seq == seq {
-		fate = s.doomed.Pop()
+	if s.injected.Len() > 0 && s.injected.At(0).seq == seq {
+		injected = s.injected.Pop()
 	}
-	return fate
+	return injected
 }
 
 func (s *stream) launchWithFaults(ctx context.Context, seq uint64, l *driver.Launch, tracked *strict.Command) error {
-	fate := s.device.faults.due(s, seq)
-	if fate == (strike{}) {
+	injected := s.device.faults.take(s, seq)
+	if injected == (injectedFault{}) {
 		return s.launch(ctx, l, tracked)
 	}
-	if fate.instead != "" {
-		return s.device.faults.happen(ctx, fate.instead)
+	if injected.failure != "" {
+		return s.device.faults.trigger(ctx, injected.failure)
 	}
 	var outputs []output
-	if fate.corrupt {
+	if injected.corrupt {
 		outputs = s.outputsOf(l)
 	}
 	began := time.Now()
 	if err := s.launch(ctx, l, tracked); err != nil {
 		return err
 	}
-	if fate.slow {
+	if injected.slow {
 		select {
 		case <-time.After((slowdown - 1) * time.Since(began)):
 		case <-ctx.Done():
@@ -142,7 +145,8 @@ func (s *stream) launchWithFaults(ctx context.Context, seq uint64, l *driver.Lau
 	return nil
 }
 
-func (f *faults) happen(ctx context.Context, kind Fault) error {
+// trigger carries out a fault that replaces its launch.
+func (f *faultInjector) trigger(ctx context.Context, kind Fault) error {
 	switch {
 	case kind == IllegalAddress:
 		return statuses.Errorf(illegalAddress, "a scripted fault")
@@ -154,12 +158,12 @@ func (f *faults) happen(ctx context.Context, kind Fault) error {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		<-ctx.Done()
 	}
-	f.dropped.Store(true)
-	return f.gone()
+	f.lost.Store(true)
+	return f.lostError()
 }
 
-// output is the start of a buffer that a kernel may write, and what it held before.
-type output struct{ now, before []byte }
+// output is the start of a buffer that a kernel may write, and a copy of it from before the launch.
+type output struct{ current, before []byte }
 
 func (s *stream) outputsOf(l *driver.Launch) (outputs []output) {
 	program, err := s.device.findProgram(l.Kernel)
@@ -168,7 +172,7 @@ func (s *stream) outputsOf(l *driver.Launch) (outputs []output) {
 	}
 	for _, use := range program.Uses(nil, l.Args) {
 		if data, _ := s.device.bytesOf(use.Span); use.Writes && len(data) > 0 {
-			data = data[:min(len(data), pieceBytes)]
+			data = data[:min(len(data), chunkBytes)]
 			outputs = append(outputs, output{data, bytes.Clone(data)})
 		}
 	}
@@ -176,18 +180,18 @@ func (s *stream) outputsOf(l *driver.Launch) (outputs []output) {
 }
 
 // corrupt flips a bit in the last byte that the kernel changed, which tends to be
-// a number's most significant, or if it changed none in the first that it might have.
+// a number's most significant, or else in the first byte of its first output.
 func corrupt(outputs []output) {
 	const bit = 1 << 4
 	for _, o := range outputs {
-		for i := len(o.now) - 1; i >= 0; i-- {
-			if o.now[i] != o.before[i] {
-				o.now[i] ^= bit
+		for i := len(o.current) - 1; i >= 0; i-- {
+			if o.current[i] != o.before[i] {
+				o.current[i] ^= bit
 				return
 			}
 		}
 	}
 	if len(outputs) > 0 {
-		outputs[0].now[0] ^= bit
+		outputs[0].current[0] ^= bit
 	}
 }
