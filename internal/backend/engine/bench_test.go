@@ -3,6 +3,7 @@ package engine_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -49,9 +50,24 @@ func TestCommandsAllocateNothing(t *testing.T) {
 	timed.Timed = true
 	native := launch(r.kernel(driver.FormatCUDA, nativeKernels, "store"), driver.Arg{Buffer: data}, scalar(driver.Int32, 1))
 	round := slices.Repeat([]driver.Command{saxpy(r), native, copyTo(data, host), timed, barrier(comms[0]), mark}, 100)
-	for range 3 { // for queues and pools to grow
-		require.NoError(t, s.await(s.submit(round...)))
+	// Unlike await, this allocates nothing of its own, so every allocation is a command's.
+	limit := time.After(time.Minute)
+	runRound := func() {
+		end := s.submit(round...)
+		for reached, err := s.state(); reached < end.Seq || err != nil; reached, err = s.state() {
+			require.NoError(t, err)
+			select {
+			case <-s.changed:
+			case <-limit:
+				t.Fatalf("command %d was not reported", end.Seq)
+			}
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		clear(s.intervals)
 	}
-	perRound := testing.AllocsPerRun(10, func() { require.NoError(t, s.await(s.submit(round...))) })
-	assert.Less(t, perRound, 50.0, "in 100 commands of each kind")
+	for range 10 { // for queues and pools to grow
+		runRound()
+	}
+	assert.Zero(t, testing.AllocsPerRun(50, runRound), "in 100 commands of each kind")
 }
