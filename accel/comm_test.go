@@ -369,7 +369,7 @@ type silentDevice struct {
 }
 
 func (s *silent) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
-	d, err := adapter.Wrap(s.Driver).OpenWhole(ctx, index, o, lost)
+	d, err := adapter.Wrap(s.Driver).OpenAdapted(ctx, index, o, lost)
 	return silentDevice{d, s}, err
 }
 

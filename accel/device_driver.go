@@ -119,7 +119,7 @@ func (d *Driver) Open(ctx context.Context, index int) (*Device, error) {
 		return nil, dev.wrap(op, err)
 	}
 	inner, err := retry(ctx, d.address.Retry, func() (adapter.Device, error) {
-		return d.inner.OpenWhole(ctx, index, d.driverOptions(dev.info.ID), dev.lost)
+		return d.inner.OpenAdapted(ctx, index, d.driverOptions(dev.info.ID), dev.lost)
 	})
 	if err != nil {
 		dev.cancel()

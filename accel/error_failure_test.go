@@ -28,7 +28,7 @@ func (v *vague) Open(ctx context.Context, index int, o driver.Options, lost func
 	if v.attempts.Add(1) <= v.busy {
 		return nil, vagueStatuses.Err(46)
 	}
-	d, err := adapter.Wrap(v.Driver).OpenWhole(ctx, index, o, lost)
+	d, err := adapter.Wrap(v.Driver).OpenAdapted(ctx, index, o, lost)
 	return vagueDevice{d, d}, err
 }
 

@@ -72,7 +72,7 @@ type breaker struct {
 
 func (b breaker) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
 	var d sound
-	d, err := adapter.Wrap(b.Driver).OpenWhole(ctx, index, o, lost)
+	d, err := adapter.Wrap(b.Driver).OpenAdapted(ctx, index, o, lost)
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func Register(name string, d driver.Driver) {
 	if !address.ValidName(name) || name == auto || d == nil {
 		panic(fmt.Sprintf("registry: cannot register a driver that is nil or named %q", name))
 	}
-	if plugin.Wanted() == name {
+	if plugin.RequestedDriver() == name {
 		plugin.Serve(name, d)
 	}
 	mu.Lock()
@@ -120,7 +120,7 @@ func find(ctx context.Context, a address.Address) (driver.Driver, error) {
 	mu.Lock()
 	own, isLinked := linked[a.Driver]
 	mu.Unlock()
-	command := plugin.Command{Name: a.Driver, Path: executable(a.Driver, driverPath()), Patience: a.Stall}
+	command := plugin.Command{Name: a.Driver, Path: executable(a.Driver, driverPath()), StallTimeout: a.Stall}
 
 	if isLinked && (command.Path == "" || a.InProcess) {
 		// Any other driver's keys are checked by its plugin, at the first call.

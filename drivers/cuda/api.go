@@ -105,7 +105,7 @@ func (a *api) symbols() []native.Symbol {
 // The variable is the only way to reach NVSHMEM's kernels. A program's own environment is left alone.
 func loadEagerly() {
 	const variable = "CUDA_MODULE_LOADING"
-	if plugin.Wanted() != "" && os.Getenv(variable) == "" {
+	if plugin.RequestedDriver() != "" && os.Getenv(variable) == "" {
 		_ = os.Setenv(variable, "EAGER") // fails only on a bad name
 	}
 }

@@ -153,7 +153,7 @@ func (f *faultInjector) trigger(ctx context.Context, kind Fault) error {
 	case kind == Hang:
 		<-ctx.Done()
 		return ctx.Err()
-	case kind == Crash && plugin.Wanted() != "":
+	case kind == Crash && plugin.RequestedDriver() != "":
 		fmt.Fprintln(os.Stderr, "the simulator crashes here (a scripted fault)")
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		<-ctx.Done()

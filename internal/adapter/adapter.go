@@ -1,7 +1,7 @@
-// Package adapter makes every driver whole. Whatever a driver leaves out is
-// emulated or answers Unsupported, its address keys are checked, and a panic in
-// it becomes an error. Package accel and the plugin server both stand on it, so
-// a driver behaves alike in a plugin and in process.
+// Package adapter gives every driver all the optional interfaces. What a driver leaves
+// out is emulated or answers Unsupported, its address keys are checked, and a panic in
+// it becomes an error. Package accel and the plugin server both call drivers through
+// it, so a driver behaves alike in a plugin and in process.
 package adapter
 
 import (
@@ -21,11 +21,11 @@ type Driver interface {
 	driver.Driver
 	driver.Doctor
 	driver.Translator
-	// OpenWhole is Open, with the result's full type.
-	OpenWhole(ctx context.Context, index int, o driver.Options, lost func(error)) (Device, error)
+	// OpenAdapted is Open, with the result's full type.
+	OpenAdapted(ctx context.Context, index int, o driver.Options, lost func(error)) (Device, error)
 }
 
-// Device has every optional interface of a device, and a place where it runs.
+// Device has every optional interface of a device, and says which process it runs in.
 type Device interface {
 	driver.Device
 	driver.Loader
@@ -37,7 +37,7 @@ type Device interface {
 	Process
 }
 
-// Process is where a driver runs. Reports from another process arrive when
+// Process is the process that a driver runs in. Reports from another process arrive when
 // somebody looks for them, which spares a busy plugin a system call for each.
 type Process interface {
 	PID() int
@@ -50,22 +50,23 @@ type Process interface {
 	Stderr() []string
 }
 
-// Wrap returns d made whole. A plugin's client is whole already.
+// Wrap adapts d, unless it has every interface already, as a plugin's client does.
 func Wrap(d driver.Driver) Driver {
-	if whole, ok := d.(Driver); ok {
-		return whole
+	if adapted, ok := d.(Driver); ok {
+		return adapted
 	}
-	return wholeDriver{d}
+	return adaptedDriver{d}
 }
 
-type wholeDriver struct{ inner driver.Driver }
+// adaptedDriver is a driver in this process.
+type adaptedDriver struct{ inner driver.Driver }
 
-func (d wholeDriver) Describe(ctx context.Context) (_ driver.Description, err error) {
-	defer contain(&err)
+func (d adaptedDriver) Describe(ctx context.Context) (_ driver.Description, err error) {
+	defer recoverAsError(&err)
 	return d.inner.Describe(ctx)
 }
 
-func (d wholeDriver) checkKeys(ctx context.Context, o driver.Options) error {
+func (d adaptedDriver) checkKeys(ctx context.Context, o driver.Options) error {
 	description, err := d.Describe(ctx)
 	if err != nil {
 		return err
@@ -73,8 +74,8 @@ func (d wholeDriver) checkKeys(ctx context.Context, o driver.Options) error {
 	return address.CheckKeys(o.Values, description.Keys)
 }
 
-func (d wholeDriver) Devices(ctx context.Context, o driver.Options) (_ []driver.Info, err error) {
-	defer contain(&err)
+func (d adaptedDriver) Devices(ctx context.Context, o driver.Options) (_ []driver.Info, err error) {
+	defer recoverAsError(&err)
 	if err := d.checkKeys(ctx, o); err != nil {
 		return nil, err
 	}
@@ -94,12 +95,12 @@ func withLanguage(info driver.Info) driver.Info {
 	return info
 }
 
-func (d wholeDriver) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
-	return d.OpenWhole(ctx, index, o, lost)
+func (d adaptedDriver) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
+	return d.OpenAdapted(ctx, index, o, lost)
 }
 
-func (d wholeDriver) OpenWhole(ctx context.Context, index int, o driver.Options, lost func(error)) (_ Device, err error) {
-	defer contain(&err)
+func (d adaptedDriver) OpenAdapted(ctx context.Context, index int, o driver.Options, lost func(error)) (_ Device, err error) {
+	defer recoverAsError(&err)
 	if err := d.checkKeys(ctx, o); err != nil {
 		return nil, err
 	}
@@ -107,11 +108,11 @@ func (d wholeDriver) OpenWhole(ctx context.Context, index int, o driver.Options,
 	if err != nil {
 		return nil, err
 	}
-	return &wholeDevice{inner: inner, info: withLanguage(inner.Info()), lost: lost}, nil
+	return &adaptedDevice{inner: inner, info: withLanguage(inner.Info()), lost: lost}, nil
 }
 
-func (d wholeDriver) Diagnose(ctx context.Context, o driver.Options) (_ []driver.Check, err error) {
-	defer contain(&err)
+func (d adaptedDriver) Diagnose(ctx context.Context, o driver.Options) (_ []driver.Check, err error) {
+	defer recoverAsError(&err)
 	if err := d.checkKeys(ctx, o); err != nil {
 		return nil, err
 	}
@@ -121,16 +122,16 @@ func (d wholeDriver) Diagnose(ctx context.Context, o driver.Options) (_ []driver
 	return nil, nil
 }
 
-func (d wholeDriver) Translate(ctx context.Context, sources []driver.Source) (_ string, err error) {
-	defer contain(&err)
+func (d adaptedDriver) Translate(ctx context.Context, sources []driver.Source) (_ string, err error) {
+	defer recoverAsError(&err)
 	if translator, ok := d.inner.(driver.Translator); ok {
 		return translator.Translate(ctx, sources)
 	}
 	return "", status.Errorf(status.Unsupported, "the driver generates no source from Go kernels")
 }
 
-// contain, deferred, turns a driver's panic into a fatal error: its state can no longer be trusted.
-func contain(err *error) {
+// recoverAsError, deferred, turns a driver's panic into a fatal error: its state can no longer be trusted.
+func recoverAsError(err *error) {
 	if r := recover(); r != nil {
 		*err = PanicError(r)
 	}

@@ -36,8 +36,10 @@ type recorder struct {
 	kinds []driver.Kind
 }
 
-func (r *recorder) Info() driver.Info                             { return r.info }
-func (r *recorder) Health(context.Context) (driver.Health, error) { return driver.Health{Objects: 5}, nil }
+func (r *recorder) Info() driver.Info { return r.info }
+func (r *recorder) Health(context.Context) (driver.Health, error) {
+	return driver.Health{Objects: 5}, nil
+}
 
 func (r *recorder) Submit(_ driver.Handle, commands []driver.Command) {
 	for _, c := range commands {
@@ -55,7 +57,7 @@ func (c choosy) NewGraph(context.Context, []driver.Command) (driver.Handle, erro
 func (c choosy) Plan(context.Context, driver.Operation) (driver.Handle, error)     { return 8, c.err }
 
 func open(t *testing.T, device driver.Device, lost func(error)) adapter.Device {
-	d, err := adapter.Wrap(bare{device}).OpenWhole(t.Context(), 0, driver.Options{}, lost)
+	d, err := adapter.Wrap(bare{device}).OpenAdapted(t.Context(), 0, driver.Options{}, lost)
 	require.NoError(t, err)
 	return d
 }

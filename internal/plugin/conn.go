@@ -31,7 +31,7 @@ const (
 	maxTempDir = 64
 )
 
-// conn is a running plugin.
+// conn is the program's connection to a running plugin.
 type conn struct {
 	pb.DriverClient
 	process   *process
@@ -122,7 +122,7 @@ func (c *conn) explainStart(err error) error {
 		}
 		return status.Errorf(code, "cannot start the plugin: %w", err)
 	}
-	e := c.gone(path+", before it was ready,", err)
+	e := c.lostError(path+", before it was ready,", err)
 	e.Code, e.Fatal = status.Unavailable, false
 	return e
 }
@@ -131,17 +131,17 @@ func exhausted(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) || errors.Is(err, syscall.EAGAIN)
 }
 
-// gone returns the error for a plugin that has died, or whose connection has broken with cause.
-func (c *conn) gone(subject string, cause error) *status.Error {
+// lostError returns the error for a plugin that has died, or whose connection has broken with cause.
+func (c *conn) lostError(subject string, cause error) *status.Error {
 	var text string
 	select {
 	case <-c.process.exited:
-		text = subject + " " + c.process.fate()
+		text = subject + " " + c.process.describeExit()
 	case <-time.After(drainTime):
 		text = fmt.Sprintf("%s stopped answering (%v)", subject, cause)
 	}
-	text += c.tail.doing()
-	if words := c.tail.lastWords(); words != "" {
+	text += c.tail.activityClause()
+	if words := c.tail.likelyCause(); words != "" {
 		text += ": " + words
 	}
 	e := status.Errorf(status.DeviceLost, "%s", text)
@@ -169,7 +169,7 @@ func (c *conn) stop() {
 
 type method[Q any] func(context.Context, Q, ...grpc.CallOption) (*pb.Reply, error)
 
-// call makes one call, and decodes its result as an R.
+// call makes one gRPC call, and decodes its result as an R.
 func call[R, Q any](ctx context.Context, c *conn, do method[Q], request Q) (result R, err error) {
 	reply, err := do(ctx, request)
 	switch code := grpcstatus.Code(err); {
@@ -186,7 +186,7 @@ func call[R, Q any](ctx context.Context, c *conn, do method[Q], request Q) (resu
 		}
 		return result, notUnderstood(c.process.command.Path, what, protocolSubject, c.peer.Protocol, Revision)
 	default:
-		return result, c.gone("the plugin", err)
+		return result, c.lostError("the plugin", err)
 	}
 	if failure, failed := reply.GetOutcome().(*pb.Reply_Error); failed {
 		return result, wire.UnmarshalError(failure.Error)

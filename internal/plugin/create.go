@@ -65,10 +65,10 @@ func (d *remoteDevice) cancel(number uint64, answered <-chan struct{}) {
 }
 
 // create is the plugin's side of such a call.
-func (s *server) create(ctx context.Context, do func(context.Context, *served) (driver.Handle, error)) (*pb.Reply, error) {
+func (s *server) create(ctx context.Context, do func(context.Context, *servedDevice) (driver.Handle, error)) (*pb.Reply, error) {
 	ctx, done := s.callersContext(ctx)
 	defer done()
-	return onDevice(s, func(d *served) (driver.Handle, error) { return do(ctx, d) })
+	return onDevice(s, func(d *servedDevice) (driver.Handle, error) { return do(ctx, d) })
 }
 
 // callersContext returns a context that ends with the caller's, if the call has that metadata.

@@ -28,7 +28,7 @@ type remoteDevice struct {
 	consume ring.Consumer // of reports
 	streams sync.Map      // driver.Handle to driver.Progress
 	lost    func(error)
-	over    atomic.Bool // closed, or reported lost
+	ended   atomic.Bool // closed, or reported lost
 	closed  chan struct{}
 }
 
@@ -42,7 +42,7 @@ func openRemote(ctx context.Context, c *conn, index int, o driver.Options, lost 
 	d.consume = func(b []byte) (int, error) { return wire.ConsumeReports(b, d) }
 
 	request := &pb.OpenRequest{Index: int64(index), Options: encodeOptions(o), RingLayout: ring.Layout}
-	if request.Rings, err = d.pass(ctx, f); err == nil {
+	if request.Rings, err = d.sendFile(ctx, f); err == nil {
 		var info peerInfo
 		info, err = call[peerInfo](ctx, c, c.Open, request)
 		d.info = info.known(c.peer)
@@ -54,7 +54,7 @@ func openRemote(ctx context.Context, c *conn, index int, o driver.Options, lost 
 	return d, nil
 }
 
-func (d *remoteDevice) pass(ctx context.Context, f *os.File) (*pb.File, error) {
+func (d *remoteDevice) sendFile(ctx context.Context, f *os.File) (*pb.File, error) {
 	file, err := d.conn.process.lifeline.send(ctx, f)
 	switch {
 	case err == nil || ctx.Err() != nil:
@@ -62,7 +62,7 @@ func (d *remoteDevice) pass(ctx context.Context, f *os.File) (*pb.File, error) {
 	case exhausted(err):
 		return nil, status.Errorf(status.System, "cannot pass shared memory to the plugin: %w", err)
 	}
-	return nil, d.conn.gone("the plugin", err)
+	return nil, d.conn.lostError("the plugin", err)
 }
 
 func (d *remoteDevice) Info() driver.Info { return d.info }
@@ -78,7 +78,7 @@ func (d *remoteDevice) Alloc(ctx context.Context, size int64) (driver.Handle, er
 }
 
 func (d *remoteDevice) Pin(ctx context.Context, host driver.HostMemory) (driver.Handle, error) {
-	file, err := d.pass(ctx, host.File)
+	file, err := d.sendFile(ctx, host.File)
 	if err != nil {
 		return 0, err
 	}
@@ -114,7 +114,7 @@ func (d *remoteDevice) Control(ctx context.Context, request string) (string, err
 // Close lets the driver say goodbye to its peers, if it can, and then kills it.
 // Whether it could makes no difference to the program, whose memory is its own.
 func (d *remoteDevice) Close() error {
-	if !d.over.Swap(true) {
+	if !d.ended.Swap(true) {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTime)
 		defer cancel()
 		_, _ = d.conn.Close(ctx, &pb.Empty{})

@@ -14,8 +14,8 @@ import (
 // Command says how to start a driver's plugin.
 type Command struct {
 	Name, Path string
-	// Patience is how long the plugin may show no sign of life before it counts as lost.
-	Patience time.Duration
+	// StallTimeout is how long the plugin may show no sign of life before it counts as lost.
+	StallTimeout time.Duration
 }
 
 // NewDriver returns a driver that runs each call, and each open device, in a process of its own.
@@ -63,10 +63,10 @@ func (d remoteDriver) Translate(ctx context.Context, sources []driver.Source) (s
 }
 
 func (d remoteDriver) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
-	return d.OpenWhole(ctx, index, o, lost)
+	return d.OpenAdapted(ctx, index, o, lost)
 }
 
-func (d remoteDriver) OpenWhole(ctx context.Context, index int, o driver.Options, lost func(error)) (adapter.Device, error) {
+func (d remoteDriver) OpenAdapted(ctx context.Context, index int, o driver.Options, lost func(error)) (adapter.Device, error) {
 	c, err := start(ctx, d.command, o.Logger)
 	if err != nil {
 		return nil, err
@@ -76,6 +76,6 @@ func (d remoteDriver) OpenWhole(ctx context.Context, index int, o driver.Options
 		c.stop()
 		return nil, err
 	}
-	device.follow(d.command.Patience)
+	device.startWatching(d.command.StallTimeout)
 	return device, nil
 }

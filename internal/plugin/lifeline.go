@@ -15,11 +15,12 @@ import (
 	"github.com/accelkit/accelkit/internal/shm"
 )
 
-// lifeline is the program's end.
+// lifeline is the program's end of a socket pair. It carries file descriptors
+// to the plugin, which exits when it closes.
 type lifeline struct {
-	conn *net.UnixConn
-	turn chan struct{} // a lock that a context can give up on
-	sent uint64
+	conn     *net.UnixConn
+	sendLock chan struct{} // a lock that a context can give up on
+	sent     uint64
 }
 
 // newLifeline returns the program's end and the plugin's.
@@ -41,7 +42,7 @@ func newLifeline() (*lifeline, *os.File, error) {
 		_ = theirs.Close()
 		return nil, nil, err
 	}
-	return &lifeline{conn: conn, turn: make(chan struct{}, 1)}, theirs, nil
+	return &lifeline{conn: conn, sendLock: make(chan struct{}, 1)}, theirs, nil
 }
 
 func adoptSocket(fd int) (*net.UnixConn, error) {
@@ -60,8 +61,8 @@ func adoptSocket(fd int) (*net.UnixConn, error) {
 // send passes a file to the plugin, and returns what names it in a call.
 func (l *lifeline) send(ctx context.Context, f *os.File) (*pb.File, error) {
 	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
+	case l.sendLock <- struct{}{}:
+		defer func() { <-l.sendLock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -77,22 +78,22 @@ func (l *lifeline) send(ctx context.Context, f *os.File) (*pb.File, error) {
 	return nil, ctx.Err()
 }
 
-// inbox is the plugin's end.
-type inbox struct {
+// fileReceiver is the plugin's end of the lifeline. It keeps each file until the call that names it comes.
+type fileReceiver struct {
 	socketDir string
 
 	mu    sync.Mutex
 	slots map[uint64]chan *os.File // nil arrives for a file that could not be received
 }
 
-// followLifeline receives files until the program is gone, and then exits.
+// receiveFiles receives files until the program is gone, and then exits.
 // Pdeathsig would not do: it follows the thread that started us, not the process.
-func followLifeline(socketDir string) (*inbox, error) {
+func receiveFiles(socketDir string) (*fileReceiver, error) {
 	conn, err := adoptSocket(lifelineFD)
 	if err != nil {
 		return nil, err
 	}
-	in := &inbox{socketDir: socketDir, slots: map[uint64]chan *os.File{}}
+	in := &fileReceiver{socketDir: socketDir, slots: map[uint64]chan *os.File{}}
 	go func() {
 		for message := make([]byte, 8); ; {
 			f, err := shm.Receive(conn, message)
@@ -106,7 +107,7 @@ func followLifeline(socketDir string) (*inbox, error) {
 }
 
 // exit leaves no file behind, and no child if we lead our process group, as the program arranges.
-func (in *inbox) exit(code int) {
+func (in *fileReceiver) exit(code int) {
 	_ = os.RemoveAll(in.socketDir) // nobody is left to tell
 	if code == 0 {
 		_ = syscall.Kill(-os.Getpid(), syscall.SIGKILL)
@@ -114,7 +115,7 @@ func (in *inbox) exit(code int) {
 	os.Exit(code)
 }
 
-func (in *inbox) slot(token uint64) chan *os.File {
+func (in *fileReceiver) slot(token uint64) chan *os.File {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.slots[token] == nil {
@@ -123,7 +124,7 @@ func (in *inbox) slot(token uint64) chan *os.File {
 	return in.slots[token]
 }
 
-func (in *inbox) forget(token uint64) {
+func (in *fileReceiver) forget(token uint64) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	delete(in.slots, token)
@@ -131,7 +132,7 @@ func (in *inbox) forget(token uint64) {
 
 // take returns the file that a call names, which the caller closes. It was sent
 // before the call, and is taken even if that is cancelled, or it would stay open.
-func (in *inbox) take(file *pb.File) (*os.File, error) {
+func (in *fileReceiver) take(file *pb.File) (*os.File, error) {
 	defer in.forget(file.GetToken())
 	f := <-in.slot(file.GetToken())
 	if f == nil {

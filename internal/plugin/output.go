@@ -21,19 +21,19 @@ const (
 	tailLineBytes = 500
 )
 
-// drained is a pipe from the plugin, for which any error is the end.
-type drained struct {
+// outputPipe is the read end of a pipe from the plugin. It takes any error for the end of the output.
+type outputPipe struct {
 	file  *os.File
 	ended chan struct{}
 	end   func()
 }
 
-func newDrained(f *os.File) *drained {
+func newOutputPipe(f *os.File) *outputPipe {
 	ended := make(chan struct{})
-	return &drained{file: f, ended: ended, end: sync.OnceFunc(func() { close(ended) })}
+	return &outputPipe{file: f, ended: ended, end: sync.OnceFunc(func() { close(ended) })}
 }
 
-func (d *drained) Read(b []byte) (int, error) {
+func (d *outputPipe) Read(b []byte) (int, error) {
 	n, err := d.file.Read(b)
 	if err != nil {
 		d.end()
@@ -42,9 +42,9 @@ func (d *drained) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-func (d *drained) Close() error { return d.file.Close() }
+func (d *outputPipe) Close() error { return d.file.Close() }
 
-func (d *drained) giveUpAfter(t time.Duration) {
+func (d *outputPipe) giveUpAfter(t time.Duration) {
 	_ = d.file.SetReadDeadline(time.Now().Add(t)) // fails only if it is closed
 }
 
@@ -102,8 +102,8 @@ func (t *tail) last() []string {
 	return slices.Clone(t.lines)
 }
 
-// doing returns words such as " while loading libcuda.so.1", or "".
-func (t *tail) doing() string {
+// activityClause returns words such as " while loading libcuda.so.1", or "".
+func (t *tail) activityClause() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.activity == "" {
@@ -112,8 +112,8 @@ func (t *tail) doing() string {
 	return " while " + t.activity
 }
 
-// lastWords returns the one line that is likeliest to say why the plugin died.
-func (t *tail) lastWords() string {
+// likelyCause returns the one line that is likeliest to say why the plugin died.
+func (t *tail) likelyCause() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.headline != "" || len(t.lines) == 0 {

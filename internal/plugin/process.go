@@ -23,7 +23,7 @@ type process struct {
 	env      []string
 	lifeline *lifeline
 
-	handshake, output *drained
+	handshake, output *outputPipe
 
 	mu     sync.Mutex
 	cmd    *exec.Cmd
@@ -54,12 +54,12 @@ func (p *process) Start(context.Context) (err error) {
 		return err
 	}
 	p.lifeline, theirs = life, append(theirs, theirLife)
-	for _, pipe := range []**drained{&p.handshake, &p.output} {
+	for _, pipe := range []**outputPipe{&p.handshake, &p.output} {
 		r, w, err := os.Pipe()
 		if err != nil {
 			return err
 		}
-		*pipe, theirs = newDrained(r), append(theirs, w)
+		*pipe, theirs = newOutputPipe(r), append(theirs, w)
 	}
 
 	cmd := &exec.Cmd{
@@ -85,7 +85,7 @@ func (p *process) reap() {
 	_ = p.cmd.Wait() // ProcessState has the same news
 	p.kill()         // its children
 	// A child that left the group may hold the pipes open for ever.
-	for _, pipe := range []*drained{p.handshake, p.output} {
+	for _, pipe := range []*outputPipe{p.handshake, p.output} {
 		pipe.giveUpAfter(drainTime)
 	}
 	close(p.exited)
@@ -119,15 +119,15 @@ func (p *process) closeFiles() {
 	if p.lifeline != nil {
 		_ = p.lifeline.conn.Close()
 	}
-	for _, pipe := range []*drained{p.handshake, p.output} {
+	for _, pipe := range []*outputPipe{p.handshake, p.output} {
 		if pipe != nil {
 			_ = pipe.Close()
 		}
 	}
 }
 
-// fate says how a process that has exited did, once its last words have been read.
-func (p *process) fate() string {
+// describeExit says how a process ended, once its output has been read.
+func (p *process) describeExit() string {
 	select {
 	case <-p.output.ended:
 	case <-time.After(drainTime):

@@ -26,8 +26,8 @@ import (
 var released = flag.String("released", "", "the `path` of accel-driver-sim from the released commit, which .ci/released builds")
 
 func TestMain(m *testing.M) {
-	if plugin.Wanted() != "" {
-		plugin.Serve(plugin.Wanted(), planning{sim.Driver()})
+	if plugin.RequestedDriver() != "" {
+		plugin.Serve(plugin.RequestedDriver(), planning{sim.Driver()})
 	}
 	os.Exit(m.Run())
 }
@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 type planning struct{ driver.Driver }
 
 func (p planning) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
-	d, err := adapter.Wrap(p.Driver).OpenWhole(ctx, index, o, lost)
+	d, err := adapter.Wrap(p.Driver).OpenAdapted(ctx, index, o, lost)
 	return planningDevice{d}, err
 }
 
@@ -78,7 +78,7 @@ func (d planningDevice) Submit(stream driver.Handle, commands []driver.Command) 
 func self(t *testing.T) plugin.Command {
 	path, err := os.Executable()
 	require.NoError(t, err)
-	return plugin.Command{Name: "sim", Path: path}
+	return plugin.Command{Name: "planning", Path: path}
 }
 
 // session is a device in a plugin, with eight bytes of the host's memory and eight of its own.
@@ -91,7 +91,7 @@ type session struct {
 
 func open(t *testing.T, command plugin.Command) *session {
 	options := driver.Options{Logger: hclog.NewNullLogger(), Values: map[string][]string{"strict": {"0"}}}
-	d, err := plugin.NewDriver(command).OpenWhole(t.Context(), 0, options, func(err error) { t.Error("the device was lost:", err) })
+	d, err := plugin.NewDriver(command).OpenAdapted(t.Context(), 0, options, func(err error) { t.Error("the device was lost:", err) })
 	require.NoError(t, err)
 	mapping, file, err := shm.New("test", int64(os.Getpagesize()))
 	require.NoError(t, err)

@@ -8,11 +8,11 @@ import (
 	"github.com/accelkit/accelkit/internal/plugin/wire"
 )
 
-// leastPatience keeps a short stall key from condemning a plugin that a busy machine has starved.
-const leastPatience = 5 * time.Second
+// minStallTimeout is the least silence that loses a plugin. With a shorter stall key, a busy machine could cause that.
+const minStallTimeout = 5 * time.Second
 
 func (d *remoteDevice) Submit(stream driver.Handle, commands []driver.Command) {
-	d.check(d.rings.Out.WriteAbout(uint64(stream), func(b []byte) []byte {
+	d.loseIfCorrupt(d.rings.Out.WriteAbout(uint64(stream), func(b []byte) []byte {
 		for i := range commands {
 			b = d.encoder.AppendCommand(b, stream, &commands[i])
 		}
@@ -23,14 +23,14 @@ func (d *remoteDevice) Submit(stream driver.Handle, commands []driver.Command) {
 func (d *remoteDevice) Notify(n driver.Notice) {
 	// The other notices matter only to later commands, which will wake the plugin themselves.
 	urgent := n.Kind == driver.Resume || n.Kind == driver.Abandon
-	d.check(d.rings.Out.Write(urgent, func(b []byte) []byte { return wire.AppendNotice(b, n) }))
+	d.loseIfCorrupt(d.rings.Out.Write(urgent, func(b []byte) []byte { return wire.AppendNotice(b, n) }))
 }
 
-func (d *remoteDevice) Poll() { d.check(d.rings.In.TryRead(d.consume)) }
+func (d *remoteDevice) Poll() { d.loseIfCorrupt(d.rings.In.TryRead(d.consume)) }
 
 func (d *remoteDevice) Watch() {
 	d.rings.In.Watch(1)
-	d.check(d.rings.In.Read(d.consume))
+	d.loseIfCorrupt(d.rings.In.Read(d.consume))
 }
 
 func (d *remoteDevice) Unwatch() { d.rings.In.Watch(-1) }
@@ -44,51 +44,51 @@ func (d *remoteDevice) Progress(stream driver.Handle) driver.Progress {
 
 // Lost implements wire.Reports.
 func (d *remoteDevice) Lost(err error) {
-	if !d.over.Swap(true) {
+	if !d.ended.Swap(true) {
 		d.lost(err)
 	}
 }
 
-func (d *remoteDevice) check(err error) {
-	if err != nil && !d.over.Load() {
+func (d *remoteDevice) loseIfCorrupt(err error) {
+	if err != nil && !d.ended.Load() {
 		d.Lost(status.Errorf(status.DeviceLost, "the plugin wrote nonsense: %w", err))
 	}
 }
 
-// follow watches the plugin until it is closed. One goroutine sleeps on the
+// startWatching watches the plugin until it is closed. One goroutine sleeps on the
 // ring, so that waiters need only channels.
-func (d *remoteDevice) follow(patience time.Duration) {
+func (d *remoteDevice) startWatching(timeout time.Duration) {
 	go func() {
-		for !d.over.Load() && d.rings.In.Wait(false, pulseTime) {
-			d.check(d.rings.In.Read(d.consume))
+		for !d.ended.Load() && d.rings.In.Wait(false, heartbeatInterval) {
+			d.loseIfCorrupt(d.rings.In.Read(d.consume))
 		}
 	}()
-	go d.watchOver(max(patience, leastPatience))
+	go d.watchdog(max(timeout, minStallTimeout))
 }
 
-// watchOver reports a plugin that dies or freezes. It counts ticks and not the
+// watchdog reports a plugin that dies or freezes. It counts ticks and not the
 // clock, so that a machine that was suspended has lost nothing when it resumes.
-func (d *remoteDevice) watchOver(patience time.Duration) {
-	const tick = pulseTime * 5 / 4
+func (d *remoteDevice) watchdog(timeout time.Duration) {
+	const tick = heartbeatInterval * 5 / 4
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	var pulse uint64
-	for silence := time.Duration(0); silence < patience; {
+	var heartbeat uint64
+	for silence := time.Duration(0); silence < timeout; {
 		select {
 		case <-d.closed:
 			return
 		case <-d.conn.process.exited:
-			d.check(d.rings.In.Read(d.consume)) // what did end, ended
-			if !d.over.Load() {
-				d.Lost(d.conn.gone("the plugin", nil))
+			d.loseIfCorrupt(d.rings.In.Read(d.consume)) // what did end, ended
+			if !d.ended.Load() {
+				d.Lost(d.conn.lostError("the plugin", nil))
 			}
 			return
 		case <-ticker.C:
 			silence += tick
-			if now := d.rings.Out.Pulse(); now != pulse {
-				pulse, silence = now, 0
+			if now := d.rings.Out.Heartbeat(); now != heartbeat {
+				heartbeat, silence = now, 0
 			}
 		}
 	}
-	d.Lost(status.Errorf(status.DeviceLost, "the plugin is frozen: it showed no sign of life for %v", patience))
+	d.Lost(status.Errorf(status.DeviceLost, "the plugin is frozen: it showed no sign of life for %v", timeout))
 }

@@ -21,9 +21,9 @@ import (
 	"github.com/accelkit/accelkit/internal/plugin/pb"
 )
 
-// wanted is taken as this package is initialised, before any code that imports
+// requestedDriver is the name of the driver that this process is to serve. It is read as this package is initialised, before any code that imports
 // it can start a child and pass the marker or the descriptors on.
-var wanted = takeMarker()
+var requestedDriver = takeMarker()
 
 func takeMarker() string {
 	name := os.Getenv(nameVar)
@@ -35,22 +35,22 @@ func takeMarker() string {
 	return name
 }
 
-// Wanted returns the name of the driver that this process was started to serve,
+// RequestedDriver returns the name of the driver that this process was started to serve,
 // or "" if it is not a plugin.
-func Wanted() string { return wanted }
+func RequestedDriver() string { return requestedDriver }
 
 // RefuseInside returns an error if this process is a plugin, which must open no device of the program's.
 func RefuseInside() error {
-	if wanted == "" {
+	if requestedDriver == "" {
 		return nil
 	}
 	return status.Errorf(status.InvalidUsage, "cannot use a device inside the %s driver's plugin, "+
-		"which runs the program's init functions again; open devices from main", wanted)
+		"which runs the program's init functions again; open devices from main", requestedDriver)
 }
 
 // Serve runs this process as the plugin for d, and never returns.
 func Serve(name string, d driver.Driver) {
-	if wanted == "" {
+	if requestedDriver == "" {
 		fmt.Fprintf(os.Stderr, "This is accelkit's %s driver, of plugin protocol %d. Programs start it themselves.\n"+
 			"Put it in ACCEL_DRIVER_PATH or PATH, and try: accelctl devices --device %s\n", name, Protocol, name)
 		os.Exit(2)
@@ -63,14 +63,14 @@ func Serve(name string, d driver.Driver) {
 	stdout, stderr := os.Stdout, os.Stderr
 	activity.Announce(stderr)
 	log := hclog.New(&hclog.LoggerOptions{Output: stderr, JSONFormat: true, Level: hclog.LevelFromString(os.Getenv(levelVar))})
-	files, err := followLifeline(os.Getenv(goplugin.EnvUnixSocketDir))
+	files, err := receiveFiles(os.Getenv(goplugin.EnvUnixSocketDir))
 	if err != nil {
 		log.Error("the lifeline to the program is missing", "error", err)
 		os.Exit(1)
 	}
 	s := &server{driver: adapter.Wrap(d), log: log, files: files}
 	s.file, _ = os.Executable() // only for messages
-	// go-plugin reroutes both through gRPC, which loses the last words of a crash.
+	// go-plugin reroutes both through gRPC, which loses the last output of a crash.
 	restore := sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
 
 	goplugin.Serve(&goplugin.ServeConfig{

@@ -14,12 +14,12 @@ import (
 	"github.com/accelkit/accelkit/internal/plugin/wire"
 )
 
-// pulseTime is the longest that either side sleeps on its ring. It is how often an idle plugin shows that it is alive.
-const pulseTime = time.Second
+// heartbeatInterval is the longest that either side sleeps on its ring. It is how often an idle plugin shows that it is alive.
+const heartbeatInterval = time.Second
 
-// served is the plugin's open device, fed from the ring. Since Submit never
+// servedDevice is the plugin's open device, fed from the ring. Since Submit never
 // blocks, one goroutine serves every stream.
-type served struct {
+type servedDevice struct {
 	adapter.Device
 	server  *server
 	rings   *ring.End
@@ -31,29 +31,29 @@ type served struct {
 	failedStream func() (*failedStream, error)
 }
 
-func (d *served) start() {
+func (d *servedDevice) start() {
 	d.failedStream = sync.OnceValues(d.newFailedStream)
 	d.consume = (&wire.Decoder{Sink: d}).Consume
 	go func() {
-		for d.wait() && d.catchUp() {
+		for d.wait() && d.drainRing() {
 			continue
 		}
 	}()
 }
 
-// wait returns when the ring may have something. A stream that is far behind loses
-// nothing if its next commands lie there a moment, and where cores are few, waking
+// wait returns when the ring may have commands. A stream that is far behind loses
+// nothing if its next commands stay in the ring for a moment, and where cores are few, waking
 // for each of them would take more time from the stream than the commands do.
-func (d *served) wait() bool {
+func (d *servedDevice) wait() bool {
 	const farBehind, moment = 512, 250 * time.Microsecond
 	if r := d.latest.Swap(nil); r != nil && r.submitted.Load() > r.reached.Load()+farBehind {
-		return d.rings.In.Doze(uint64(r.stream), moment)
+		return d.rings.In.WaitIgnoring(uint64(r.stream), moment)
 	}
-	return d.rings.In.Wait(true, pulseTime)
+	return d.rings.In.Wait(true, heartbeatInterval)
 }
 
 // Submit implements wire.Sink.
-func (d *served) Submit(stream driver.Handle, commands []driver.Command) {
+func (d *servedDevice) Submit(stream driver.Handle, commands []driver.Command) {
 	d.Device.Submit(stream, commands)
 	if known, ok := d.reporters.Load(stream); ok {
 		r := known.(*reporter)
@@ -62,8 +62,8 @@ func (d *served) Submit(stream driver.Handle, commands []driver.Command) {
 	}
 }
 
-// catchUp submits what the program has queued, and reports whether the ring is sound.
-func (d *served) catchUp() bool {
+// drainRing submits what the program has queued, and reports whether the ring is sound.
+func (d *servedDevice) drainRing() bool {
 	err := d.rings.In.Read(d.consume)
 	if err != nil {
 		d.lost(status.Errorf(status.DeviceLost, "the plugin cannot read its commands: %w", err))
@@ -71,17 +71,17 @@ func (d *served) catchUp() bool {
 	return err == nil
 }
 
-func (d *served) lost(err error) {
+func (d *servedDevice) lost(err error) {
 	if err := d.rings.Out.Write(true, func(b []byte) []byte { return wire.AppendLost(b, err) }); err != nil {
 		fatal(err)
 	}
 }
 
-// reporter is a stream's driver.Progress, in the plugin.
+// reporter is a stream's driver.Progress in the plugin. It writes the reports to the ring.
 type reporter struct {
 	out    *ring.Writer
 	stream driver.Handle
-	// submitted counts a Replay as one command, so a backlog is never overstated but for want of a Mark.
+	// submitted counts a Replay as one command, so it may understate the backlog. Only a lack of Marks overstates it.
 	submitted, reached atomic.Uint64
 	refusal            atomic.Pointer[refusal]
 }
@@ -102,7 +102,7 @@ func (r *reporter) Failed(seq uint64, failure error) {
 	}
 }
 
-// fatal ends a plugin that can no longer report, which is the one message that it has left.
+// fatal ends a plugin that can no longer write reports. The program then sees it die.
 func fatal(err error) {
 	fmt.Fprintln(os.Stderr, "the plugin cannot report to its program:", err)
 	os.Exit(1)

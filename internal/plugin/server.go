@@ -23,12 +23,12 @@ type server struct {
 	pb.UnimplementedDriverServer
 	driver adapter.Driver
 	log    hclog.Logger
-	files  *inbox
+	files  *fileReceiver
 	// file is the plugin's executable, and peer what the program understands, once it has said.
 	file string
 	peer atomic.Pointer[revisions]
 
-	open     atomic.Pointer[served]
+	open     atomic.Pointer[servedDevice]
 	pinned   sync.Map // driver.Handle to our mapping of it
 	creating sync.Map // a call's number to its context.CancelFunc
 }
@@ -44,14 +44,14 @@ func reply[R any](result R, err error) (*pb.Reply, error) {
 	return &pb.Reply{Outcome: &pb.Reply_Result{Result: text}}, nil
 }
 
-func (s *server) device() (*served, error) {
+func (s *server) device() (*servedDevice, error) {
 	if d := s.open.Load(); d != nil {
 		return d, nil
 	}
 	return nil, status.Errorf(status.InvalidUsage, "the plugin has no open device")
 }
 
-func onDevice[R any](s *server, do func(d *served) (R, error)) (*pb.Reply, error) {
+func onDevice[R any](s *server, do func(d *servedDevice) (R, error)) (*pb.Reply, error) {
 	d, err := s.device()
 	if err != nil {
 		return reply(0, err)
@@ -93,11 +93,11 @@ func (s *server) openDevice(ctx context.Context, r *pb.OpenRequest) (info driver
 		return info, err
 	}
 	defer f.Close() //nolint:errcheck // Only mapped.
-	d := &served{server: s}
+	d := &servedDevice{server: s}
 	if d.rings, err = ring.Attach(f); err != nil {
 		return info, err
 	}
-	if d.Device, err = s.driver.OpenWhole(ctx, int(r.GetIndex()), s.options(r.GetOptions()), d.lost); err != nil {
+	if d.Device, err = s.driver.OpenAdapted(ctx, int(r.GetIndex()), s.options(r.GetOptions()), d.lost); err != nil {
 		return info, err
 	}
 	d.start()
@@ -106,17 +106,17 @@ func (s *server) openDevice(ctx context.Context, r *pb.OpenRequest) (info driver
 }
 
 func (s *server) Health(ctx context.Context, _ *pb.Empty) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (driver.Health, error) { return d.Health(ctx) })
+	return onDevice(s, func(d *servedDevice) (driver.Health, error) { return d.Health(ctx) })
 }
 
 func (s *server) Alloc(ctx context.Context, r *pb.AllocRequest) (*pb.Reply, error) {
-	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
+	return s.create(ctx, func(ctx context.Context, d *servedDevice) (driver.Handle, error) {
 		return d.Alloc(ctx, r.GetSize())
 	})
 }
 
 func (s *server) Pin(ctx context.Context, file *pb.File) (*pb.Reply, error) {
-	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
+	return s.create(ctx, func(ctx context.Context, d *servedDevice) (driver.Handle, error) {
 		f, err := s.files.take(file)
 		if err != nil {
 			return 0, err
@@ -137,18 +137,18 @@ func (s *server) Pin(ctx context.Context, file *pb.File) (*pb.Reply, error) {
 }
 
 func (s *server) NewStream(ctx context.Context, r *pb.StreamRequest) (*pb.Reply, error) {
-	return s.create(ctx, func(ctx context.Context, d *served) (_ driver.Handle, err error) {
+	return s.create(ctx, func(ctx context.Context, d *servedDevice) (_ driver.Handle, err error) {
 		p := &reporter{out: &d.rings.Out}
 		p.stream, err = d.NewStream(ctx, driver.StreamOptions{Name: string(r.GetName()), Priority: int(r.GetPriority())}, p)
 		d.reporters.Store(p.stream, p)
-		d.catchUp() // orders the write of p.stream before the commands that read it
+		d.drainRing() // orders the write of p.stream before the commands that read it
 		return p.stream, err
 	})
 }
 
 func (s *server) Release(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (any, error) {
-		d.catchUp() // notices about the object come first, as they would in process
+	return onDevice(s, func(d *servedDevice) (any, error) {
+		d.drainRing() // notices about the object come first, as they would in process
 		h := driver.Handle(o.GetHandle())
 		d.reporters.Delete(h)
 		if err := d.Release(ctx, h); err != nil {
@@ -162,33 +162,33 @@ func (s *server) Release(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
 }
 
 func (s *server) Control(ctx context.Context, r *pb.Data) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (string, error) {
-		d.catchUp() // a request comes after the commands that were queued before it
+	return onDevice(s, func(d *servedDevice) (string, error) {
+		d.drainRing() // a request comes after the commands that were queued before it
 		return d.Control(ctx, string(r.GetData()))
 	})
 }
 
 func (s *server) Close(context.Context, *pb.Empty) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (any, error) {
+	return onDevice(s, func(d *servedDevice) (any, error) {
 		d.rings.Close() // so that nothing is submitted to a closed device
 		return nil, d.Close()
 	})
 }
 
 func (s *server) Load(ctx context.Context, sources *pb.Sources) (*pb.Reply, error) {
-	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
+	return s.create(ctx, func(ctx context.Context, d *servedDevice) (driver.Handle, error) {
 		return d.Load(ctx, decodeSources(sources))
 	})
 }
 
 func (s *server) Kernel(ctx context.Context, r *pb.KernelRequest) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (driver.Kernel, error) {
+	return onDevice(s, func(d *servedDevice) (driver.Kernel, error) {
 		return d.Kernel(ctx, driver.Handle(r.GetModule()), string(r.GetName()))
 	})
 }
 
 func (s *server) NewGraph(ctx context.Context, r *pb.Data) (*pb.Reply, error) {
-	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
+	return s.create(ctx, func(ctx context.Context, d *servedDevice) (driver.Handle, error) {
 		commands, err := wire.DecodeGraph(r.GetData())
 		if errors.Is(err, wire.ErrUnknownCommand) {
 			return 0, s.notUnderstood("one of the graph's commands")
@@ -200,30 +200,30 @@ func (s *server) NewGraph(ctx context.Context, r *pb.Data) (*pb.Reply, error) {
 }
 
 func (s *server) NewCommID(ctx context.Context, _ *pb.Empty) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) ([]byte, error) { return d.NewCommID(ctx) })
+	return onDevice(s, func(d *servedDevice) ([]byte, error) { return d.NewCommID(ctx) })
 }
 
 func (s *server) Join(ctx context.Context, r *pb.JoinRequest) (*pb.Reply, error) {
-	return s.create(ctx, func(ctx context.Context, d *served) (driver.Handle, error) {
+	return s.create(ctx, func(ctx context.Context, d *servedDevice) (driver.Handle, error) {
 		return d.Join(ctx, r.GetId(), int(r.GetRank()), int(r.GetSize()))
 	})
 }
 
 func (s *server) Abort(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (any, error) { return nil, d.Abort(ctx, driver.Handle(o.GetHandle())) })
+	return onDevice(s, func(d *servedDevice) (any, error) { return nil, d.Abort(ctx, driver.Handle(o.GetHandle())) })
 }
 
 func (s *server) Waiting(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (driver.Waiting, error) { return d.Waiting(ctx, driver.Handle(o.GetHandle())) })
+	return onDevice(s, func(d *servedDevice) (driver.Waiting, error) { return d.Waiting(ctx, driver.Handle(o.GetHandle())) })
 }
 
 func (s *server) AllocSymmetric(ctx context.Context, r *pb.AllocRequest) (*pb.Reply, error) {
 	// Not through create: freeing is collective, so what is abandoned stays until the communicator goes.
-	return onDevice(s, func(d *served) (driver.Handle, error) {
+	return onDevice(s, func(d *servedDevice) (driver.Handle, error) {
 		return d.AllocSymmetric(ctx, driver.Handle(r.GetComm()), r.GetSize())
 	})
 }
 
 func (s *server) FreeSymmetric(ctx context.Context, o *pb.Object) (*pb.Reply, error) {
-	return onDevice(s, func(d *served) (any, error) { return nil, d.FreeSymmetric(ctx, driver.Handle(o.GetHandle())) })
+	return onDevice(s, func(d *servedDevice) (any, error) { return nil, d.FreeSymmetric(ctx, driver.Handle(o.GetHandle())) })
 }

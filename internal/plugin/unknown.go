@@ -28,7 +28,7 @@ func (s *server) checkFields(request proto.Message) error {
 
 // Unknown implements wire.Sink. Only the driver can fail a stream in the order of its commands,
 // so the command becomes a Wait for a stream that has failed, and the reporter replaces the error.
-func (d *served) Unknown(stream driver.Handle, c *driver.Command) {
+func (d *servedDevice) Unknown(stream driver.Handle, c *driver.Command) {
 	failed, err := d.failedStream()
 	if err != nil {
 		d.lost(err)
@@ -68,8 +68,8 @@ type failedStream struct {
 func (f *failedStream) Reached(uint64, driver.Interval) { close(f.ended) }
 func (f *failedStream) Failed(_ uint64, err error)      { f.failure.Store(status.From(err)) }
 
-func (d *served) newFailedStream() (*failedStream, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), pulseTime)
+func (d *servedDevice) newFailedStream() (*failedStream, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), heartbeatInterval)
 	defer cancel()
 	f := &failedStream{ended: make(chan struct{})}
 	h, err := d.NewStream(ctx, driver.StreamOptions{Name: "commands that are not understood"}, f)

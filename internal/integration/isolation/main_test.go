@@ -37,7 +37,7 @@ var (
 var openInInit error
 
 func init() {
-	if plugin.Wanted() != "" {
+	if plugin.RequestedDriver() != "" {
 		fmt.Println("a library's banner|1|2|3|4") // before the handshake, and shaped like one
 		_, openInInit = registry.Open(context.Background(), "sim,inprocess=1")
 	}
@@ -50,8 +50,8 @@ var roles = map[string]func() error{}
 const roleVar = "ISOLATION_TEST_ROLE"
 
 func TestMain(m *testing.M) {
-	if plugin.Wanted() != "" { // under a name that init does not register
-		registry.Serve(plugin.Wanted(), probe{sim.Driver()})
+	if plugin.RequestedDriver() != "" { // under a name that init does not register
+		registry.Serve(plugin.RequestedDriver(), probe{sim.Driver()})
 	}
 	if role := roles[os.Getenv(roleVar)]; role != nil {
 		if err := role(); err != nil {
@@ -79,7 +79,7 @@ func self(t *testing.T) string {
 type probe struct{ driver.Driver }
 
 func (p probe) Open(ctx context.Context, index int, o driver.Options, lost func(error)) (driver.Device, error) {
-	d, err := adapter.Wrap(p.Driver).OpenWhole(ctx, index, o, lost)
+	d, err := adapter.Wrap(p.Driver).OpenAdapted(ctx, index, o, lost)
 	if err != nil {
 		return nil, err
 	}

@@ -19,5 +19,5 @@ func TestReleasedLayoutKeepsItsPlaces(t *testing.T) {
 		pipe := program.mapping[start:]
 		assert.Equal(t, want, string(pipe[4096:][:binary.NativeEndian.Uint64(pipe)]))
 	}
-	assert.Equal(t, []int{128, 256, 260, 264, 384}, []int{consumedAt, bellAt, watchedAt, dozingAt, pulseAt})
+	assert.Equal(t, []int{128, 256, 260, 264, 384}, []int{consumedAt, bellAt, watchedAt, ignoredAt, heartbeatAt})
 }

@@ -74,13 +74,15 @@ func (r *Reader) read(consume Consumer) error {
 }
 
 // Wait returns when there may be something to read, or after the timeout. It
-// spins first if eager is set. Each call advances the pulse that the writer sees.
+// spins first if eager is set. Each call advances the heartbeat that the writer sees.
 // It reports whether the ring is still open.
 func (r *Reader) Wait(eager bool, timeout time.Duration) bool { return r.wait(0, eager, timeout) }
 
-// Doze is Wait for a reader that is in no hurry for one topic, which is not 0:
+// WaitIgnoring is Wait for a reader that is in no hurry for one topic, which is not 0:
 // writes about it do not wake the reader, and so cost the writer no system call.
-func (r *Reader) Doze(topic uint64, timeout time.Duration) bool { return r.wait(topic, false, timeout) }
+func (r *Reader) WaitIgnoring(topic uint64, timeout time.Duration) bool {
+	return r.wait(topic, false, timeout)
+}
 
 func (r *Reader) wait(topic uint64, eager bool, timeout time.Duration) bool {
 	r.waiting.Lock()
@@ -88,14 +90,14 @@ func (r *Reader) wait(topic uint64, eager bool, timeout time.Duration) bool {
 	if r.closed.Load() {
 		return false
 	}
-	r.pulse.Add(1)
+	r.heartbeat.Add(1)
 	ready := func() bool { return r.written.Load() != r.position.Load() || r.closed.Load() }
 	if eager && spin.Until(ready) {
 		return true
 	}
 	if topic != 0 {
-		r.dozing.Store(topic)
-		defer r.dozing.Store(0)
+		r.ignored.Store(topic)
+		defer r.ignored.Store(0)
 	}
 	// A thread that sleeps in a system call keeps its processor for a while, and
 	// with it the goroutines that the last read made runnable.

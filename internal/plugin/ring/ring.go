@@ -22,13 +22,13 @@ const Layout = 1
 // A mapping is two pipes: commands, then reports. Words that different sides
 // write lie in different pairs of cache lines.
 const (
-	writtenAt  = 0   // uint64: bytes ever written
-	consumedAt = 128 // uint64: bytes ever read
-	bellAt     = 256 // uint32: the reader's bell
-	watchedAt  = 260 // uint32: 0 while the reader wants waking only for what is urgent
-	dozingAt   = 264 // uint64: the topic that the reader will look for soon without being woken, or 0
-	pulseAt    = 384 // uint64: goes up while the reader is alive
-	dataAt     = 4096
+	writtenAt   = 0   // uint64: bytes ever written
+	consumedAt  = 128 // uint64: bytes ever read
+	bellAt      = 256 // uint32: the doorbell that wakes the reader
+	watchedAt   = 260 // uint32: 0 while the reader wants waking only for what is urgent
+	ignoredAt   = 264 // uint64: the topic that the reader will look for soon without being woken, or 0
+	heartbeatAt = 384 // uint64: goes up while the reader is alive
+	dataAt      = 4096
 
 	capacity  = 256 << 10
 	pipeBytes = dataAt + capacity
@@ -38,23 +38,23 @@ const (
 var ErrCorrupt = errors.New("the shared ring is corrupt")
 
 type pipe struct {
-	written, consumed, pulse *atomic.Uint64
-	dozing                   *atomic.Uint64
-	watched                  *atomic.Uint32
-	bell                     shm.Bell
-	data                     []byte
+	written, consumed, heartbeat *atomic.Uint64
+	ignored                      *atomic.Uint64
+	watched                      *atomic.Uint32
+	bell                         shm.Bell
+	data                         []byte
 }
 
 func pipeAt(mapping []byte, index int) pipe {
 	b := mapping[index*pipeBytes:][:pipeBytes]
 	return pipe{
-		written:  shm.Uint64(b, writtenAt),
-		consumed: shm.Uint64(b, consumedAt),
-		pulse:    shm.Uint64(b, pulseAt),
-		dozing:   shm.Uint64(b, dozingAt),
-		watched:  shm.Uint32(b, watchedAt),
-		bell:     shm.BellAt(b, bellAt),
-		data:     b[dataAt:],
+		written:   shm.Uint64(b, writtenAt),
+		consumed:  shm.Uint64(b, consumedAt),
+		heartbeat: shm.Uint64(b, heartbeatAt),
+		ignored:   shm.Uint64(b, ignoredAt),
+		watched:   shm.Uint32(b, watchedAt),
+		bell:      shm.BellAt(b, bellAt),
+		data:      b[dataAt:],
 	}
 }
 

@@ -90,7 +90,7 @@ func TestCloseWakesTheReaderAndDisarmsEveryCall(t *testing.T) {
 	program.In.Watch(1)
 	assert.NoError(t, write(program, true, []byte{1}))
 	assert.NoError(t, program.In.TryRead(nil))
-	assert.Zero(t, program.Out.Pulse())
+	assert.Zero(t, program.Out.Heartbeat())
 }
 
 func FuzzThePeersPositions(f *testing.F) {
@@ -111,26 +111,26 @@ func FuzzThePeersPositions(f *testing.F) {
 	})
 }
 
-func TestOnlyAnotherTopicRingsForADozingReader(t *testing.T) {
+func TestOnlyAnotherTopicWakesAReaderThatIgnoresOne(t *testing.T) {
 	program, plugin := pair(t)
 	woken := make(chan struct{})
 	go func() {
 		defer close(woken)
-		for plugin.In.Doze(7, forever) && plugin.In.written.Load() == 0 {
+		for plugin.In.WaitIgnoring(7, forever) && plugin.In.written.Load() == 0 {
 			continue // a sleep may end early
 		}
 	}()
-	for program.Out.dozing.Load() != 7 {
+	for program.Out.ignored.Load() != 7 {
 		runtime.Gosched()
 	}
 	require.NoError(t, program.Out.WriteAbout(8, func(b []byte) []byte { return append(b, 1) }))
 	<-woken
-	assert.Zero(t, program.Out.dozing.Load())
+	assert.Zero(t, program.Out.ignored.Load())
 
 	// With no reader to lower it, the flag shows whether the bell was rung.
 	asleep := shm.Uint32(program.mapping, bellAt)
 	asleep.Store(1)
-	plugin.In.dozing.Store(7)
+	plugin.In.ignored.Store(7)
 	require.NoError(t, program.Out.WriteAbout(7, func(b []byte) []byte { return append(b, 2) }))
 	assert.EqualValues(t, 1, asleep.Load())
 }

@@ -9,13 +9,13 @@ import (
 type Writer struct {
 	pipe
 
-	mu       sync.Mutex
-	position uint64 // our own count of bytes written
-	seen     uint64 // the reader's position when we last looked
-	waiting  []byte // what the ring had no room for
-	flushing bool   // a goroutine is seeing to that
-	err      error
-	closed   bool
+	mu             sync.Mutex
+	position       uint64 // our own count of bytes written
+	readerPosition uint64 // the reader's position when we last looked
+	overflow       []byte // what the ring had no room for
+	flushing       bool   // a goroutine is seeing to that
+	err            error
+	closed         bool
 }
 
 // Write sends what encode appends to the slice that it is given. Calls to encode
@@ -28,7 +28,7 @@ func (w *Writer) Write(urgent bool, encode func([]byte) []byte) error {
 	return w.write(0, urgent, encode)
 }
 
-// WriteAbout is an urgent Write, unless the reader is in a [Reader.Doze] on the topic.
+// WriteAbout is a Write about a topic, such as a stream. It wakes the reader, unless the reader is in a [Reader.WaitIgnoring] on the topic.
 func (w *Writer) WriteAbout(topic uint64, encode func([]byte) []byte) error {
 	return w.write(topic, false, encode)
 }
@@ -39,12 +39,12 @@ func (w *Writer) write(topic uint64, urgent bool, encode func([]byte) []byte) er
 	if w.closed || w.err != nil {
 		return w.err
 	}
-	w.waiting = encode(w.waiting)
+	w.overflow = encode(w.overflow)
 	w.push(urgent)
-	if topic != 0 && w.dozing.Load() != topic {
+	if topic != 0 && w.ignored.Load() != topic {
 		w.bell.Ring()
 	}
-	if len(w.waiting) > 0 && !w.flushing {
+	if len(w.overflow) > 0 && !w.flushing {
 		w.flushing = true
 		go w.flush()
 	}
@@ -53,23 +53,23 @@ func (w *Writer) write(topic uint64, urgent bool, encode func([]byte) []byte) er
 
 func (w *Writer) push(urgent bool) {
 	// The reader's line is looked at only when the ring seems half full.
-	if w.position-w.seen+uint64(len(w.waiting)) > capacity/2 {
+	if w.position-w.readerPosition+uint64(len(w.overflow)) > capacity/2 {
 		consumed := w.consumed.Load()
-		if consumed < w.seen || consumed > w.position {
-			w.err, w.waiting = ErrCorrupt, nil
+		if consumed < w.readerPosition || consumed > w.position {
+			w.err, w.overflow = ErrCorrupt, nil
 			return
 		}
-		w.seen = consumed
-		urgent = urgent || w.position-w.seen+uint64(len(w.waiting)) > capacity/2
+		w.readerPosition = consumed
+		urgent = urgent || w.position-w.readerPosition+uint64(len(w.overflow)) > capacity/2
 	}
-	n := min(len(w.waiting), capacity-int(w.position-w.seen))
-	first := copy(w.data[w.position%capacity:], w.waiting[:n])
-	copy(w.data, w.waiting[first:n])
+	n := min(len(w.overflow), capacity-int(w.position-w.readerPosition))
+	first := copy(w.data[w.position%capacity:], w.overflow[:n])
+	copy(w.data, w.overflow[first:n])
 	w.position += uint64(n)
-	if n == len(w.waiting) {
-		w.waiting = w.waiting[:0]
+	if n == len(w.overflow) {
+		w.overflow = w.overflow[:0]
 	} else {
-		w.waiting = w.waiting[n:]
+		w.overflow = w.overflow[n:]
 	}
 	w.written.Store(w.position)
 	if urgent || w.watched.Load() != 0 {
@@ -90,7 +90,7 @@ func (w *Writer) flush() {
 		if w.position != before {
 			pause = shortest
 		}
-		more := len(w.waiting) > 0
+		more := len(w.overflow) > 0
 		w.flushing = more
 		w.mu.Unlock()
 		if !more {
@@ -99,18 +99,18 @@ func (w *Writer) flush() {
 	}
 }
 
-// Pulse returns a number that changes while the peer's reader is alive.
-func (w *Writer) Pulse() uint64 {
+// Heartbeat returns a number that changes while the peer's reader is alive.
+func (w *Writer) Heartbeat() uint64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
 		return 0
 	}
-	return w.pulse.Load()
+	return w.heartbeat.Load()
 }
 
 func (w *Writer) close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.closed, w.waiting = true, nil
+	w.closed, w.overflow = true, nil
 }

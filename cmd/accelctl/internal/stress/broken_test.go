@@ -43,7 +43,7 @@ func (f *flaw) Open(ctx context.Context, index int, o driver.Options, lost func(
 	if f.opening != nil && index == f.index {
 		return nil, f.opening(ctx)
 	}
-	d, err := adapter.Wrap(f.Driver).OpenWhole(ctx, index, o, lost)
+	d, err := adapter.Wrap(f.Driver).OpenAdapted(ctx, index, o, lost)
 	switch {
 	case err != nil:
 		return nil, err
