@@ -50,7 +50,7 @@ func (q *queue) run(l *engine.Launch, kernel uintptr) error {
 // kernel or after it. A copy between the two is OpenCL's way to ask, and is free where they are the same memory.
 func (q *queue) syncHostArgs(l *engine.Launch, before bool) (err error) {
 	for i := 0; i < len(l.Args) && err == nil; i++ {
-		switch r := regionOf(l, &l.Args[i]); {
+		switch r := regionOf(l, i); {
 		case r.Memory == nil || r.Memory.Host == nil:
 		case before:
 			err = q.CopyToDevice(r, r.Bytes())
@@ -61,12 +61,12 @@ func (q *queue) syncHostArgs(l *engine.Launch, before bool) (err error) {
 	return err
 }
 
-// regionOf returns a region with no Memory for a scalar or an empty buffer.
-func regionOf(l *engine.Launch, arg *driver.Arg) engine.Region {
-	if arg.Value.Type != 0 || arg.Buffer.Size == 0 {
-		return engine.Region{}
+// regionOf returns the region of an argument. It has no Memory for a scalar or an empty buffer.
+func regionOf(l *engine.Launch, arg int) engine.Region {
+	if r := l.Buffers[arg]; r.Size > 0 {
+		return r
 	}
-	return l.Locate(arg.Buffer)
+	return engine.Region{}
 }
 
 // setGeneratedArgs follows cgen.OpenCL: the words, the record unless the dialect is looped, and a buffer for each slice.
@@ -95,8 +95,8 @@ func (q *queue) setGeneratedArgs(l *engine.Launch, object *kernelObject) error {
 		set(l.Record.Memory)
 	}
 	for i := range l.Args {
-		if arg := &l.Args[i]; arg.Value.Type == 0 {
-			set(regionOf(l, arg).Memory)
+		if l.Args[i].Value.Type == 0 {
+			set(regionOf(l, i).Memory)
 		}
 	}
 	return err

@@ -29,25 +29,25 @@ func (q *queue) launchNative(l *engine.Launch, params signature, kernel uintptr)
 		return err
 	}
 	defer q.releaseViews()
-	args := l.Args
+	arg := 0 // a __local parameter takes no argument
 	for i, p := range params {
 		switch {
 		case p.isLocal():
 			err = q.Do(q.setArg, kernel, uintptr(i), uintptr(max(l.SharedBytes, 1)), 0)
 		case p.isBuffer():
 			var buffer uintptr
-			if buffer, err = q.addView(regionOf(l, &args[0]), !p.readOnly()); err == nil {
+			if buffer, err = q.addView(regionOf(l, arg), !p.readOnly()); err == nil {
 				err = q.setBuffer(kernel, i, buffer)
 			}
 		default:
-			q.value = args[0].Value.Bits // little-endian, so a narrower value is in front
-			err = q.Do(q.setArg, kernel, uintptr(i), uintptr(args[0].Value.Type.Size()), uintptr(unsafe.Pointer(&q.value)))
+			q.value = l.Args[arg].Value.Bits // little-endian, so a narrower value is in front
+			err = q.Do(q.setArg, kernel, uintptr(i), uintptr(l.Args[arg].Value.Type.Size()), uintptr(unsafe.Pointer(&q.value)))
 		}
 		if err != nil {
 			return fmt.Errorf("parameter %d, of the type %s: %w", i+1, p.Type, err)
 		}
 		if !p.isLocal() {
-			args = args[1:]
+			arg++
 		}
 	}
 	if err := q.checkCopiedViews(); err != nil {

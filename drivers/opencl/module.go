@@ -73,7 +73,7 @@ func (f *function) take() (*kernelObject, error) {
 
 func (m *module) Unload() error {
 	for _, f := range m.functions {
-		for _, object := range f.objects.Made() {
+		for _, object := range f.objects.All() {
 			m.releaseKernel.Fast(object.handle)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/cmdqueue"
 )
 
 // Worker is the driver's side of one stream. Its functions are called one at a
@@ -54,7 +55,7 @@ func (set *Set) Add(h driver.Handle, p driver.Progress, w Worker) {
 	if set.ctx.Err() != nil {
 		return
 	}
-	s := newStream(set, p, w)
+	s := &stream{set: set, progress: p, worker: w}
 	set.streams[h] = s
 	set.running.Go(s.work)
 }
@@ -66,7 +67,7 @@ func (set *Set) Remove(h driver.Handle) bool {
 	s, ok := set.streams[h]
 	if ok {
 		delete(set.streams, h)
-		s.stop()
+		s.commands.Stop()
 	}
 	return ok
 }
@@ -80,7 +81,7 @@ func (set *Set) Len() int {
 
 // Submit is as in driver.Device.
 func (set *Set) Submit(h driver.Handle, commands []driver.Command) {
-	set.mu.RLock() // held throughout, so that Close waits for a quick command too
+	set.mu.RLock() // locked throughout, so that Close waits for a quick command too
 	defer set.mu.RUnlock()
 	if s := set.streams[h]; s != nil {
 		s.submit(commands)
@@ -98,11 +99,11 @@ func (set *Set) Replay(h driver.Handle, graph []driver.Command) {
 
 // Notify is as in driver.Device.
 func (set *Set) Notify(n driver.Notice) {
-	if n.Kind != driver.Resume && n.Kind != driver.Abandon {
+	if !cmdqueue.EndsHold(n) {
 		return
 	}
 	if s := set.find(n.Event.Stream); s != nil {
-		s.endHold(n.Event.Seq, n.Kind == driver.Abandon)
+		s.commands.EndHold(n)
 	}
 }
 
@@ -111,7 +112,7 @@ func (set *Set) Close() {
 	set.cancel()
 	set.mu.Lock()
 	for _, s := range set.streams {
-		s.stop()
+		s.commands.Stop()
 	}
 	clear(set.streams)
 	set.mu.Unlock()

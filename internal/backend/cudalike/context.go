@@ -40,7 +40,7 @@ func (c *context) Unbind() {
 }
 
 func (c *context) Close(keep bool) {
-	for _, e := range append(c.plainEvents.Made(), c.timedEvents.Made()...) {
+	for _, e := range append(c.plainEvents.All(), c.timedEvents.All()...) {
 		c.EventDestroy.Fast(e.handle)
 	}
 	if c.ReleaseContext.Found() && !keep {

@@ -21,7 +21,7 @@ type Launch struct {
 // maxArguments is the most that a native kernel takes: 4 KiB of parameters, at 4 bytes each.
 const maxArguments = 1024
 
-// arguments is the room in which a queue lays out launch after launch.
+// arguments is the memory in which a queue lays out each launch. It is reused, so that a launch allocates nothing.
 type arguments struct {
 	launch Launch
 
@@ -41,22 +41,36 @@ type nativeArguments struct {
 	used     int
 }
 
+// Launch lays out the kernel's arguments, and calls the vendor.
 func (q *queue) Launch(l *engine.Launch) (err error) {
 	a := &q.args
 	a.launch = Launch{Launch: l.Launch, Stream: q.handle, Function: l.Function.(uintptr), Generated: l.Generated != nil}
 	if l.Generated != nil {
-		address := func(span driver.Span) uint64 { return uint64(l.Locate(span).Address()) }
-		a.words = l.Generated.AppendArgs(a.words[:0], l.Launch, uint64(l.Record.Address()), l.Tag, address)
-		a.toWords = &a.words[0]
-		a.launch.Params = uintptr(unsafe.Pointer(&a.toWords))
-	} else if a.launch.Params, err = a.layOut(l); err != nil {
+		a.launch.Params = a.layOutGenerated(l)
+	} else if a.launch.Params, err = a.layOutNative(l); err != nil {
 		return err
 	}
 	return q.context.bindings.Launch(&a.launch)
 }
 
-// layOut returns the address of an array of pointers to a native kernel's arguments.
-func (a *arguments) layOut(l *engine.Launch) (uintptr, error) {
+// layOutGenerated returns the address of a pointer to a Go kernel's one argument.
+func (a *arguments) layOutGenerated(l *engine.Launch) uintptr {
+	next := 0 // AppendArgs asks for buffers in the order of the arguments
+	address := func(span driver.Span) uint64 {
+		for ; next < len(l.Args); next++ {
+			if buffer := l.Buffers[next]; buffer.Memory != nil && l.Args[next].Buffer == span {
+				return uint64(buffer.Address())
+			}
+		}
+		return 0
+	}
+	a.words = l.Generated.AppendArgs(a.words[:0], l.Launch, uint64(l.Record.Address()), l.Tag, address)
+	a.toWords = &a.words[0]
+	return uintptr(unsafe.Pointer(&a.toWords))
+}
+
+// layOutNative returns the address of an array of pointers to a native kernel's arguments.
+func (a *arguments) layOutNative(l *engine.Launch) (uintptr, error) {
 	args := l.Args
 	if len(args) > maxArguments {
 		return 0, status.Errorf(status.InvalidArgument, "%d arguments are past the limit of %d", len(args), maxArguments)
@@ -74,7 +88,7 @@ func (a *arguments) layOut(l *engine.Launch) (uintptr, error) {
 		if arg := &args[i]; arg.Value.Type != 0 {
 			n.values[i] = arg.Value.Bits // little-endian, so a narrower value is in front
 		} else {
-			n.values[i] = uint64(l.Locate(arg.Buffer).Address())
+			n.values[i] = uint64(l.Buffers[i].Address())
 		}
 	}
 	return uintptr(unsafe.Pointer(&n.pointers)), nil

@@ -24,13 +24,14 @@ func (c *CollectiveCalls) reductions() map[driver.Type][]driver.Op {
 	return reductions
 }
 
+// collective issues a RunCollective. Any failure aborts the communicator.
 func (s *stream) collective(command *driver.Command, cp *checkpoint) error {
 	op := &command.Collective
 	c := find[*comm](s.dev, op.Comm)
 	if c == nil {
 		return unknownHandle("a communicator", op.Comm)
 	}
-	if err := s.makeRoom(); err != nil {
+	if err := s.throttle(); err != nil {
 		return err
 	}
 	cp.comm = c.begin(operation{stream: s, number: op.Number})
@@ -41,7 +42,7 @@ func (s *stream) collective(command *driver.Command, cp *checkpoint) error {
 	case driver.Exchange:
 		err = s.exchange(c, op.Transfers)
 	default:
-		err = s.combine(c, command)
+		err = s.moveOrReduce(c, command)
 	}
 	if err != nil {
 		c.abort(err)
@@ -49,33 +50,14 @@ func (s *stream) collective(command *driver.Command, cp *checkpoint) error {
 	return err
 }
 
-// lookahead is well within the thousand or so operations that a vendor's queue takes.
-const lookahead = 128
-
-// makeRoom waits until the vendor's queue is short. A call on a communicator
-// must not block on a full one, since it keeps other streams and an abort waiting.
-func (s *stream) makeRoom() error {
-	is := &s.issuer
-	if is.seq <= max(is.passed, s.reported.Load())+lookahead {
-		return nil
-	}
-	if far := is.seq - lookahead; s.issued.Load() >= far {
-		if !s.await(&s.forOthers, func() bool { return s.reported.Load() >= far }) {
-			return errClosed
-		}
-		return nil
-	}
-	is.passed = is.seq
-	return s.pass()
-}
-
+// barrier queues an all-reduce of one word, since the libraries have no barrier.
 func (c *comm) barrier(stream uintptr) error {
 	calls := c.calls
 	return c.invoke(calls.AllReduce, c.scratch, c.scratch, 1, calls.Types[driver.Int32], calls.Ops[driver.Sum], c.native, stream)
 }
 
-// combine issues an operation that has one source and one destination.
-func (s *stream) combine(c *comm, command *driver.Command) error {
+// moveOrReduce issues an operation that has one source and one destination.
+func (s *stream) moveOrReduce(c *comm, command *driver.Command) error {
 	op, calls := &command.Collective, c.calls
 	dst, err := s.address(command.Dst)
 	if err != nil {
@@ -90,7 +72,7 @@ func (s *stream) combine(c *comm, command *driver.Command) error {
 		return nil // as on every rank, and not every library takes a count of 0
 	}
 
-	// What only moves goes as bytes, so that the library need not know its type.
+	// Data that is not reduced goes as bytes, so that the library need not know its type.
 	bytes, root := calls.Types[driver.Uint8], uintptr(op.Root)
 	switch op.Kind {
 	case driver.Broadcast:

@@ -16,8 +16,8 @@ import (
 	"github.com/accelkit/accelkit/internal/spin"
 )
 
-// longestPause is between two polls of a call that is in progress.
-const longestPause = 5 * time.Millisecond
+// maxPollPause is the longest pause between two polls of a call that is in progress.
+const maxPollPause = 5 * time.Millisecond
 
 var (
 	errAborted = status.Errorf(status.Canceled, "the communicator was aborted")
@@ -30,17 +30,19 @@ type comm struct {
 	dev        *device
 	lib        Collectives
 	calls      *CollectiveCalls
-	native     uintptr
+	native     uintptr // the library's own communicator
 	rank, size int
 	// scratch is a word that barriers add up. Its value means nothing, so all communicators share it.
 	scratch uintptr
 
-	// turn is held for each call on native, which is freed once failure is set.
-	turn    chan struct{}
-	answer  int32 // where the library writes, kept off the stack
-	failure atomic.Pointer[status.Error]
-	freeing sync.Once
+	// callLock is locked for each call on native, which is freed once failure is set.
+	// It is a channel so that an abort can give up waiting for it.
+	callLock chan struct{}
+	result   int32 // where the library writes, kept off the stack
+	failure  atomic.Pointer[status.Error]
+	freeOnce sync.Once
 
+	// These wake the supervisor.
 	failed   chan struct{}
 	released chan struct{}
 	busy     chan struct{} // an operation has begun
@@ -51,16 +53,16 @@ func (d *device) NewCommID(ctx context.Context) ([]byte, error) {
 	if d.collectives.absent != nil {
 		return nil, d.collectives.absent
 	}
-	return call(ctx, d, func() ([]byte, error) {
+	return callInContext(ctx, d, func() ([]byte, error) {
 		lib := d.collectives.lib
 		calls := lib.Common()
 		id := make([]byte, calls.IDSize)
-		return id, explained(lib, 0, calls.NewID.Name(), calls.NewID.Call(uintptr(unsafe.Pointer(&id[0]))))
+		return id, collectiveError(lib, 0, calls.NewID.Name(), calls.NewID.Call(uintptr(unsafe.Pointer(&id[0]))))
 	}, nil)
 }
 
-// explained returns the error for a collective library's status, or nil for 0.
-func explained(lib Collectives, comm uintptr, what string, number int) error {
+// collectiveError returns the error for a collective library's status, or nil for 0.
+func collectiveError(lib Collectives, comm uintptr, what string, number int) error {
 	if number == 0 {
 		return nil
 	}
@@ -84,15 +86,15 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 	return d.create(ctx, func() (_ object, err error) {
 		c := &comm{
 			dev: d, lib: lib, calls: lib.Common(), rank: rank, size: size,
-			turn: make(chan struct{}, 1), busy: make(chan struct{}, 1),
+			callLock: make(chan struct{}, 1), busy: make(chan struct{}, 1),
 			failed: make(chan struct{}), released: make(chan struct{}),
 		}
-		word, err := d.barrierRoom.atLeast(d, 4)
+		word, err := d.barrierScratch.atLeast(d, 4)
 		if err != nil {
 			return nil, err
 		}
 		c.scratch = word.Address()
-		defer context.AfterFunc(d.life, func() { c.abort(errClosed) })()
+		defer context.AfterFunc(d.lifetime, func() { c.abort(errClosed) })()
 		if err := c.run(ctx, "joining", func() (number int) {
 			c.native, number = lib.Join(id, rank, size, d.ordinal)
 			return number
@@ -113,12 +115,12 @@ func (c *comm) invoke(f native.Func, args ...uintptr) error {
 // library has done what it left to its own threads, so that what the call queues
 // on a stream is there. Any failure is the end of the communicator.
 func (c *comm) run(ctx context.Context, what string, call func() int) error {
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.callLock <- struct{}{}
+	defer func() { <-c.callLock }()
 	if err := c.failure.Load(); err != nil {
 		return err
 	}
-	err := c.conclude(ctx, what, call())
+	err := c.awaitCall(ctx, what, call())
 	if err != nil {
 		// Until the abort returns, the library may still launch on the call's buffers.
 		// And NCCL before 2.19 stops only a call that the aborting thread has made.
@@ -128,16 +130,16 @@ func (c *comm) run(ctx context.Context, what string, call func() int) error {
 	return err
 }
 
-// conclude takes the status of a call, and polls for as long as it is "in progress".
-func (c *comm) conclude(ctx context.Context, what string, number int) error {
+// awaitCall takes the status of a call, and polls for as long as it is "in progress".
+func (c *comm) awaitCall(ctx context.Context, what string, number int) error {
 	over := func() bool {
 		if number != c.calls.Pending || c.failure.Load() != nil {
 			return true
 		}
-		number = c.lib.State(c.native, &c.answer)
+		number = c.lib.State(c.native, &c.result)
 		return number != c.calls.Pending
 	}
-	for pause := spin.Budget; !spin.UntilLocked(over); pause = min(2*pause, longestPause) {
+	for pause := spin.Budget; !spin.UntilLocked(over); pause = min(2*pause, maxPollPause) {
 		// NCCL may leave every operation to a thread, and Go's own sleep can take a millisecond.
 		limit := unix.NsecToTimeval(int64(pause))
 		_, _ = unix.Select(0, nil, nil, nil, &limit)
@@ -149,15 +151,15 @@ func (c *comm) conclude(ctx context.Context, what string, number int) error {
 		return err
 	}
 	if number == 0 && c.calls.Collect.Found() {
-		number = c.calls.Collect.Fast(c.native, uintptr(unsafe.Pointer(&c.answer)))
+		number = c.calls.Collect.Fast(c.native, uintptr(unsafe.Pointer(&c.result)))
 	}
-	return explained(c.lib, c.native, what, number)
+	return collectiveError(c.lib, c.native, what, number)
 }
 
 // free ends the library's communicator with Abort or Destroy. Only the first call
 // does so, and the others wait for it.
 func (c *comm) free(how native.Func) {
-	c.freeing.Do(func() {
+	c.freeOnce.Do(func() {
 		if c.native == 0 {
 			return
 		}
@@ -167,7 +169,7 @@ func (c *comm) free(how native.Func) {
 	})
 }
 
-// abort fails the communicator, and reports whether it stood until now. It does not block.
+// abort fails the communicator, and reports whether this was its first failure. It does not block.
 func (c *comm) abort(cause error) bool {
 	first := c.failure.CompareAndSwap(nil, status.From(cause))
 	if first {
@@ -200,12 +202,12 @@ func (d *device) Waiting(_ context.Context, h driver.Handle) (driver.Waiting, er
 	return driver.Waiting{}, nil
 }
 
-func (c *comm) operations() []operation { return c.dev.traffic.of(c) }
+func (c *comm) operations() []operation { return c.dev.inflight.of(c) }
 
 // begin notes an operation that is about to be issued, and returns c for the checkpoint that will call end.
 func (c *comm) begin(op operation) *comm {
 	op.comm = c
-	c.dev.traffic.begin(op)
+	c.dev.inflight.begin(op)
 	select {
 	case c.busy <- struct{}{}:
 	default:
@@ -214,10 +216,10 @@ func (c *comm) begin(op operation) *comm {
 }
 
 // end notes that the device has passed a stream's oldest operation. An aborted
-// one ends like any other, so it has succeeded only if the communicator still stands.
+// one ends like any other, so it has succeeded only if the communicator has not failed.
 func (c *comm) end(s *stream) error {
 	c.check()
-	c.dev.traffic.end(c, s)
+	c.dev.inflight.end(c, s)
 	if err := c.failure.Load(); err != nil {
 		return err
 	}
@@ -228,23 +230,23 @@ func (c *comm) end(s *stream) error {
 // background. It does not wait for a call that is under way.
 func (c *comm) check() {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.callLock <- struct{}{}:
+		defer func() { <-c.callLock }()
 	default:
 		return
 	}
 	if c.failure.Load() != nil {
 		return
 	}
-	if number := c.lib.State(c.native, &c.answer); number != 0 && number != c.calls.Pending {
-		c.abort(explained(c.lib, c.native, "the communicator", number))
+	if number := c.lib.State(c.native, &c.result); number != 0 && number != c.calls.Pending {
+		c.abort(collectiveError(c.lib, c.native, "the communicator", number))
 	}
 }
 
 // destroy does not wait: ending a communicator can take its other ranks, which
 // the same goroutine may be about to release.
 func (c *comm) destroy() error {
-	c.dev.abandonSymmetric(c)
+	c.dev.releaseSymmetric(c)
 	close(c.released)
 	return nil
 }

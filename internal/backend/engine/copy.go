@@ -10,6 +10,7 @@ func (s *stream) fill(dst driver.Span, value driver.Scalar) error {
 	return s.queue.Fill(r, value)
 }
 
+// copy issues a copy between any two kinds of memory: device, pinned and unpinned.
 func (s *stream) copy(dst, src driver.Span) error {
 	to, err := s.memory(dst.Memory)
 	if err != nil {
@@ -29,23 +30,23 @@ func (s *stream) copy(dst, src driver.Span) error {
 		return s.queue.CopyToHost(target.Bytes(), origin)
 	}
 
-	// The rest are done by this thread, so it must first catch up with the stream.
-	if err := s.settle(); err != nil {
+	// The issuer makes the other copies itself, so it must first wait for the device.
+	if err := s.awaitEarlierCommands(); err != nil {
 		return err
 	}
 	if to.Host != nil && from.Host != nil {
 		copy(target.Bytes(), origin.Bytes())
 		return nil
 	}
-	buffer, err := s.dev.bounces.Take(func() (*Memory, error) { return s.dev.context.AllocHost(2 * bounceHalf) })
+	buffer, err := s.dev.bounceBuffers.Take(func() (*Memory, error) { return s.dev.context.AllocHost(2 * bounceHalf) })
 	if err != nil {
 		return err
 	}
-	defer s.dev.bounces.Release(buffer)
+	defer s.dev.bounceBuffers.Release(buffer)
 	if to.Host == nil {
-		return s.bounceIn(target, origin.Bytes(), buffer.Host)
+		return s.bounceToDevice(target, origin.Bytes(), buffer.Host)
 	}
-	return s.bounceOut(target.Bytes(), origin, buffer.Host)
+	return s.bounceToHost(target.Bytes(), origin, buffer.Host)
 }
 
 // Host memory that the vendor will not pin is copied through a bounce buffer of
@@ -58,13 +59,13 @@ func chunk(b []byte, offset int, buffer []byte) (part, half []byte) {
 	return part, buffer[offset%len(buffer):][:len(part)]
 }
 
-// bounceIn copies src to the device, and returns when it is there.
-func (s *stream) bounceIn(dst Region, src, buffer []byte) error {
+// bounceToDevice copies src to the device, and returns when it is there.
+func (s *stream) bounceToDevice(dst Region, src, buffer []byte) error {
 	for offset := 0; offset < len(src); offset += bounceHalf {
 		part, half := chunk(src, offset, buffer)
 		copy(half, part)
 		if offset > 0 {
-			if err := s.pass(); err != nil {
+			if err := s.synchronize(); err != nil {
 				return err
 			}
 		}
@@ -72,11 +73,11 @@ func (s *stream) bounceIn(dst Region, src, buffer []byte) error {
 			return err
 		}
 	}
-	return s.pass()
+	return s.synchronize()
 }
 
-// bounceOut copies from the device into dst, and returns when it is there.
-func (s *stream) bounceOut(dst []byte, src Region, buffer []byte) error {
+// bounceToHost copies from the device into dst, and returns when it is there.
+func (s *stream) bounceToHost(dst []byte, src Region, buffer []byte) error {
 	var arrivedPart, arrived []byte
 	for offset := 0; offset < len(dst); offset += bounceHalf {
 		part, half := chunk(dst, offset, buffer)
@@ -84,7 +85,7 @@ func (s *stream) bounceOut(dst []byte, src Region, buffer []byte) error {
 			return err
 		}
 		copy(arrivedPart, arrived)
-		if err := s.pass(); err != nil {
+		if err := s.synchronize(); err != nil {
 			return err
 		}
 		arrivedPart, arrived = part, half

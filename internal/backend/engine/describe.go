@@ -10,7 +10,7 @@ import (
 	"github.com/accelkit/accelkit/internal/plugin/activity"
 )
 
-// libraries are a vendor's, loaded.
+// libraries are the loaded libraries of one vendor.
 type libraries struct {
 	vendor  *Vendor
 	runtime Runtime
@@ -107,7 +107,7 @@ func target[C Compiler](compiler optional[C], arch string) (driver.Format, error
 	return format, nil
 }
 
-// addFeatures adds what the optional libraries give, and says what their absence costs.
+// addFeatures adds what the optional libraries give, and for each missing feature the reason.
 func (l *libraries) addFeatures(info *driver.Info) {
 	offer := func(absent error, features ...driver.Feature) bool {
 		if absent == nil {

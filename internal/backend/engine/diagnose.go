@@ -12,7 +12,7 @@ import (
 	"github.com/accelkit/accelkit/internal/native"
 )
 
-// Installed is what must be of matching releases. What is absent is zero.
+// Installed is the parts of an installation whose versions must match. One that is absent is zero.
 type Installed struct {
 	// KernelModule is the version of the vendor's kernel module.
 	KernelModule      string
@@ -40,21 +40,21 @@ func (v *Vendor) diagnose(host machine.Host, o driver.Options) []driver.Check {
 		checks = append(checks, driver.Check{Name: "devices", OK: true, Detail: fmt.Sprintf("the library sees %d", count)})
 	}
 
-	libs.compiler = examine(&checks, o, KeyCompiler, "compiler library", "kernels from source", v.Compiler)
-	libs.collectives = examine(&checks, o, KeyCollectives, "collectives library", "collectives", v.Collectives)
-	libs.symmetric = examine(&checks, o, KeySymmetric, "symmetric library", "symmetric memory", v.Symmetric)
+	libs.compiler = checkOptional(&checks, o, KeyCompiler, "compiler library", "kernels from source", v.Compiler)
+	libs.collectives = checkOptional(&checks, o, KeyCollectives, "collectives library", "collectives", v.Collectives)
+	libs.symmetric = checkOptional(&checks, o, KeySymmetric, "symmetric library", "symmetric memory", v.Symmetric)
 	if libs.compiler.absent == nil {
 		installed.Compiler = *libs.compiler.lib.About()
 	}
 	if v.Mismatches != nil {
 		checks = append(checks, v.Mismatches(installed)...)
 	}
-	return append(checks, libs.deviceFaults(count)...)
+	return append(checks, libs.checkDevices(count)...)
 }
 
-// examine loads an optional library and adds its check. Not to have one is no
-// fault. To have one that does not load is, and so is a path that leads to none.
-func examine[L interface{ About() *Library }](
+// checkOptional loads an optional library and adds its check. The check passes if the library
+// is simply not installed. It fails if one is found and does not load, or if a given path leads to none.
+func checkOptional[L interface{ About() *Library }](
 	checks *[]driver.Check, o driver.Options, key, name, gives string, load func(driver.Options) (L, error),
 ) optional[L] {
 	if load == nil || Path(o, key) == Off {
@@ -96,8 +96,8 @@ func FailedCheck(name string, err error) driver.Check {
 	return driver.Check{Name: name, Detail: e.Reason(), Advice: e.Advice}
 }
 
-// deviceFaults has a check for each device that cannot be queried, or that the compiler cannot serve.
-func (l *libraries) deviceFaults(count int) (checks []driver.Check) {
+// checkDevices returns a failed check for each device that cannot be queried, or that the compiler cannot serve.
+func (l *libraries) checkDevices(count int) (checks []driver.Check) {
 	for ordinal := range count {
 		info, err := l.describe(ordinal)
 		if err == nil && l.compiler.absent == nil {

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"runtime"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -83,34 +82,4 @@ func (d Driver) Open(ctx context.Context, index int, o driver.Options, lost func
 		}
 		return dev, nil
 	}, func(dev driver.Device) { _ = dev.Close() })
-}
-
-// OnThread runs work on a locked thread, and waits for it only as long as ctx
-// lasts. A result that comes too late goes to discard, which may be nil.
-func OnThread[R any](ctx context.Context, work func() (R, error), discard func(R)) (R, error) {
-	type outcome struct {
-		result R
-		err    error
-	}
-	done, abandoned := make(chan outcome), make(chan struct{})
-	go func() {
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		result, err := work()
-		select {
-		case done <- outcome{result, err}:
-		case <-abandoned:
-			if err == nil && discard != nil {
-				discard(result)
-			}
-		}
-	}()
-	select {
-	case o := <-done:
-		return o.result, o.err
-	case <-ctx.Done():
-		close(abandoned)
-		var none R
-		return none, status.From(ctx.Err())
-	}
 }

@@ -10,18 +10,19 @@ import (
 	"github.com/accelkit/accelkit/internal/handle"
 )
 
-// record is where the Go kernels of one stream describe a fault. It is host
+// faultRecord is where the Go kernels of one stream describe a fault. It is host
 // memory, which outlives the fault, wherever a device can write to that.
-type record struct {
+type faultRecord struct {
 	Region
 	// host is the record's own bytes, or a copy of them if it is in device memory.
 	host []byte
 }
 
-func (r *record) mirrored() bool { return r.Memory.Host == nil }
+// mirrored reports whether the record is in device memory, so that the host has only a copy.
+func (r *faultRecord) mirrored() bool { return r.Memory.Host == nil }
 
-// fetch queues the update of a copy.
-func (r *record) fetch(q Queue) error {
+// fetch queues the update of the host's copy, if the record is mirrored.
+func (r *faultRecord) fetch(q Queue) error {
 	if !r.mirrored() {
 		return nil
 	}
@@ -32,58 +33,58 @@ var errFaulted = status.Errorf(status.KernelFault, "a kernel faulted, and its ac
 
 // fault returns the launch that faulted on this stream and how, or a nil error.
 func (s *stream) fault() (seq uint64, err error) {
-	if _, faulted := cgen.Faulted(s.record.host); !faulted {
+	if _, faulted := cgen.Faulted(s.faultRecord.host); !faulted {
 		return 0, nil
 	}
-	if s.record.mirrored() {
-		_ = s.dev.runOnService(s.record.fetch) // a later copy may have been half done
+	if s.faultRecord.mirrored() {
+		_ = s.dev.runInternal(s.faultRecord.fetch) // a later copy may have been half done
 	}
-	seq, _ = cgen.Faulted(s.record.host)
+	seq, _ = cgen.Faulted(s.faultRecord.host)
 	for _, m := range handle.All[*module](&s.dev.objects) {
 		if m.program == nil {
 			continue
 		}
-		if fault := m.program.Fault(s.record.host); fault != nil {
+		if fault := m.program.Fault(s.faultRecord.host); fault != nil {
 			return seq, fault
 		}
 	}
 	return seq, errFaulted
 }
 
-// recordPool makes records in batches, since pinning memory is slow.
+// faultRecordPool makes fault records in blocks, since pinning memory is slow.
 // A fault ends the device, so a record that is used again is still zero.
-type recordPool struct {
+type faultRecordPool struct {
 	dev *device
 
-	mu      sync.Mutex
-	spare   []*record
-	batches atomic.Pointer[batch] // the latest
+	mu     sync.Mutex
+	idle   []*faultRecord
+	blocks atomic.Pointer[recordBlock] // the latest
 }
 
-// batch is several records, end to end.
-type batch struct {
+// recordBlock is several fault records, end to end.
+type recordBlock struct {
 	// device is nil if kernels write to host itself.
 	host, device *Memory
-	earlier      *batch
+	earlier      *recordBlock
 }
 
-const recordsPerBatch = 16
+const recordsPerBlock = 16
 
-func (p *recordPool) take() (*record, error) {
+func (p *faultRecordPool) take() (*faultRecord, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.spare) == 0 {
+	if len(p.idle) == 0 {
 		if err := p.grow(); err != nil {
 			return nil, err
 		}
 	}
-	r := p.spare[len(p.spare)-1]
-	p.spare = p.spare[:len(p.spare)-1]
+	r := p.idle[len(p.idle)-1]
+	p.idle = p.idle[:len(p.idle)-1]
 	return r, nil
 }
 
-func (p *recordPool) grow() error {
-	d, size := p.dev, recordsPerBatch*cgen.RecordSize
+func (p *faultRecordPool) grow() error {
+	d, size := p.dev, recordsPerBlock*cgen.RecordSize
 	if d.vendor.SeparateRecords {
 		size = cgen.RecordSize
 	}
@@ -92,30 +93,30 @@ func (p *recordPool) grow() error {
 		return err
 	}
 	clear(host.Host)
-	batch, written := &batch{host: host, earlier: p.batches.Load()}, host
+	b, written := &recordBlock{host: host, earlier: p.blocks.Load()}, host
 	if host.Handle == 0 {
 		if written, err = d.alloc(host.Size); err == nil {
-			batch.device = written
-			err = d.runOnService(func(q Queue) error { return q.Fill(written.Whole(), driver.Scalar{Type: driver.Uint8}) })
+			b.device = written
+			err = d.runInternal(func(q Queue) error { return q.Fill(written.Whole(), driver.Scalar{Type: driver.Uint8}) })
 		}
 	}
-	p.batches.Store(batch)
+	p.blocks.Store(b)
 	if err != nil {
 		return err
 	}
 	for offset := int64(0); offset < host.Size; offset += cgen.RecordSize {
-		p.spare = append(p.spare, &record{written.Whole().Part(offset, cgen.RecordSize), host.Host[offset:][:cgen.RecordSize]})
+		p.idle = append(p.idle, &faultRecord{written.Whole().Part(offset, cgen.RecordSize), host.Host[offset:][:cgen.RecordSize]})
 	}
 	return nil
 }
 
-// faulted reports whether any stream has a record. Not every vendor fails a
-// launch that faults, and only a module's first fault is written down, so no
+// faulted reports whether any stream's record has been written. Not every vendor fails a
+// launch that faults, and only a module's first fault is recorded, so no
 // stream's work is known to be good unless all records are empty.
-func (p *recordPool) faulted() bool {
-	for batch := p.batches.Load(); batch != nil; batch = batch.earlier {
-		for offset := 0; offset < len(batch.host.Host); offset += cgen.RecordSize {
-			if _, faulted := cgen.Faulted(batch.host.Host[offset:]); faulted {
+func (p *faultRecordPool) faulted() bool {
+	for b := p.blocks.Load(); b != nil; b = b.earlier {
+		for offset := 0; offset < len(b.host.Host); offset += cgen.RecordSize {
+			if _, faulted := cgen.Faulted(b.host.Host[offset:]); faulted {
 				return true
 			}
 		}
@@ -123,17 +124,17 @@ func (p *recordPool) faulted() bool {
 	return false
 }
 
-func (p *recordPool) release(r *record) {
+func (p *faultRecordPool) release(r *faultRecord) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.spare = append(p.spare, r)
+	p.idle = append(p.idle, r)
 }
 
-func (p *recordPool) close() {
-	for batch := p.batches.Load(); batch != nil; batch = batch.earlier {
-		_ = p.dev.context.FreeHost(batch.host)
-		if batch.device != nil {
-			_ = p.dev.context.Free(batch.device)
+func (p *faultRecordPool) close() {
+	for b := p.blocks.Load(); b != nil; b = b.earlier {
+		_ = p.dev.context.FreeHost(b.host)
+		if b.device != nil {
+			_ = p.dev.context.Free(b.device)
 		}
 	}
 }

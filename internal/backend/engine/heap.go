@@ -16,20 +16,20 @@ import (
 // it fixes its ranks, and a later one can use it only if it has the same.
 //
 // The library's own calls wait for all ranks and cannot be aborted. So the ranks
-// first meet through the communicator, which can, and go on only if all are there.
+// first rendezvous through the communicator, which can, and go on only if all are there.
 type heap struct {
-	// calling is held for every call of the library.
-	calling sync.Mutex
+	// libMu is locked for every call of the library.
+	libMu sync.Mutex
 
 	mu         sync.Mutex
-	process    [16]byte
+	process    [16]byte          // random, to tell this process from others
 	job        [sha256.Size]byte // alike on the heap's ranks; zero until it has started
 	context    uintptr
 	rank, size int
 	allocated  uint64
-	// orphans are no longer the program's. Freeing takes every rank, so it is put
-	// off until they next meet, which is also the first time that the room is needed.
-	orphans []block
+	// pendingFrees are blocks that the program has released. Freeing takes every rank, so it is put
+	// off until the next rendezvous, which is also the first time that the space is needed.
+	pendingFrees []block
 }
 
 // block is an allocation. Its serial number is alike on all ranks.
@@ -40,19 +40,19 @@ type block struct {
 
 var processHeap heap
 
-// standing is what a rank tells the others when they meet.
-type standing struct {
-	Process [16]byte
-	Job     [sha256.Size]byte
-	Orphans [sha256.Size]byte
-	// Misplaced says that the rank has another place in the heap's job than in the communicator.
-	Misplaced bool
+// heapState is what a rank tells the others at a rendezvous.
+type heapState struct {
+	Process      [16]byte
+	Job          [sha256.Size]byte
+	PendingFrees [sha256.Size]byte // a digest of their serial numbers
+	// Mismatched says that the heap was started with another context, rank or size than the communicator has.
+	Mismatched bool
 }
 
-// call runs work while no other thread is in the library.
-func (h *heap) call(work func()) {
-	h.calling.Lock()
-	defer h.calling.Unlock()
+// withLibrary runs work while no other thread is in the library.
+func (h *heap) withLibrary(work func()) {
+	h.libMu.Lock()
+	defer h.libMu.Unlock()
 	work()
 }
 
@@ -63,67 +63,69 @@ func (h *heap) livesIn(context uintptr) bool {
 	return h.size > 0 && h.context == context
 }
 
-func (h *heap) standing(c *comm) (standing, []block) {
+func (h *heap) state(c *comm) (heapState, []block) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.process == [16]byte{} {
 		_, _ = rand.Read(h.process[:]) // it never fails
 	}
 	var serials []byte
-	for _, b := range h.orphans {
+	for _, b := range h.pendingFrees {
 		serials = binary.LittleEndian.AppendUint64(serials, b.serial)
 	}
-	return standing{
-		Process: h.process, Job: h.job, Orphans: sha256.Sum256(serials),
-		Misplaced: h.size > 0 && (h.context != c.dev.context.Handle() || h.rank != c.rank || h.size != c.size),
-	}, slices.Clone(h.orphans)
+	return heapState{
+		Process: h.process, Job: h.job, PendingFrees: sha256.Sum256(serials),
+		Mismatched: h.size > 0 && (h.context != c.dev.context.Handle() || h.rank != c.rank || h.size != c.size),
+	}, slices.Clone(h.pendingFrees)
 }
 
-// meet returns once every rank of c has the heap and is about to call the library.
-func (h *heap) meet(c *comm) error {
-	mine, orphans := h.standing(c)
+// rendezvous returns once every rank of c has the heap and is about to call the library.
+func (h *heap) rendezvous(c *comm) error {
+	mine, pendingFrees := h.state(c)
 	encoded, _ := binary.Append(nil, binary.LittleEndian, mine) // its size is fixed
 	gathered, err := c.gather(encoded)
 	if err != nil {
 		return err
 	}
-	standings := make([]standing, c.size)
-	_, _ = binary.Decode(gathered, binary.LittleEndian, standings)
-	if err := checkStandings(standings); err != nil {
+	states := make([]heapState, c.size)
+	_, _ = binary.Decode(gathered, binary.LittleEndian, states)
+	if err := checkHeapStates(states); err != nil {
 		return err
 	}
 	if mine.Job == [sha256.Size]byte{} {
 		return h.start(c)
 	}
-	if !slices.ContainsFunc(standings, func(s standing) bool { return s.Orphans != mine.Orphans }) {
-		for _, b := range orphans {
+	if !slices.ContainsFunc(states, func(s heapState) bool { return s.PendingFrees != mine.PendingFrees }) {
+		for _, b := range pendingFrees {
 			h.free(c.dev.symmetric.lib, b)
 		}
 	}
 	return nil
 }
 
-func checkStandings(standings []standing) error {
+// checkHeapStates refuses ranks that share a process, or whose heaps belong to other sets of ranks.
+func checkHeapStates(states []heapState) error {
 	inProcess := map[[16]byte]int{}
-	for _, s := range standings {
+	for _, s := range states {
 		inProcess[s.Process]++
 	}
-	if crowded := ranks.Where(len(standings), func(r int) bool { return inProcess[standings[r].Process] > 1 }); len(crowded) > 0 {
+	if sharing := ranks.Where(len(states), func(r int) bool { return inProcess[states[r].Process] > 1 }); len(sharing) > 0 {
 		return status.Errorf(status.Unsupported,
-			"symmetric memory needs a process for each rank, which inprocess=1 does not give %s", ranks.List(crowded))
+			"symmetric memory needs a process for each rank, which inprocess=1 does not give %s", ranks.List(sharing))
 	}
-	odd := ranks.Where(len(standings), func(r int) bool { return standings[r].Misplaced || standings[r].Job != standings[0].Job })
-	if len(odd) > 0 {
+	mismatched := ranks.Where(len(states), func(r int) bool { return states[r].Mismatched || states[r].Job != states[0].Job })
+	if len(mismatched) > 0 {
 		return status.Errorf(status.Unsupported, "a device has symmetric memory with one set of ranks for as long as it is open, "+
-			"and this communicator gives another to %s: close the devices and open them again", ranks.List(odd))
+			"and this communicator gives another to %s: close the devices and open them again", ranks.List(mismatched))
 	}
 	return nil
 }
 
+// start initializes the library, with the ranks of c.
 func (h *heap) start(c *comm) error {
 	lib := c.dev.symmetric.lib
-	h.calling.Lock()
-	defer h.calling.Unlock()
+	h.libMu.Lock()
+	defer h.libMu.Unlock()
 	id, err := make([]byte, lib.IDSize()), error(nil)
 	if c.rank == 0 {
 		id, err = lib.NewID()
@@ -146,27 +148,28 @@ func (h *heap) start(c *comm) error {
 }
 
 func (h *heap) alloc(lib Symmetric, size int64) (block, error) {
-	h.calling.Lock()
-	defer h.calling.Unlock()
+	h.libMu.Lock()
+	defer h.libMu.Unlock()
 	address, err := lib.Alloc(size)
 	h.allocated++
 	return block{address, h.allocated}, err
 }
 
 func (h *heap) free(lib Symmetric, b block) {
-	h.call(func() { lib.Free(b.address) })
+	h.withLibrary(func() { lib.Free(b.address) })
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.orphans = slices.DeleteFunc(h.orphans, func(o block) bool { return o == b })
+	h.pendingFrees = slices.DeleteFunc(h.pendingFrees, func(o block) bool { return o == b })
 }
 
-func (h *heap) abandon(b block) {
+// deferFree adds a block to pendingFrees.
+func (h *heap) deferFree(b block) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if slices.Contains(h.orphans, b) {
+	if slices.Contains(h.pendingFrees, b) {
 		return
 	}
-	h.orphans = append(h.orphans, b)
-	slices.SortFunc(h.orphans, func(a, b block) int { return cmp.Compare(a.serial, b.serial) })
+	h.pendingFrees = append(h.pendingFrees, b)
+	slices.SortFunc(h.pendingFrees, func(a, b block) int { return cmp.Compare(a.serial, b.serial) })
 }

@@ -21,7 +21,7 @@ type Library struct {
 	Version Version
 }
 
-// About leads from any library's bindings to what is known of it.
+// About returns the Library that a library's bindings embed.
 func (l *Library) About() *Library { return l }
 
 // Load finds the library and binds its symbols. Decode reads what GetVersion

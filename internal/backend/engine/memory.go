@@ -3,10 +3,8 @@ package engine
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
-	"github.com/accelkit/accelkit/accel/status"
 )
 
 // memory is the object behind a handle from Alloc, Pin or AllocSymmetric.
@@ -15,7 +13,7 @@ type memory struct {
 	dev *device
 	// unpinned is set for host memory that the vendor would not pin, which only the engine's own threads touch.
 	unpinned bool
-	// Symmetric memory has a communicator, and a number in the heap.
+	// Symmetric memory has a communicator, and a serial number in the heap.
 	owner  *comm
 	serial uint64
 }
@@ -57,71 +55,12 @@ func (m *memory) destroy() error {
 	d := m.dev
 	switch {
 	case m.owner != nil:
-		processHeap.abandon(m.block())
+		processHeap.deferFree(m.block())
 		return nil
 	case m.unpinned:
 		return nil
 	case m.Host != nil:
-		return d.giveBack(func() error { return d.context.Unpin(m.Memory) })
+		return d.freeWhenIdle(func() error { return d.context.Unpin(m.Memory) })
 	}
-	return d.giveBack(func() error { return d.context.Free(m.Memory) })
-}
-
-// scratch is device memory for the engine's own use. It is freed only with the
-// device, since a free waits for every stream.
-type scratch struct {
-	mu     sync.Mutex
-	blocks []*Memory // the largest last
-}
-
-func (s *scratch) atLeast(d *device, size int64) (Region, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.blocks) == 0 || size > s.blocks[len(s.blocks)-1].Size {
-		m, err := d.alloc(2 * size)
-		if err != nil {
-			return Region{}, err
-		}
-		s.blocks = append(s.blocks, m)
-	}
-	return Region{Memory: s.blocks[len(s.blocks)-1], Size: size}, nil
-}
-
-func (s *scratch) close(c Context) {
-	for _, m := range s.blocks {
-		_ = c.Free(m)
-	}
-}
-
-func (s *stream) memory(h driver.Handle) (*memory, error) {
-	return s.issuer.memories.get(h, func() (*memory, error) {
-		if m := find[*memory](s.dev, h); m != nil {
-			return m, nil
-		}
-		return nil, unknownHandle("memory", h)
-	})
-}
-
-// region returns a span that the device is to use itself.
-func (s *stream) region(span driver.Span) (Region, error) {
-	if span.Memory == 0 {
-		return Region{}, nil
-	}
-	m, err := s.memory(span.Memory)
-	if err != nil {
-		return Region{}, err
-	}
-	if m.Handle == 0 {
-		return Region{}, status.Errorf(status.Unsupported,
-			"the device cannot address this host buffer, which the vendor did not pin: copy it to a device buffer")
-	}
-	return m.region(span), nil
-}
-
-func (m *memory) region(span driver.Span) Region { return Region{m.Memory, span.Offset, span.Size} }
-
-// address is region for the vendor's other libraries.
-func (s *stream) address(span driver.Span) (uintptr, error) {
-	r, err := s.region(span)
-	return r.Address(), err
+	return d.freeWhenIdle(func() error { return d.context.Free(m.Memory) })
 }

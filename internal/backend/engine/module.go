@@ -1,21 +1,15 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
-	"github.com/accelkit/accelkit/internal/backend/modcache"
 )
 
 // module is a loaded image.
@@ -28,16 +22,14 @@ type module struct {
 	program *cgen.Program
 
 	mu    sync.Mutex
-	found map[string]driver.Kernel
+	found map[string]driver.Kernel // the kernels that have been asked for, by name
 }
 
-// Translate implements driver.Translator.
-func (d Driver) Translate(_ context.Context, sources []driver.Source) (string, error) {
-	program, err := cgen.Generate(d.Vendor.Dialect, sources)
-	if err != nil {
-		return "", err
-	}
-	return program.Text, nil
+// kernel is a function of a loaded module.
+type kernel struct {
+	function Function
+	// generated is nil unless it was written in Go.
+	generated *cgen.Kernel
 }
 
 // Load implements driver.Loader.
@@ -55,76 +47,6 @@ func (d *device) Load(ctx context.Context, sources []driver.Source) (driver.Hand
 	})
 }
 
-// build returns a module that has its image and is not yet loaded.
-func (d *device) build(sources []driver.Source) (_ *module, err error) {
-	if len(sources) == 0 {
-		return nil, status.Errorf(status.InvalidArgument, "a module needs a source")
-	}
-	m := &module{dev: d, found: map[string]driver.Kernel{}}
-	source, v := sources[0], d.vendor
-	switch {
-	case source.Format == driver.FormatGo:
-		if m.program, err = d.generate(sources); err != nil {
-			return nil, err
-		}
-		flags := slices.Clone(m.program.Flags)
-		for _, s := range sources {
-			flags = append(flags, s.Flags...)
-		}
-		m.image, err = d.compile(driver.Source{Format: v.Language, Name: "generated", Data: []byte(m.program.Text), Flags: flags})
-	case source.Format != v.Language && !slices.Contains(v.Images, source.Format):
-		err = status.Errorf(status.Unsupported, "the device cannot load the format %q, only %v", source.Format, d.info.Formats)
-	case len(sources) > 1:
-		err = status.Errorf(status.InvalidArgument, "a module in the format %s has one source, not %d", source.Format, len(sources))
-	case source.Format == v.Language:
-		if source.Data, err = plainText(source); err == nil {
-			m.image, err = d.compile(source)
-		}
-	default:
-		m.image, err = checkedImage(source)
-	}
-	return m, err
-}
-
-func (d *device) generate(sources []driver.Source) (*cgen.Program, error) {
-	if _, err := target(d.builder, d.info.Arch); err != nil {
-		return nil, err // and not that the device lacks whatever the kernels use
-	}
-	dialect := d.vendor.Dialect
-	if chooser, ok := d.context.(DialectChooser); ok {
-		dialect = chooser.Dialect()
-	}
-	return cgen.GenerateFor(dialect, d.info, sources)
-}
-
-func (d *device) compile(source driver.Source) (Image, error) {
-	arch, compiler := d.info.Arch, d.builder.lib
-	format, err := target(d.builder, arch)
-	if err != nil {
-		return Image{}, err
-	}
-	key := modcache.Key{Source: source.Data, Flags: source.Flags, Compiler: compiler.Identity(), Arch: arch}
-	data, err := modcache.Default().Get(key, func() ([]byte, error) {
-		d.log.Debug("compiling", "name", source.Name, "arch", arch)
-		return compiler.Compile(source, arch)
-	})
-	return Image{format, data}, err
-}
-
-// plainText returns a source as UTF-8 that C can take as a string.
-func plainText(source driver.Source) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), source.Data)
-	if err != nil {
-		return nil, status.Errorf(status.CompileFailed, "%s: %w", source.Name, err)
-	}
-	text = bytes.TrimRight(text, "\x00") // compilers write PTX with one
-	if at := bytes.IndexByte(text, 0); at >= 0 {
-		return nil, status.Errorf(status.CompileFailed, "%s:%d: a NUL byte: the file is binary, or UTF-16 with no byte order mark",
-			source.Name, 1+bytes.Count(text[:at], []byte("\n")))
-	}
-	return text, nil
-}
-
 func (m *module) destroy() error {
 	d := m.dev
 	m.mu.Lock()
@@ -132,12 +54,12 @@ func (m *module) destroy() error {
 		d.kernels.Remove(k.Handle)
 	}
 	m.mu.Unlock()
-	return d.giveBack(m.loaded.Unload)
+	return d.freeWhenIdle(m.loaded.Unload)
 }
 
 // Kernel implements driver.Loader.
 func (d *device) Kernel(ctx context.Context, h driver.Handle, name string) (driver.Kernel, error) {
-	return call(ctx, d, func() (driver.Kernel, error) {
+	return callInContext(ctx, d, func() (driver.Kernel, error) {
 		m := find[*module](d, h)
 		if m == nil {
 			return driver.Kernel{}, unknownHandle("a module", h)
@@ -158,6 +80,7 @@ func (d *device) Kernel(ctx context.Context, h driver.Handle, name string) (driv
 	}, nil)
 }
 
+// lookUp finds a kernel in the loaded module, and describes all of it but the handle.
 func (m *module) lookUp(name string) (k *kernel, description driver.Kernel, err error) {
 	k = &kernel{}
 	symbol := name

@@ -4,16 +4,16 @@ import "sync"
 
 // Pool recycles something that the vendor is slow to make, until the device is closed.
 type Pool[T any] struct {
-	mu          sync.Mutex
-	spare, made []T
+	mu        sync.Mutex
+	idle, all []T
 }
 
-// Take returns a spare, or else a new one.
+// Take returns an idle item, or else one from create.
 func (p *Pool[T]) Take(create func() (T, error)) (T, error) {
 	p.mu.Lock()
-	if last := len(p.spare) - 1; last >= 0 {
-		item := p.spare[last]
-		p.spare = p.spare[:last]
+	if last := len(p.idle) - 1; last >= 0 {
+		item := p.idle[last]
+		p.idle = p.idle[:last]
 		p.mu.Unlock()
 		return item, nil
 	}
@@ -22,18 +22,18 @@ func (p *Pool[T]) Take(create func() (T, error)) (T, error) {
 	item, err := create()
 	if err == nil {
 		p.mu.Lock()
-		p.made = append(p.made, item)
+		p.all = append(p.all, item)
 		p.mu.Unlock()
 	}
 	return item, err
 }
 
-// Release makes an item spare.
+// Release returns an item to the pool.
 func (p *Pool[T]) Release(item T) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.spare = append(p.spare, item)
+	p.idle = append(p.idle, item)
 }
 
-// Made returns every item, spare or not. It is for destroying them, once nothing else uses the pool.
-func (p *Pool[T]) Made() []T { return p.made }
+// All returns every item, idle or in use. It is for destroying them, once nothing else uses the pool.
+func (p *Pool[T]) All() []T { return p.all }

@@ -11,13 +11,15 @@ import (
 // that might block, it hands over to the watcher, a second thread, which waits
 // on the vendor's events until no checkpoint is left.
 
-// checkpoint is a command whose end matters.
+// checkpoint is an issued command whose end matters: to the program, to a
+// communicator or to another stream. Other commands cost no event of the vendor's.
 type checkpoint struct {
 	seq uint64
+	// start is the event before a timed command, and end the event after the command.
 	// end is nil if the vendor had been given nothing since the checkpoint before.
 	start, end Event
-	// tell asks for a call of Reached, and timed for an interval in it.
-	tell, timed bool
+	// notify asks for a call of Reached, and timed for an interval in it.
+	notify, timed bool
 	// err is how the command failed to be issued.
 	err error
 	// comm is the communicator of an operation that an abort cuts short.
@@ -27,22 +29,22 @@ type checkpoint struct {
 	sourceSeq uint64
 }
 
-// reporter is the way to a stream's Progress.
+// reporter serializes the calls of a stream's driver.Progress.
 type reporter struct {
 	mu       sync.Mutex // a fatal failure may come from any thread
 	progress driver.Progress
-	failed   bool
+	failed   bool  // Failed has been called
 	latest   int64 // the end of the last interval
 }
 
-// leave adds a checkpoint after all that has been issued.
-func (s *stream) leave(cp checkpoint) {
+// addCheckpoint queues a checkpoint for reporting, with an event after all that has been issued.
+func (s *stream) addCheckpoint(cp checkpoint) {
 	// A Wait needs no event of its own: its source's report says that it has ended.
-	onlyWait := cp.source != nil && !cp.tell && cp.err == nil
+	onlyWait := cp.source != nil && !cp.notify && cp.err == nil
 	if cp.timed || s.issuer.busy && !onlyWait {
 		var err error
 		if s.issuer.mayFault {
-			err = s.record.fetch(s.queue)
+			err = s.faultRecord.fetch(s.queue)
 		}
 		if err == nil {
 			cp.end, err = s.queue.Record(cp.timed)
@@ -59,12 +61,12 @@ func (s *stream) leave(cp checkpoint) {
 	s.issued.Store(cp.seq)
 	s.issuer.unreported = !s.watching.Load()
 	s.mu.Unlock()
-	s.forOthers.Broadcast()
+	s.commands.Progress.Wake()
 }
 
 // poll lets the issuer report the checkpoints that have been reached. It does not block.
 func (s *stream) poll() {
-	for s.issuer.unreported && !s.stopped.Load() {
+	for s.issuer.unreported && !s.commands.Stopped() {
 		// The watcher is idle, so nothing else changes the queue.
 		cp := s.checkpoints.At(0)
 		if cp.source != nil && cp.source.reported.Load() < cp.sourceSeq {
@@ -91,7 +93,7 @@ func (s *stream) handOver() {
 	s.mu.Lock()
 	s.watching.Store(true)
 	s.mu.Unlock()
-	s.forWatcher.Signal()
+	s.watcherTurn.Wake()
 	if !s.issuer.hasWatcher {
 		s.issuer.hasWatcher = true
 		s.spawn(s.watch)
@@ -100,15 +102,15 @@ func (s *stream) handOver() {
 
 // watch is the watcher's thread.
 func (s *stream) watch() {
-	for s.await(&s.forWatcher, s.watching.Load) {
+	for s.await(&s.watcherTurn, s.watching.Load) {
 		s.mu.Lock()
 		cp := *s.checkpoints.At(0)
 		s.mu.Unlock()
-		if source := cp.source; source != nil {
-			source.await(&source.forOthers, func() bool { return source.reported.Load() >= cp.sourceSeq })
+		if cp.source != nil {
+			cp.source.awaitReported(cp.sourceSeq)
 		}
 		if cp.end != nil {
-			if err := await(cp.end); err != nil {
+			if err := awaitEvent(cp.end); err != nil {
 				s.dev.fail(s, err)
 				return
 			}
@@ -119,25 +121,25 @@ func (s *stream) watch() {
 
 // report passes on the first checkpoint, which has been reached, and tells whether more are left.
 func (s *stream) report(cp checkpoint) (more bool) {
-	if cp.end != nil && s.dev.records.faulted() {
+	if cp.end != nil && s.dev.faultRecords.faulted() {
 		s.dev.fail(s, errFaulted)
 	}
-	if s.dev.life.Err() != nil || s.dev.failure.Load() != nil {
+	if s.dev.lifetime.Err() != nil || s.dev.failure.Load() != nil {
 		return false
 	}
 	if err := s.outcome(&cp); err != nil {
-		s.setFailure(cp.seq, err)
+		s.commands.Fail(cp.seq, err)
 		s.reportFailure(cp.seq, err)
 	}
 	var ran driver.Interval
-	if cp.timed && s.failureBy(cp.seq) == nil {
+	if cp.timed && s.commands.FailureBy(cp.seq) == nil {
 		var err error
 		if ran, err = s.interval(&cp); err != nil {
 			s.dev.fail(s, err)
 			return false
 		}
 	}
-	if cp.tell {
+	if cp.notify {
 		s.reporter.mu.Lock()
 		s.reporter.progress.Reached(cp.seq, ran)
 		s.reporter.mu.Unlock()
@@ -146,15 +148,13 @@ func (s *stream) report(cp checkpoint) (more bool) {
 	s.mu.Lock()
 	s.checkpoints.Pop()
 	s.reported.Store(cp.seq)
-	more = s.checkpoints.Len() > 0
-	endOfTurn := !more && s.watching.Swap(false)
-	s.mu.Unlock()
-	s.forOthers.Broadcast()
-	if endOfTurn && s.settling.Load() {
-		s.forIssuer.Signal()
+	if more = s.checkpoints.Len() > 0; !more {
+		s.watching.Store(false)
 	}
-	release(cp.start)
-	release(cp.end)
+	s.mu.Unlock()
+	s.commands.Progress.Wake()
+	releaseEvent(cp.start)
+	releaseEvent(cp.end)
 	return more
 }
 
@@ -162,11 +162,11 @@ func (s *stream) report(cp checkpoint) (more bool) {
 func (s *stream) outcome(cp *checkpoint) error {
 	err := cp.err
 	if cp.source != nil && err == nil {
-		err = cp.source.failureBy(cp.sourceSeq)
+		err = cp.source.commands.FailureBy(cp.sourceSeq)
 	}
 	if cp.comm != nil {
-		if s.failureBy(cp.seq-1) != nil {
-			// It was issued before that was known, and ran on what the failure left.
+		if s.commands.FailureBy(cp.seq-1) != nil {
+			// It was issued before an earlier failure was known, and so ran on bad data.
 			cp.comm.abort(errSkipped)
 		}
 		if ended := cp.comm.end(s); err == nil {
@@ -176,7 +176,7 @@ func (s *stream) outcome(cp *checkpoint) error {
 	return err
 }
 
-// reportFailure tells Progress of a failure, unless it has been told of one.
+// reportFailure tells Progress of a failure, unless it has been told of one, and reports whether it did.
 func (s *stream) reportFailure(seq uint64, err error) bool {
 	r := &s.reporter
 	r.mu.Lock()
@@ -189,12 +189,13 @@ func (s *stream) reportFailure(seq uint64, err error) bool {
 	return true
 }
 
+// interval returns when a timed checkpoint's command ran.
 func (s *stream) interval(cp *checkpoint) (t driver.Interval, err error) {
 	first := cp.start
 	if first == nil {
 		first = cp.end
 	}
-	// The start first: after a long silence a clock may take it as its anchor, and the end is then near it.
+	// The start first: after a long pause the runtime may measure from it from then on, and the end is near it.
 	if t.Start, err = first.Time(); err != nil {
 		return t, err
 	}
@@ -209,20 +210,3 @@ func (s *stream) interval(cp *checkpoint) (t driver.Interval, err error) {
 	s.reporter.latest = t.End
 	return t, nil
 }
-
-// settle returns when everything issued before the command in hand has ended,
-// with an error if any of it failed. The issuer calls it before it touches host memory itself.
-func (s *stream) settle() error {
-	if err := s.pass(); err != nil {
-		return err
-	}
-	s.settling.Store(true)
-	defer s.settling.Store(false)
-	if !s.await(&s.forIssuer, func() bool { return !s.watching.Load() }) {
-		return errClosed
-	}
-	return s.failureBy(s.issuer.seq)
-}
-
-// pass blocks the issuer until the vendor has done all that it was given.
-func (s *stream) pass() error { return fatal(finish(s.queue)) }

@@ -16,11 +16,11 @@ type Runtime interface {
 	Open(ordinal int, info *driver.Info) (Context, error)
 }
 
-// Context is an open device. All but Bind is called between Bind and Unbind, from any number of threads.
+// Context is an open device. Every method but Bind is called between Bind and Unbind, from any number of threads.
 type Context interface {
-	// Handle is the vendor's own for the context.
+	// Handle returns the vendor's handle of the context.
 	Handle() uintptr
-	// Bind gives the context to the calling thread, which is locked, and Unbind takes it away.
+	// Bind makes the context current on the calling thread, which is locked, and Unbind undoes that.
 	Bind() error
 	Unbind()
 
@@ -40,7 +40,8 @@ type Context interface {
 
 	// NewQueue takes a priority as in driver.StreamOptions.
 	NewQueue(priority int) (Queue, error)
-	// StartClock is called once, with an idle queue, before any event's Time is read.
+	// StartClock relates the device's clock to the host's. It is called once,
+	// with an idle queue, before any event's Time is read.
 	StartClock(q Queue) error
 	// LoadModule loads an image, which stays in place until the module is unloaded.
 	LoadModule(image Image) (Module, error)
@@ -85,10 +86,11 @@ func (r Region) Address() uintptr {
 // Bytes returns a region of host memory.
 func (r Region) Bytes() []byte { return r.Memory.Host[r.Offset:][:r.Size] }
 
-// Queue runs commands in order. One thread at a time calls it. None of its methods
+// Queue is one of the vendor's streams, which runs commands in order.
+// One thread at a time calls it. None of its methods
 // allocates for a command that it has seen before, unless that fails.
 type Queue interface {
-	// Handle is the vendor's own for the queue, which its other libraries take.
+	// Handle returns the vendor's handle of the queue, which its other libraries take.
 	Handle() uintptr
 	// These copy as many bytes as the region has. The host's bytes do not move, and are pinned if the vendor needs that.
 	CopyToDevice(dst Region, src []byte) error
@@ -97,25 +99,25 @@ type Queue interface {
 	// Fill sets each element of a region that is not empty.
 	Fill(dst Region, value driver.Scalar) error
 	Launch(l *Launch) error
-	// Wait holds the queue until another's event is reached.
+	// Wait blocks the queue until another queue's event is reached.
 	Wait(e Event) error
 	// Record returns an event that is reached when all the commands so far have ended, with
-	// no further prompting. The caller holds it. Only a timed one has a Time.
+	// no further Flush. The caller releases it. Only a timed one has a Time.
 	Record(timed bool) (Event, error)
-	// Flush starts the commands that the runtime may be keeping back.
+	// Flush starts the commands that the runtime may have buffered.
 	Flush() error
 	// Close destroys the queue. Its commands have ended once both it and the context's Drain have returned.
 	Close() error
 }
 
-// Event is a place in a queue.
+// Event is a position in a queue.
 type Event interface {
 	// Query reports whether the event has been reached, and Wait sleeps until it is.
 	Query() (bool, error)
 	Wait() error
 	// Time returns when it was reached, in nanoseconds since the Unix epoch.
 	Time() (int64, error)
-	// Retain adds a holder, and Release takes one away. With none, the event is gone.
+	// Retain adds a reference, and Release drops one. With none, the event is gone.
 	Retain()
 	Release()
 }
@@ -135,8 +137,9 @@ type Function any
 type Launch struct {
 	*driver.Launch
 	Function Function
-	// Locate returns the region of a buffer among the Args. One that is not empty has a Handle.
-	Locate func(driver.Span) Region
+	// Buffers has the region of each of the Args. That of a scalar has no Memory,
+	// and that of a buffer which is not empty has Memory with a Handle.
+	Buffers []Region
 
 	// Generated is nil unless the kernel was written in Go. Such a kernel writes a fault to Record, with the Tag.
 	Generated *cgen.Kernel

@@ -22,7 +22,7 @@ func (d *device) AllocSymmetric(ctx context.Context, h driver.Handle, size int64
 	// A rank that stops waiting is out of step with the others from then on.
 	defer context.AfterFunc(ctx, func() { c.abort(errAborted) })()
 	return d.create(ctx, func() (object, error) {
-		if err := processHeap.meet(c); err != nil {
+		if err := processHeap.rendezvous(c); err != nil {
 			return nil, err
 		}
 		b, err := processHeap.alloc(d.symmetric.lib, size)
@@ -30,20 +30,20 @@ func (d *device) AllocSymmetric(ctx context.Context, h driver.Handle, size int64
 	})
 }
 
-// FreeSymmetric implements driver.SymmetricAllocator. It only sets the memory
-// aside, since the communicator may be busy with the program's operations.
+// FreeSymmetric implements driver.SymmetricAllocator. The memory is freed at the next
+// AllocSymmetric, since the communicator may be busy with the program's operations.
 func (d *device) FreeSymmetric(ctx context.Context, h driver.Handle) error { return d.Release(ctx, h) }
 
 func (m *memory) block() block { return block{m.Handle, m.serial} }
 
-// abandonSymmetric forgets the symmetric memory that a communicator still has.
-func (d *device) abandonSymmetric(c *comm) {
+// releaseSymmetric releases the symmetric memory that a communicator still has.
+func (d *device) releaseSymmetric(c *comm) {
 	owned := d.objects.RemoveFunc(func(o object) bool {
 		m, ok := o.(*memory)
 		return ok && m.owner == c
 	})
 	for _, o := range owned {
-		processHeap.abandon(o.(*memory).block())
+		processHeap.deferFree(o.(*memory).block())
 	}
 }
 
@@ -51,10 +51,10 @@ func (d *device) abandonSymmetric(c *comm) {
 // streams. The communicator's earlier operations must have ended.
 func (c *comm) gather(mine []byte) ([]byte, error) {
 	d := c.dev
-	d.gathering.Lock()
-	defer d.gathering.Unlock()
+	d.gatherMu.Lock()
+	defer d.gatherMu.Unlock()
 	everyone := make([]byte, len(mine)*c.size)
-	room, err := d.gatherRoom.atLeast(d, int64(len(everyone)))
+	buffer, err := d.gatherScratch.atLeast(d, int64(len(everyone)))
 	if err != nil {
 		return nil, err
 	}
@@ -68,20 +68,20 @@ func (c *comm) gather(mine []byte) ([]byte, error) {
 	pinner.Pin(&mine[0])
 	pinner.Pin(&everyone[0])
 
-	share := room.Part(int64(c.rank*len(mine)), int64(len(mine)))
+	share := buffer.Part(int64(c.rank*len(mine)), int64(len(mine)))
 	if err := queue.CopyToDevice(share, mine); err != nil {
 		return nil, err
 	}
 	c.begin(operation{})
-	issued := c.invoke(c.calls.AllGather, share.Address(), room.Address(), uintptr(len(mine)), c.calls.Types[driver.Uint8], c.native, queue.Handle())
-	passed := finish(queue)
-	if err := cmp.Or(issued, c.end(nil), passed); err != nil {
+	issued := c.invoke(c.calls.AllGather, share.Address(), buffer.Address(), uintptr(len(mine)), c.calls.Types[driver.Uint8], c.native, queue.Handle())
+	ended := synchronize(queue)
+	if err := cmp.Or(issued, c.end(nil), ended); err != nil {
 		return nil, err
 	}
-	if err := queue.CopyToHost(everyone, room); err != nil {
+	if err := queue.CopyToHost(everyone, buffer); err != nil {
 		return nil, err
 	}
-	return everyone, finish(queue)
+	return everyone, synchronize(queue)
 }
 
 // remote issues a command on symmetric memory.
@@ -106,23 +106,23 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 		return err
 	}
 
-	if err := s.makeRoom(); err != nil {
+	if err := s.throttle(); err != nil {
 		return err
 	}
 	op := operation{stream: s, number: command.Collective.Number}
 	if command.Kind == driver.WaitSignal {
-		key, possible := passKey(r.Compare, r.Value)
+		unblocking, possible := unblockingValue(r.Compare, r.Value)
 		if !possible {
 			<-c.failed // which closing the device brings about too
 			return c.failure.Load()
 		}
-		op.signal, op.passKey = signal, key
+		op.signal, op.unblockingValue = signal, unblocking
 	}
 	if command.Kind == driver.WaitSignal || command.Kind == driver.SymmetricBarrier {
 		cp.comm = c.begin(op)
 	}
 	var err error
-	processHeap.call(func() {
+	processHeap.withLibrary(func() {
 		if failure := c.failure.Load(); failure != nil {
 			err = failure
 		} else if command.Kind == driver.SymmetricBarrier {
@@ -138,8 +138,8 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 	return err
 }
 
-// passKey returns a value of a signal that ends a wait.
-func passKey(compare driver.Comparison, value uint64) (key uint64, possible bool) {
+// unblockingValue returns a value of a signal that ends a wait.
+func unblockingValue(compare driver.Comparison, value uint64) (_ uint64, possible bool) {
 	switch compare {
 	case driver.NotEqual:
 		return ^value, true
@@ -152,14 +152,15 @@ func passKey(compare driver.Comparison, value uint64) (key uint64, possible bool
 	}
 }
 
-// passSignals gives each signal that is waited for a value that ends the wait,
+// unblockSignalWaits gives each signal that is waited for a value that ends the wait,
 // which is the only way to abort one. It reports whether there were any.
-func (d *device) passSignals(running []operation) (waiting bool) {
+func (d *device) unblockSignalWaits(running []operation) (waiting bool) {
 	for _, op := range running {
 		if !op.waitsForSignal() {
 			continue
 		}
-		if d.runOnService(func(q Queue) error { return q.Fill(op.signal, driver.Scalar{Type: driver.Uint64, Bits: op.passKey}) }) != nil {
+		value := driver.Scalar{Type: driver.Uint64, Bits: op.unblockingValue}
+		if d.runInternal(func(q Queue) error { return q.Fill(op.signal, value) }) != nil {
 			return false
 		}
 		waiting = true

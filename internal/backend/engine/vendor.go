@@ -2,10 +2,13 @@
 // reports their progress and finds their faults, over the interfaces in runtime.go.
 // A driver describes its vendor with a [Vendor].
 //
-// Every call into a vendor's runtime is made on a locked thread that has the
+// To follow a command, read issue.go (from Submit to the vendor's queue), launch.go,
+// copy.go or collective.go for its kind, and report.go (from the device back to the program).
+//
+// Every call into a vendor's runtime is made on a locked thread that is bound to the
 // device's context. Each stream has such a thread, which issues its commands
 // and may block without harm to the others. Completion is found from the
-// vendor's events, never from callbacks: Go holds those back for as long as a
+// vendor's events, never from callbacks: Go delays those for as long as a
 // package's init runs, and a linked driver serves from its init.
 package engine
 
@@ -75,8 +78,8 @@ type Collectives interface {
 	// native status. If that is "in progress", so is State until all have joined.
 	Join(id []byte, rank, size, ordinal int) (comm uintptr, number int)
 	// State returns the native status of a communicator's work in the background.
-	// Room is on the heap, for a library that needs somewhere to write it.
-	State(comm uintptr, room *int32) int
+	// Result is on the heap, for a library that needs somewhere to write it.
+	State(comm uintptr, result *int32) int
 	// Explain returns what the library can add about its last failure, or "".
 	Explain(comm uintptr) string
 }
@@ -92,7 +95,7 @@ type CollectiveCalls struct {
 	Ops   map[driver.Op]uintptr
 
 	NewID native.Func // (*id)
-	// Collect, which a library may lack, follows every call that succeeds, on its thread.
+	// Collect, which a library may lack, is called after every call that succeeds, on the same thread.
 	Collect native.Func // (comm, *int32)
 	// Finalize, which a library may lack, starts to flush what is left to send.
 	Finalize, Destroy, Abort native.Func // (comm)
@@ -109,7 +112,7 @@ type CollectiveCalls struct {
 func (c *CollectiveCalls) Common() *CollectiveCalls { return c }
 
 // Symmetric is the library that gives ranks memory which the others can address.
-// A process has one place in one set of ranks, for good. Calls do not overlap.
+// A process joins one set of ranks, as one rank, and can never join another. Calls do not overlap.
 type Symmetric interface {
 	About() *Library
 	// NewID returns the bytes by which the ranks find each other, of which there are IDSize.
@@ -122,6 +125,6 @@ type Symmetric interface {
 	// Issue queues a Put, Get or WaitSignal, whose spans begin at the given
 	// addresses. It does not allocate.
 	Issue(stream uintptr, c *driver.Command, dst, src, signal uintptr)
-	// Flush holds a stream until the puts before it have landed.
+	// Flush blocks a stream until the puts before it have landed.
 	Flush(stream uintptr)
 }

@@ -9,7 +9,7 @@ import (
 
 func TestAFreeGetsInBetweenOperationsThatNeverPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var ops traffic
+		var ops inflight
 		ops.changed.L = &ops.mu
 		busy, other := new(comm), new(comm)
 		ops.begin(operation{comm: busy})

@@ -9,8 +9,8 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-func TestRecentKeepsNeitherFailuresNorAnotherHandlesValue(t *testing.T) {
-	var r recent[driver.Handle]
+func TestTheHandleCacheKeepsNeitherFailuresNorAnotherHandlesValue(t *testing.T) {
+	var r handleCache[driver.Handle]
 	looks := 0
 	for _, h := range []driver.Handle{1, 1, 65, 1, 2, 1} {
 		got, err := r.get(h, func() (driver.Handle, error) { looks++; return h, nil })

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/accelkit/accelkit/accel/status"
+)
+
+// A vendor keeps its current context in thread-local storage. So the engine calls it only
+// from a goroutine that is locked to its thread, with the device's context bound to that.
+
+// OnThread runs work on a locked thread, and waits for it only as long as ctx
+// lasts. A result that comes too late goes to discard, which may be nil.
+func OnThread[R any](ctx context.Context, work func() (R, error), discard func(R)) (R, error) {
+	type outcome struct {
+		result R
+		err    error
+	}
+	done, abandoned := make(chan outcome), make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		result, err := work()
+		select {
+		case done <- outcome{result, err}:
+		case <-abandoned:
+			if err == nil && discard != nil {
+				discard(result)
+			}
+		}
+	}()
+	select {
+	case o := <-done:
+		return o.result, o.err
+	case <-ctx.Done():
+		close(abandoned)
+		var none R
+		return none, status.From(ctx.Err())
+	}
+}
+
+// callInContext is [OnThread] with the device's context bound to the thread.
+func callInContext[R any](ctx context.Context, d *device, work func() (R, error), discard func(R)) (R, error) {
+	return OnThread(ctx, func() (result R, err error) {
+		err = d.inContext(func() (err error) {
+			result, err = work()
+			return err
+		})
+		return result, err
+	}, discard)
+}
+
+// inContext runs work on the calling goroutine's thread, with the context bound to it.
+// Close waits for it, and a fatal error from it fails the device.
+func (d *device) inContext(work func() error) error {
+	d.closeMu.RLock()
+	if d.closed {
+		d.closeMu.RUnlock()
+		return errClosed
+	}
+	d.threads.Add(1)
+	d.closeMu.RUnlock()
+	defer d.threads.Done()
+
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer d.context.Unbind()
+	err := d.context.Bind()
+	if err == nil {
+		err = work()
+	}
+	if isFatal(err) {
+		d.fail(nil, err)
+		return d.failure.Load()
+	}
+	return err
+}
+
+// spawn runs work on a new thread that is bound to the context. Close waits for it.
+// The caller must be on such a thread too, which ensures that Close has not finished waiting.
+func (d *device) spawn(work func()) {
+	d.threads.Go(func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer d.context.Unbind()
+		if err := d.context.Bind(); err != nil {
+			d.fail(nil, err)
+		}
+		work()
+	})
+}
