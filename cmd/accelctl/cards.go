@@ -7,9 +7,10 @@ import (
 	"github.com/accelkit/accelkit/accel"
 )
 
-// notCards says why each device that does not count as a card does not, by its ID: it is simulated,
-// or a CPU, or a generic driver's view of a card that is already counted, under its vendor's driver if there is one.
-func notCards(infos []accel.Info) map[string]string {
+// uncountedDevices returns the devices that do not count as physical cards, with the reason for each,
+// by ID. Those are simulated devices, CPUs, and a generic driver's view of a card that is already
+// counted (under its vendor's driver, if there is one).
+func uncountedDevices(infos []accel.Info) map[string]string {
 	reasons := map[string]string{}
 	cards := slices.DeleteFunc(slices.Clone(infos), func(i accel.Info) bool { return i.Simulated || i.CPU || i.Generic })
 	for _, info := range infos {

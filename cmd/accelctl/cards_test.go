@@ -16,7 +16,7 @@ func TestEachCardCountsOnce(t *testing.T) {
 		"opencl:4": "same card as opencl:3",
 		"opencl:7": "CPU",
 		"sim:0":    "simulated",
-	}, notCards([]accel.Info{
+	}, uncountedDevices([]accel.Info{
 		{ID: "acl:0", Generic: true, Name: "H100", UUID: "b", PCI: "0000:01:00.0"},
 		// Two instances of one partitioned card are two devices.
 		{ID: "cuda:0", Name: "H100", UUID: "GPU-a", PCI: "0000:01:00.0"},

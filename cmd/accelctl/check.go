@@ -64,7 +64,7 @@ race, wrong-result, order-differs and ok. All but ok exit with status 1.`,
 				}
 				err = drawCheck(r, flags.draw)
 			}
-			// One bad file does not keep the others from their verdicts.
+			// An error in one file does not stop the others from being checked.
 			if errs = append(errs, err); err != nil && (len(paths) == 0 || ctx.Err() != nil) {
 				break
 			}
@@ -92,7 +92,7 @@ func (a *app) checkCases(flags *checkFlags, paths []string) (cases []check.Case,
 	if len(cases) > 1 {
 		return nil, fmt.Errorf("--draw takes one schedule, and this is %d", len(cases))
 	}
-	// Such as "--draw allreduce.xml", with the SVG's name forgotten.
+	// Guard against "--draw allreduce.xml", where the user forgot the SVG's name.
 	if info, err := os.Stat(flags.draw); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !strings.EqualFold(filepath.Ext(flags.draw), ".svg") {
 		return nil, fmt.Errorf("--draw would overwrite %s, which is not named as an SVG file", flags.draw)
 	}

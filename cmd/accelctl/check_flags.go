@@ -14,8 +14,9 @@ import (
 // asymmetricFile is where the HCCL analyzer looks for an uneven topology.
 const asymmetricFile = "asyParam.prototxt"
 
+// checkFlags are the flags of accelctl check, which follow those of the HCCL analyzer.
 type checkFlags struct {
-	// builtIn holds the flags that choose among the built-in schedules.
+	// builtIn is the subset of the flags that choose among the built-in schedules.
 	builtIn              *pflag.FlagSet
 	sweep                check.Sweep
 	pods, servers, ranks int

@@ -34,7 +34,7 @@ A mistake in the files, or something that the driver lacks, exits with 1.`,
 	return a.command(cmd, &doc, func(ctx context.Context, files []string) error {
 		var sources []accel.Source
 		read := make(chan error, 1)
-		go func() { // a file may be a pipe, which must not hold up Ctrl-C
+		go func() { // a file may be a pipe, which must not delay Ctrl-C
 			var err error
 			sources, err = readGoFiles(files)
 			read <- err
@@ -61,7 +61,7 @@ A mistake in the files, or something that the driver lacks, exits with 1.`,
 	})
 }
 
-// readGoFiles stops at the compiler's limit, so that a wrong file is refused at once, however large.
+// readGoFiles reads a module's files. It stops at the compiler's size limit, so that a huge file is refused at once.
 func readGoFiles(names []string) ([]accel.Source, error) {
 	var sources []accel.Source
 	room := compiler.MaxSourceBytes

@@ -39,7 +39,7 @@ and some open the driver's next few devices, even if --device names one.`,
 	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "how long a case may take before it counts as hung")
 
 	return a.command(cmd, &report, func(ctx context.Context, _ []string) error {
-		// Before the run, so that a bad path does not cost its results, and an old report cannot pass for this one's.
+		// Write a placeholder first, so that a bad path fails before the run, and an old report is not taken for this one's.
 		if err := writeJUnit(junit, address, report, errors.New("it was killed, or is still running")); err != nil {
 			return badInput(err)
 		}
@@ -74,7 +74,8 @@ func requirements(names []string) (opts []conformance.Option) {
 	return opts
 }
 
-// writeJUnit adds a failed case for a run that was cut short, since what reads the file does not see the exit status.
+// writeJUnit writes the report to path, unless that is "". If the run was cut short it adds a failed
+// case, since a CI system that reads the file does not see the exit status.
 func writeJUnit(path, address string, report conformance.Report, cutShort error) error {
 	if path == "" {
 		return nil

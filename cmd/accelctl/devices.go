@@ -13,8 +13,8 @@ import (
 	"github.com/accelkit/accelkit/internal/bytesize"
 )
 
-// answerTime is how long a driver gets to answer. A machine with many GPUs takes some seconds to start its driver.
-const answerTime = 15 * time.Second
+// driverTimeout is how long a driver gets to answer. A machine with many GPUs takes some seconds to start its driver.
+const driverTimeout = 15 * time.Second
 
 type devicesDocument struct {
 	Devices []accel.Info  `json:"devices"`
@@ -31,7 +31,7 @@ func (a *app) devicesCommand() *cobra.Command {
 	var (
 		address string
 		expect  int
-		timeout = answerTime
+		timeout = driverTimeout
 	)
 	doc := devicesDocument{Devices: []accel.Info{}, Drivers: []driverState{}}
 	cmd := &cobra.Command{Use: "devices", Short: "List the devices, and say why a driver has none"}
@@ -56,7 +56,7 @@ func (a *app) devicesCommand() *cobra.Command {
 				return answer.Err
 			}
 		}
-		uncounted := notCards(doc.Devices)
+		uncounted := uncountedDevices(doc.Devices)
 		a.printDevices(&doc, uncounted)
 
 		working := 0

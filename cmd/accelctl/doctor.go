@@ -22,7 +22,7 @@ type driverCheck struct {
 
 func (a *app) doctorCommand() *cobra.Command {
 	var address string
-	timeout := 2 * answerTime
+	timeout := 2 * driverTimeout
 	doc := struct {
 		Checks []driverCheck `json:"checks"`
 	}{[]driverCheck{}}
@@ -31,7 +31,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd.Flags().Var((*durationFlag)(&timeout), "timeout", "how long each step may take")
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
-		// The steps are bounded one by one, since their number depends on the devices.
+		// Each step has its own timeout and the whole has none, since the number of steps depends on the devices.
 		answers := askDrivers(ctx, address, math.MaxInt64, func(d *accel.Driver, ctx context.Context) (diagnose.Findings, error) {
 			return diagnose.Examine(ctx, d, timeout)
 		})

@@ -15,15 +15,15 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-type explained struct {
+type statusRow struct {
 	Family string `json:"family"`
 	status.Row
 }
 
 func (a *app) explainCommand() *cobra.Command {
 	doc := struct {
-		Statuses []explained `json:"statuses"`
-	}{[]explained{}}
+		Statuses []statusRow `json:"statuses"`
+	}{[]statusRow{}}
 	cmd := &cobra.Command{
 		Use:     "explain [FAMILY [NUMBER or NAME]]",
 		Short:   "Say what a vendor's status means, and what to do about it",
@@ -41,7 +41,7 @@ func (a *app) explainCommand() *cobra.Command {
 				return err
 			}
 			for _, row := range rows {
-				doc.Statuses = append(doc.Statuses, explained{table.Family, row})
+				doc.Statuses = append(doc.Statuses, statusRow{table.Family, row})
 			}
 		}
 		a.printStatuses(len(args), families, doc.Statuses)
@@ -61,7 +61,7 @@ func negativeStatusLast(args []string) []string {
 // families returns every status table that a driver or a library of ours has.
 func (a *app) families(ctx context.Context) []status.Table {
 	tables := mpi.Families()
-	for _, answer := range askDrivers(ctx, "", answerTime, (*accel.Driver).Describe) {
+	for _, answer := range askDrivers(ctx, "", driverTimeout, (*accel.Driver).Describe) {
 		if answer.Err != nil {
 			fmt.Fprintf(a.log, "the %s driver's statuses are left out: %s\n", answer.Driver, status.From(answer.Err).Reason())
 		}
@@ -103,7 +103,7 @@ func findRows(table *status.Table, args []string) ([]status.Row, error) {
 	return nil, status.Errorf(status.InvalidArgument, "%s has no status %q; accelctl explain %[1]s lists them", table.Family, want)
 }
 
-func (a *app) printStatuses(args int, families []status.Table, statuses []explained) {
+func (a *app) printStatuses(args int, families []status.Table, statuses []statusRow) {
 	var rows [][]string
 	switch args {
 	case 0:

@@ -17,7 +17,7 @@ func deviceFlag(cmd *cobra.Command, address *string) {
 	_ = cmd.MarkFlagRequired("device") // fails only for a flag that does not exist
 }
 
-// addressFlag cannot be set to "", which is what a shell makes of a variable that is not set.
+// addressFlag is a device's address. It refuses "", which is what a shell makes of an unset variable.
 type addressFlag string
 
 func (a *addressFlag) Type() string   { return "address" }

@@ -1,6 +1,6 @@
 // Command accelctl lists, diagnoses, tests and benchmarks accelerators.
 //
-// It holds flags and printing only; the work is done by the packages that it calls.
+// It has only flags and printing; the work is done by the packages that it calls.
 package main
 
 import (

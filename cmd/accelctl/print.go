@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 )
 
-// checkedWriter keeps its first error, so that commands need not check each line that they print.
+// checkedWriter is a writer that remembers its first error, so that commands need not check each line that they print.
 type checkedWriter struct {
 	io.Writer
 	err error

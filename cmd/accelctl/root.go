@@ -67,7 +67,7 @@ func (a *app) benchCommand() *cobra.Command {
 	return bench
 }
 
-// needsCommand is the work of a command that only holds others.
+// needsCommand is the action of a command that only groups subcommands: it fails, and lists them.
 func needsCommand(cmd *cobra.Command, args []string) error {
 	var names []string
 	for _, sub := range cmd.Commands() {
@@ -79,7 +79,7 @@ func needsCommand(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("name a command: one of %s", strings.Join(names, ", "))
 }
 
-// onlyFlags is cobra.NoArgs, which would call the argument an unknown command.
+// onlyFlags refuses positional arguments, like cobra.NoArgs, but without calling them unknown commands.
 func onlyFlags(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil

@@ -77,27 +77,28 @@ func (a *app) stressCommand() *cobra.Command {
 	})
 }
 
-// stressProgress shows a bar on a terminal, and anywhere the seed, each failure as it comes, and a line every so often.
+// stressProgress returns the callback that shows a run's progress. It logs the seed, each failure as
+// it happens and a periodic summary, and on a terminal it also draws a bar.
 func (a *app) stressProgress(duration time.Duration) (show func(*stress.Report), finish func()) {
 	seconds := max(1, int(duration.Seconds()))
 	bar, interval := a.progress(seconds, "stress"), max(10, duration.Seconds()/100)
-	told, next := map[string]bool{}, 0.0
-	say := func(format string, args ...any) {
+	reported, next := map[string]bool{}, 0.0
+	logf := func(format string, args ...any) {
 		_ = bar.Clear() // fails only if stderr does
 		fmt.Fprintf(a.log, format+"\n", args...)
 	}
 	return func(r *stress.Report) {
 		var verified int64
 		for _, d := range r.Devices {
-			if verified += d.VerifiedBytes; d.Verdict != "" && !told[d.Label()] {
-				told[d.Label()] = true
-				say("%.1fs: %s: %s: %s", r.Seconds, d.Label(), d.Verdict, d.Detail)
+			if verified += d.VerifiedBytes; d.Verdict != "" && !reported[d.Label()] {
+				reported[d.Label()] = true
+				logf("%.1fs: %s: %s: %s", r.Seconds, d.Label(), d.Verdict, d.Detail)
 			}
 		}
 		if next == 0 {
-			say("running for %v with --seed %d", duration, r.Seed)
+			logf("running for %v with --seed %d", duration, r.Seed)
 		} else if r.Seconds >= next {
-			say("%.0fs: %s verified, %d of %d devices failed", r.Seconds, bytesize.Format(verified), len(told), len(r.Devices))
+			logf("%.0fs: %s verified, %d of %d devices failed", r.Seconds, bytesize.Format(verified), len(reported), len(r.Devices))
 		}
 		if r.Seconds >= next {
 			next = r.Seconds + interval

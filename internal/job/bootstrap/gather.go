@@ -12,11 +12,11 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// Gather gives each rank every rank's message, in rank order. All must call it
-// equally often. It involves no device, and so works whatever has happened to those.
+// Gather is an all-gather of messages: each rank gets every rank's, in rank order. All must call it
+// equally often. It uses no device, and so works even after the devices have failed.
 type Gather func(ctx context.Context, mine []byte) ([][]byte, error)
 
-// Agree is an [Agree] in one round.
+// Agree implements [Agree] with one gather.
 func (gather Gather) Agree(ctx context.Context, mine Offer) (Offer, error) {
 	message, err := json.Marshal(mine)
 	if err != nil {
@@ -35,39 +35,42 @@ func (gather Gather) Agree(ctx context.Context, mine Offer) (Offer, error) {
 	return outcome(offers), nil
 }
 
-// Converse calls talk once all the ranks have met in a shared directory. ctx bounds the meeting.
-func (j Job) Converse(ctx context.Context, dir string, talk func(Gather) error) error {
-	// A directory with a fresh name holds nothing that an earlier job left.
+// WithGather waits for all the ranks to meet in a shared directory, and calls use with a [Gather] that
+// works through files there. ctx bounds only the meeting.
+func (j Job) WithGather(ctx context.Context, dir string, use func(Gather) error) error {
+	// A directory with a fresh name has nothing that an earlier job left.
 	agreed, err := j.Rendezvous(dir)(ctx, Offer{Rank: j.Rank, ID: []byte(rand.Text())})
 	if err != nil {
 		return err
 	} else if agreed.Failure != nil {
 		return j.failureOf(agreed)
 	}
-	room := filepath.Join(dir, "accel-"+filepath.Base(string(agreed.ID)))
-	if err := os.MkdirAll(room, 0o700); err != nil {
+	subdir := filepath.Join(dir, "accel-"+filepath.Base(string(agreed.ID)))
+	if err := os.MkdirAll(subdir, 0o700); err != nil {
 		return unwritable(err)
 	}
-	c := conversation{rendezvous: rendezvous{job: j, dir: room}}
-	if err := talk(c.gather); err != nil {
-		_ = os.RemoveAll(room) // the conversation is over for the others too
+	c := fileGather{rendezvous: rendezvous{job: j, dir: subdir}}
+	if err := use(c.gather); err != nil {
+		_ = os.RemoveAll(subdir) // the other ranks cannot go on either
 		return err
 	}
-	// A rank that has read all that it will leaves a last file, and the last to do so sweeps up.
+	// Each rank writes one more file to say that it has finished reading, and the last to do so removes the directory.
 	c.prefix = "left-"
 	if err := c.write(j.Rank, true); err == nil && !slices.ContainsFunc(ranks.All(j.Size), func(rank int) bool { return !c.read(rank, new(bool)) }) {
-		_ = os.RemoveAll(room)
+		_ = os.RemoveAll(subdir)
 	}
 	return nil
 }
 
-type conversation struct {
+// fileGather is a Gather in which each rank writes its message to a file, and polls for those of the others.
+type fileGather struct {
 	rendezvous
 	round int
 }
 
-// gather alternates between two files a rank: nobody can be two rounds ahead of a reader.
-func (c *conversation) gather(ctx context.Context, mine []byte) ([][]byte, error) {
+// gather runs one round. Each rank alternates between two files, which is enough because no rank can
+// get two rounds ahead of a reader.
+func (c *fileGather) gather(ctx context.Context, mine []byte) ([][]byte, error) {
 	type message struct {
 		Round int
 		Data  []byte
@@ -88,7 +91,7 @@ func (c *conversation) gather(ctx context.Context, mine []byte) ([][]byte, error
 		return len(missing) == 0, nil
 	})
 	if err != nil {
-		return nil, c.absent(err, missing)
+		return nil, c.missingError(err, missing)
 	}
 	return all, nil
 }

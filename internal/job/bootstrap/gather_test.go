@@ -13,12 +13,12 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-func TestAConversationKeepsItsRoundsApartAndLeavesNothing(t *testing.T) {
+func TestAGatherKeepsItsRoundsApartAndLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
 	var wg sync.WaitGroup
 	for rank := range 3 {
 		wg.Go(func() {
-			assert.NoError(t, Job{Rank: rank, Size: 3}.Converse(t.Context(), dir, func(gather Gather) error {
+			assert.NoError(t, Job{Rank: rank, Size: 3}.WithGather(t.Context(), dir, func(gather Gather) error {
 				for round := range 20 {
 					all, err := gather(t.Context(), fmt.Append(nil, round, rank))
 					assert.NoError(t, err)
@@ -38,9 +38,9 @@ func TestAGatherNamesWhoHasLeft(t *testing.T) {
 	dir := t.TempDir()
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		assert.NoError(t, Job{Rank: 1, Size: 2}.Converse(t.Context(), dir, func(Gather) error { return nil }))
+		assert.NoError(t, Job{Rank: 1, Size: 2}.WithGather(t.Context(), dir, func(Gather) error { return nil }))
 	})
-	err := Job{Size: 2}.Converse(t.Context(), dir, func(gather Gather) error {
+	err := Job{Size: 2}.WithGather(t.Context(), dir, func(gather Gather) error {
 		wg.Wait()
 		expired, cancel := context.WithTimeout(t.Context(), 0)
 		defer cancel()

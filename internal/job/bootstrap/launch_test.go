@@ -71,17 +71,17 @@ func TestRendezvousLeavesNothingAndCanBeRepeated(t *testing.T) {
 func TestWhatAnEarlierJobLeftDoesNoHarm(t *testing.T) {
 	failure := Offer{Rank: 1, Failure: status.Errorf(status.Unavailable, "long ago")}
 	for name, leftover := range map[string]any{
-		"an open call":   call{Token: "old", Size: 7, Missing: []int{2}},
-		"an old id":      call{Token: "old", Size: 3, Heard: []string{"", "one", "two"}, Outcome: &Offer{ID: []byte("stale")}},
-		"an old failure": call{Token: "old", Size: 3, Heard: []string{"", "one", "two"}, Outcome: &failure},
-		"nonsense":       "nonsense",
+		"an open request": request{Token: "old", Size: 7, Missing: []int{2}},
+		"an old id":       request{Token: "old", Size: 3, ReplyTokens: []string{"", "one", "two"}, Outcome: &Offer{ID: []byte("stale")}},
+		"an old failure":  request{Token: "old", Size: 3, ReplyTokens: []string{"", "one", "two"}, Outcome: &failure},
+		"nonsense":        "nonsense",
 	} {
 		for late := range 2 {
 			t.Run(name, func(t *testing.T) {
 				dir := t.TempDir()
-				old := Job{Size: 3}.meetingIn(dir)
+				old := Job{Size: 3}.rendezvousIn(dir)
 				require.NoError(t, old.write(0, leftover))
-				require.NoError(t, old.write(1, answer{Call: "old", Token: "one", Offer: failure}))
+				require.NoError(t, old.write(1, reply{RequestToken: "old", Token: "one", Offer: failure}))
 				require.NoError(t, os.WriteFile(old.path(2), []byte(`{"Call":`), 0o600))
 				meet(t, dir, "", 3, "fresh", func(rank int) {
 					if rank == late {
@@ -128,7 +128,7 @@ func TestAWaitThatEndsNamesTheMissingRanks(t *testing.T) {
 	require.ErrorIs(t, err, status.Timeout)
 	assert.ErrorContains(t, err, "rank 0 of 4 did not come to the rendezvous in "+dir)
 
-	leader := Job{Size: 4}.meetingIn(dir)
+	leader := Job{Size: 4}.rendezvousIn(dir)
 	ctx, giveUp := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() {
@@ -142,7 +142,7 @@ func TestAWaitThatEndsNamesTheMissingRanks(t *testing.T) {
 		}
 	})
 	assert.Eventually(t, func() bool {
-		var c call
+		var c request
 		return leader.read(0, &c) && len(c.Missing) == 2
 	}, time.Minute, time.Millisecond)
 	giveUp()
@@ -165,14 +165,14 @@ func TestAMissingRankIsATimeoutWhoeverGivesUpFirst(t *testing.T) {
 	var wg sync.WaitGroup
 	for rank, ctx := range []context.Context{expiring{ctx}, t.Context()} {
 		wg.Go(func() {
-			err := Job{Rank: rank, Size: 3}.Converse(ctx, dir, nil)
+			err := Job{Rank: rank, Size: 3}.WithGather(ctx, dir, nil)
 			assert.Equal(t, status.Timeout, status.Of(err), "rank %d", rank)
 			assert.ErrorContains(t, err, "rank 2 of 3 did not come")
 		})
 	}
 	assert.Eventually(t, func() bool {
-		var c call
-		return Job{Size: 3}.meetingIn(dir).read(0, &c) && len(c.Missing) == 1
+		var c request
+		return Job{Size: 3}.rendezvousIn(dir).read(0, &c) && len(c.Missing) == 1
 	}, time.Minute, time.Millisecond)
 	expire()
 	wg.Wait()

@@ -1,7 +1,7 @@
-// Package bootstrap brings together the processes of a job that mpirun, srun or torchrun started.
+// Package bootstrap connects the processes of a job that mpirun, srun or torchrun started.
 //
-// [Job.Open] opens the rank's device and joins the ranks in a communicator,
-// given a way for them to [Agree]. A [Gather] lets them talk without any device.
+// [Job.Open] opens the rank's device and joins the ranks in a communicator, given a way for them to
+// [Agree] on its id. A [Gather] lets them exchange messages without any device.
 package bootstrap
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/accelkit/accelkit/internal/job/place"
 )
 
-// Job is this process's place in a job.
+// Job is this process's rank in a job, and the job's size and launcher.
 type Job place.Job
 
 // FromEnv reads the job from the environment.
@@ -24,27 +24,26 @@ func FromEnv() (Job, error) {
 	return Job(j), err
 }
 
-// Offer is what a rank brings to the others: why it cannot take part, or from
-// rank 0 the communicator's id.
+// Offer is a rank's input to an [Agree]: why it cannot take part, or from rank 0 the communicator's id.
 type Offer struct {
 	Rank    int
 	ID      []byte
 	Failure *status.Error
 }
 
-// everyRank is the Rank of a failure that is no one rank's: the wait for those that never came.
+// everyRank is the Rank of a failure that no one rank caused: a timeout while waiting for missing ranks.
 const everyRank = -1
 
 // Agree gives every rank the same offer: the lowest rank's failure, or else rank 0's id.
 type Agree func(ctx context.Context, mine Offer) (Offer, error)
 
-// outcome returns the offer that all ranks take, of theirs in rank order.
+// outcome picks the offer that all ranks agree on, from their offers in rank order.
 func outcome(offers []Offer) Offer {
 	return offers[max(0, slices.IndexFunc(offers, func(o Offer) bool { return o.Failure != nil }))]
 }
 
-// Patience bounds an Open whose context has no deadline, so that a missing rank is an error in the end.
-const Patience = 5 * time.Minute
+// DefaultTimeout bounds an Open whose context has no deadline, so that a missing rank is an error in the end.
+const DefaultTimeout = 5 * time.Minute
 
 // Open is [Job.Open] for the job that the environment describes, whose ranks meet in its [Job.Directory].
 func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, error) {
@@ -64,7 +63,7 @@ func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, err
 func (j Job) Open(ctx context.Context, d *accel.Driver, agree Agree) (*accel.Device, *accel.Comm, error) {
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, Patience)
+		ctx, cancel = context.WithTimeout(ctx, DefaultTimeout)
 		defer cancel()
 	}
 	if j.Size == 1 {
@@ -140,6 +139,7 @@ func (j Job) newID(ctx context.Context, device *accel.Device) ([]byte, error) {
 	return id.MarshalText()
 }
 
+// failureOf returns the error that this rank reports for an agreed failure.
 func (j Job) failureOf(o Offer) error {
 	if o.Rank == j.Rank || o.Rank == everyRank {
 		return o.Failure

@@ -17,30 +17,32 @@ import (
 	"github.com/accelkit/accelkit/internal/job/place"
 )
 
-// The ranks meet in a shared directory by a roll call:
+// The ranks meet in a shared directory like this:
 //
-//  1. Rank 0 writes a call, with a fresh random token.
-//  2. Each other rank answers in a file of its own, with that token and a fresh one.
-//  3. Rank 0 adds the outcome to the call, and the tokens that it heard.
+//  1. Rank 0 writes a request, with a fresh random token.
+//  2. Each other rank writes a reply in a file of its own, with that token and a fresh one.
+//  3. Rank 0 adds the outcome to the request, and the tokens of the replies.
 //  4. A rank that finds its own token there takes the outcome and removes its file.
 //
-// Nobody believes a file that lacks a token of their own making, so what an
-// earlier job left is harmless, and no clocks need agree.
+// No rank trusts a file that lacks a token which it made itself, so files from an
+// earlier job are harmless, and the machines' clocks need not agree.
 type (
-	call struct {
+	request struct {
 		Token string
 		Size  int
-		// Missing is who has not answered, for the other ranks' timeouts.
-		Missing []int
-		Heard   []string
-		Outcome *Offer
+		// Missing lists the ranks that have not replied, so that the others can name them when they time out.
+		Missing     []int
+		ReplyTokens []string `json:"Heard"`
+		Outcome     *Offer
 	}
-	answer struct {
-		Call, Token string
-		Offer       Offer
+	reply struct {
+		RequestToken string `json:"Call"`
+		Token        string
+		Offer        Offer
 	}
 )
 
+// rendezvous is one job's files in a shared directory, one for each rank.
 type rendezvous struct {
 	job Job
 	dir string
@@ -75,13 +77,13 @@ func (j Job) Rendezvous(dir string) Agree {
 			return Offer{}, unwritable(err)
 		}
 		if j.Rank == 0 {
-			return j.meetingIn(dir).lead(ctx, mine)
+			return j.rendezvousIn(dir).lead(ctx, mine)
 		}
-		return j.meetingIn(dir).follow(ctx, mine)
+		return j.rendezvousIn(dir).follow(ctx, mine)
 	}
 }
 
-func (j Job) meetingIn(dir string) rendezvous {
+func (j Job) rendezvousIn(dir string) rendezvous {
 	name := sha256.Sum256(fmt.Append(nil, os.Getuid(), j.Launcher, j.Name))
 	return rendezvous{job: j, dir: dir, prefix: fmt.Sprintf("accel-%x-", name[:6])}
 }
@@ -90,19 +92,20 @@ func unwritable(err error) error {
 	return status.Errorf(status.System, "cannot write in ACCEL_RENDEZVOUS: %w", err)
 }
 
+// lead is rank 0's side of the rendezvous.
 func (r rendezvous) lead(ctx context.Context, mine Offer) (Offer, error) {
-	c := call{Token: rand.Text(), Size: r.job.Size, Missing: ranks.All(r.job.Size)[1:]}
+	c := request{Token: rand.Text(), Size: r.job.Size, Missing: ranks.All(r.job.Size)[1:]}
 	if err := r.write(0, c); err != nil {
 		return Offer{}, err
 	}
-	heard, offers := make([]string, c.Size), make([]Offer, c.Size)
+	tokens, offers := make([]string, c.Size), make([]Offer, c.Size)
 	offers[0] = mine
 	err := r.poll(ctx, func() (bool, error) {
 		before := len(c.Missing)
 		c.Missing = slices.DeleteFunc(c.Missing, func(rank int) bool {
-			a, ok := r.answerTo(c, rank)
+			a, ok := r.replyTo(c, rank)
 			if ok {
-				heard[rank], offers[rank] = a.Token, a.Offer
+				tokens[rank], offers[rank] = a.Token, a.Offer
 			}
 			return ok
 		})
@@ -112,8 +115,8 @@ func (r rendezvous) lead(ctx context.Context, mine Offer) (Offer, error) {
 		return false, r.write(0, c)
 	})
 	if err != nil {
-		// Those who came are told, and need not wait for their own timeouts.
-		c.Heard, c.Outcome = heard, &Offer{Failure: r.absent(err, c.Missing)}
+		// Tell the ranks that did reply, so that they need not wait for their own timeouts.
+		c.ReplyTokens, c.Outcome = tokens, &Offer{Failure: r.missingError(err, c.Missing)}
 		if c.Outcome.Failure.Code == status.Timeout {
 			c.Outcome.Rank = everyRank
 		}
@@ -121,41 +124,42 @@ func (r rendezvous) lead(ctx context.Context, mine Offer) (Offer, error) {
 		return Offer{}, c.Outcome.Failure
 	}
 
-	c.Heard, c.Outcome = heard, new(outcome(offers))
+	c.ReplyTokens, c.Outcome = tokens, new(outcome(offers))
 	if err := r.write(0, c); err != nil {
 		return Offer{}, err
 	}
 	reading := ranks.All(r.job.Size)[1:]
 	err = r.poll(ctx, func() (bool, error) {
 		reading = slices.DeleteFunc(reading, func(rank int) bool {
-			_, there := r.answerTo(c, rank)
+			_, there := r.replyTo(c, rank)
 			return !there
 		})
 		return len(reading) == 0, nil
 	})
 	_ = os.Remove(r.path(0))
 	if err != nil {
-		return Offer{}, r.absent(err, reading)
+		return Offer{}, r.missingError(err, reading)
 	}
 	return *c.Outcome, nil
 }
 
+// follow is the side of every other rank.
 func (r rendezvous) follow(ctx context.Context, mine Offer) (Offer, error) {
 	rank := r.job.Rank
 	defer os.Remove(r.path(rank)) //nolint:errcheck // It may never have been written.
-	a := answer{Token: rand.Text(), Offer: mine}
-	var c call
+	a := reply{Token: rand.Text(), Offer: mine}
+	var c request
 	err := r.poll(ctx, func() (bool, error) {
-		c = call{}
+		c = request{}
 		switch {
 		case !r.read(0, &c):
 			return false, nil
 		case c.Outcome != nil:
-			return rank < len(c.Heard) && c.Heard[rank] == a.Token, nil
-		case c.Token == a.Call:
+			return rank < len(c.ReplyTokens) && c.ReplyTokens[rank] == a.Token, nil
+		case c.Token == a.RequestToken:
 			return false, nil
 		}
-		a.Call, a.Offer = c.Token, mine
+		a.RequestToken, a.Offer = c.Token, mine
 		if c.Size != r.job.Size {
 			a.Offer = Offer{Rank: rank, Failure: status.Errorf(status.InvalidUsage,
 				"the job has %d ranks here, and %d on rank 0", r.job.Size, c.Size)}
@@ -165,21 +169,21 @@ func (r rendezvous) follow(ctx context.Context, mine Offer) (Offer, error) {
 	if err == nil {
 		return *c.Outcome, nil
 	}
-	// A call that has not noted this rank's answer is a dead job's, or rank 0 is stuck.
-	if c.Token != a.Call || rank >= c.Size || len(c.Missing) == 0 || slices.Contains(c.Missing, rank) {
+	// If the request does not record this rank's reply, it is from a dead job, or rank 0 is stuck.
+	if c.Token != a.RequestToken || rank >= c.Size || len(c.Missing) == 0 || slices.Contains(c.Missing, rank) {
 		c.Missing = []int{0}
 	}
-	return Offer{}, r.absent(err, c.Missing)
+	return Offer{}, r.missingError(err, c.Missing)
 }
 
-func (r rendezvous) answerTo(c call, rank int) (answer, bool) {
-	var a answer
-	ok := r.read(rank, &a) && a.Call == c.Token
+func (r rendezvous) replyTo(c request, rank int) (reply, bool) {
+	var a reply
+	ok := r.read(rank, &a) && a.RequestToken == c.Token
 	return a, ok
 }
 
-// absent explains a wait that ended with err while some ranks were missing.
-func (r rendezvous) absent(err error, missing []int) *status.Error {
+// missingError returns the error for a wait that ended with err while some ranks were missing.
+func (r rendezvous) missingError(err error, missing []int) *status.Error {
 	if e, ok := errors.AsType[*status.Error](err); ok {
 		return e
 	}
@@ -189,7 +193,7 @@ func (r rendezvous) absent(err error, missing []int) *status.Error {
 	return e
 }
 
-// poll calls done, less and less often, until it says so or ctx ends.
+// poll calls done, with growing pauses, until it returns true or an error, or ctx ends.
 func (r rendezvous) poll(ctx context.Context, done func() (bool, error)) error {
 	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
 		// Opening the directory makes NFS forget which files it believed absent.
@@ -211,13 +215,13 @@ func (r rendezvous) path(rank int) string {
 	return filepath.Join(r.dir, fmt.Sprint(r.prefix, rank))
 }
 
-// read reports whether a rank's file is there and whole.
+// read decodes a rank's file into message, and reports whether the file exists and is complete.
 func (r rendezvous) read(rank int, message any) bool {
 	data, err := os.ReadFile(r.path(rank))
 	return err == nil && json.Unmarshal(data, message) == nil
 }
 
-// write replaces a rank's file at a stroke. Only its owner can read it, since the id admits to the job.
+// write replaces a rank's file atomically. Only its owner can read it, since anyone who has the id can join the job.
 func (r rendezvous) write(rank int, message any) error {
 	temporary := r.path(rank) + "." + rand.Text()
 	data, err := json.Marshal(message)

@@ -10,31 +10,32 @@ import (
 	"github.com/accelkit/accelkit/internal/job/bootstrap"
 )
 
-// converse starts MPI, calls talk, and finalises MPI if that went well. ctx bounds the start and the end.
-func converse(ctx context.Context, j bootstrap.Job, talk func(bootstrap.Gather) error) error {
-	// MPI wants one thread and cannot be interrupted, so it has a goroutine that can be left behind.
+// withGather initialises MPI, calls use with a Gather that works through it, and finalises MPI if use
+// succeeded. ctx bounds only the initialisation and the finalisation.
+func withGather(ctx context.Context, j bootstrap.Job, use func(bootstrap.Gather) error) error {
+	// MPI needs one thread and cannot be interrupted, so it runs on a goroutine that can be abandoned.
 	var (
-		questions = make(chan []byte)
-		answers   = make(chan [][]byte, 1)
-		verdict   = make(chan error, 1)
-		ended     = make(chan error, 1)
+		requests = make(chan []byte)
+		replies  = make(chan [][]byte, 1)
+		useErr   = make(chan error, 1)
+		ended    = make(chan error, 1)
 	)
 	go func() {
 		ended <- withWorld(j, func(w *world) error {
-			answers <- nil
-			for mine := range questions {
+			replies <- nil
+			for mine := range requests {
 				all, err := w.gatherMessages(mine, j.Size)
 				if err != nil {
 					return err
 				}
-				answers <- all
+				replies <- all
 			}
-			return <-verdict
+			return <-useErr
 		})
 	}()
 	await := func(ctx context.Context) ([][]byte, error) {
 		select {
-		case all := <-answers:
+		case all := <-replies:
 			return all, nil
 		case err := <-ended:
 			return nil, err
@@ -45,23 +46,23 @@ func converse(ctx context.Context, j bootstrap.Job, talk func(bootstrap.Gather) 
 	_, broken := await(ctx)
 	err := broken
 	if err == nil {
-		err = talk(func(ctx context.Context, mine []byte) (all [][]byte, _ error) {
+		err = use(func(ctx context.Context, mine []byte) (all [][]byte, _ error) {
 			if broken == nil {
-				questions <- mine
+				requests <- mine
 				all, broken = await(ctx)
 			}
 			return all, broken
 		})
 	}
-	close(questions)
-	if verdict <- cmp.Or(err, broken); err != nil || broken != nil {
+	close(requests)
+	if useErr <- cmp.Or(err, broken); err != nil || broken != nil {
 		return cmp.Or(err, broken)
 	}
 	_, err = await(ctx)
 	return err
 }
 
-// gatherMessages gathers their lengths first, and then the messages, padded to the longest.
+// gatherMessages all-gathers messages of any length: first the lengths, and then the messages, padded to the longest.
 func (w *world) gatherMessages(mine []byte, ranks int) ([][]byte, error) {
 	lengths, err := allGather(w, []int32{int32(len(mine))}, ranks)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package mpi loads the installed MPI at run time, for the ranks of a job to talk through.
+// Package mpi loads the installed MPI at run time, so that the ranks of a job can exchange messages through it.
 package mpi
 
 import (
@@ -17,7 +17,7 @@ func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, err
 		return nil, nil, err
 	}
 	return j.Open(ctx, d, func(ctx context.Context, mine bootstrap.Offer) (agreed bootstrap.Offer, err error) {
-		err = converse(ctx, j, func(gather bootstrap.Gather) (err error) {
+		err = withGather(ctx, j, func(gather bootstrap.Gather) (err error) {
 			agreed, err = gather.Agree(ctx, mine)
 			return err
 		})
@@ -25,8 +25,7 @@ func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, err
 	})
 }
 
-// OpenAny is for a program that can meet either way: in ACCEL_RENDEZVOUS if that
-// is set or the launcher has no MPI, and otherwise as in [Open].
+// OpenAny is like [Open], but the ranks meet in ACCEL_RENDEZVOUS if that is set or the launcher has no MPI.
 func OpenAny(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, error) {
 	if j, err := bootstrap.FromEnv(); err == nil && j.MeetsInFiles() {
 		return bootstrap.Open(ctx, d)
@@ -34,16 +33,16 @@ func OpenAny(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, 
 	return Open(ctx, d)
 }
 
-// ConverseAny calls talk once all the ranks have met, in the way that [OpenAny] would. ctx bounds the meeting.
-func ConverseAny(ctx context.Context, j bootstrap.Job, talk func(bootstrap.Gather) error) error {
+// WithGather calls use once all the ranks have met, through files or MPI as in [OpenAny]. ctx bounds only the meeting.
+func WithGather(ctx context.Context, j bootstrap.Job, use func(bootstrap.Gather) error) error {
 	if !j.MeetsInFiles() {
-		return converse(ctx, j, talk)
+		return withGather(ctx, j, use)
 	}
 	dir, err := j.Directory()
 	if err != nil {
 		return err
 	}
-	return j.Converse(ctx, dir, talk)
+	return j.WithGather(ctx, dir, use)
 }
 
 // Families returns the error classes of Open MPI and of MPICH, which Open's errors may carry.

@@ -12,8 +12,8 @@ import (
 	"github.com/accelkit/accelkit/internal/native"
 )
 
-// inUse serialises this package's calls, which is all that it asks MPI to allow.
-var inUse sync.Mutex
+// mpiMu serialises this package's MPI calls, as MPI_THREAD_SERIALIZED requires.
+var mpiMu sync.Mutex
 
 const threadSerialized = 2 // MPI_THREAD_SERIALIZED
 
@@ -29,7 +29,7 @@ type world struct {
 	path                         string
 	statuses                     *status.Table
 	comm, byteType, errorsReturn uintptr
-	// started is false if the program started MPI, and so will end it.
+	// started is false if the program initialised MPI itself, and so will finalise it.
 	started bool
 
 	initThread, initialized, finalize, finalized native.Func
@@ -85,12 +85,12 @@ func load(launcher place.Launcher) (*world, error) {
 	)
 }
 
-// withWorld runs f between MPI's start and its end, which must be on one thread.
+// withWorld loads and initialises MPI, runs f, and finalises MPI, all on one thread as MPI requires.
 func withWorld(j bootstrap.Job, f func(*world) error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	inUse.Lock()
-	defer inUse.Unlock()
+	mpiMu.Lock()
+	defer mpiMu.Unlock()
 	restoreHandlers := keepSignalHandlers()
 	defer restoreHandlers()
 
@@ -140,7 +140,8 @@ func (w *world) end() error {
 	return nil
 }
 
-// check catches a library that cannot talk to the launcher, and so makes each rank a world of its own.
+// check compares MPI's rank and size with the launcher's. They differ if the library cannot talk to
+// the launcher, and so makes each rank a world of its own.
 func (w *world) check(j bootstrap.Job) error {
 	var rank, size int32
 	if err := w.err(w.commRank, w.commRank.Call(w.comm, uintptr(unsafe.Pointer(&rank)))); err != nil {
@@ -158,7 +159,7 @@ func (w *world) check(j bootstrap.Job) error {
 	return err
 }
 
-// err translates what f returned. A code is not a class: MPICH packs more into it.
+// err translates the code that f returned. It asks MPI for the code's class, since MPICH packs more than that into a code.
 func (w *world) err(f native.Func, code int) error {
 	if code == 0 {
 		return nil
@@ -174,7 +175,7 @@ func (w *world) err(f native.Func, code int) error {
 
 // keepSignalHandlers returns a function that puts back the process's signal
 // handlers. MPI's transports install their own as they load, after which a nil
-// dereference would end the program where Go would panic, and Ctrl-C go unseen.
+// dereference would end the program where Go would panic, and Ctrl-C would go unseen.
 func keepSignalHandlers() (restore func()) {
 	sigaction := native.Process().Func("sigaction")
 	var saved [32][32]uint64 // for each standard signal, room for any system's struct sigaction

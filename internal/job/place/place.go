@@ -1,4 +1,4 @@
-// Package place reads where a process stands in a job that mpirun, srun or torchrun started.
+// Package place reads a process's rank, local rank and job size from the environment that mpirun, srun or torchrun set.
 package place
 
 import (
@@ -21,15 +21,15 @@ const (
 	Slurm    Launcher = "srun"
 )
 
-// Job is this process's place in a job.
+// Job is this process's rank in a job, and the job's size and launcher.
 type Job struct {
 	Launcher              Launcher
 	Rank, Size, LocalRank int
-	// Name tells the job from others that run at the same time, where the launcher names it.
+	// Name distinguishes the job from others that run at the same time, if the launcher names it.
 	Name string
 }
 
-// variables are what one launcher sets.
+// variables are the names of the environment variables that one launcher sets.
 type variables struct {
 	launcher          Launcher
 	rank, size, local string

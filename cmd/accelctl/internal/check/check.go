@@ -1,4 +1,4 @@
-// Package check is the work of accelctl check. It turns files, or a [Sweep] over
+// Package check implements accelctl check. It turns files, or a [Sweep] over
 // the built-in schedules, into cases, and each case into a [Result].
 package check
 
@@ -18,7 +18,7 @@ import (
 type Result struct {
 	Name  string
 	Ranks int
-	// Bytes is the size asked for. A file holds for any size, and has 0.
+	// Bytes is the size asked for. It is 0 for a file, whose proof applies to any size.
 	Bytes int64
 	verify.Finding
 	// Program is nil for a malformed file.
@@ -28,7 +28,7 @@ type Result struct {
 // Case checks one schedule. An error means that there is no verdict.
 type Case func() (Result, error)
 
-// Run runs a case. If ctx ends first, the case is left to finish unheard.
+// Run runs a case. If ctx ends first, the case goes on in the background and its result is dropped.
 func (c Case) Run(ctx context.Context) (Result, error) {
 	var r Result
 	done := make(chan error, 1)
@@ -73,7 +73,7 @@ func TopologyFile(path string) (schedule.Topology, error) {
 	return t, nil
 }
 
-// UniformTopology is schedule.Uniform for numbers that have not been checked.
+// UniformTopology validates the numbers, and returns schedule.Uniform of them.
 func UniformTopology(pods, serversPerPod, ranksPerServer int) (schedule.Topology, error) {
 	shape := fmt.Sprintf("%d pods of %d servers of %d ranks", pods, serversPerPod, ranksPerServer)
 	if min(pods, serversPerPod, ranksPerServer) < 1 {

@@ -12,7 +12,7 @@ import (
 // batchPeers is how many ranks each one sends to in a batchsendrecv.
 const batchPeers = 16
 
-// operation fills in the counts for a size, which is rounded up to whole elements and shares.
+// operation returns the series' operation on n ranks for a size, which is rounded up to whole elements and shares.
 func (s *series) operation(n int, bytes int64) (schedule.Operation, error) {
 	op := s.template
 	element := int64(op.Type.Size())
@@ -35,8 +35,8 @@ func (s *series) operation(n int, bytes int64) (schedule.Operation, error) {
 	return op, nil
 }
 
-// unevenCounts returns n counts up to most, the same on every run. One is most
-// and, if there is another, at least one is 0.
+// unevenCounts returns n pseudo-random counts from 0 to most, the same on every run. One of them
+// equals most and, if n > 1, at least one is 0.
 func unevenCounts(kind driver.CollectiveKind, n int, most int64) []int64 {
 	rng := rand.New(rand.NewPCG(uint64(kind), uint64(n)))
 	counts := make([]int64, n)
@@ -50,8 +50,8 @@ func unevenCounts(kind driver.CollectiveKind, n int, most int64) []int64 {
 	return counts
 }
 
-// transfers has the root send to the next rank, or receive from it; or, in a
-// batch, every rank send to those that follow it.
+// transfers returns each rank's sends and receives. In "send" the root sends to the next rank, and in
+// "receive" it receives from it. In a batch every rank sends to those that follow it.
 func (s *series) transfers(n int, bytes int64) map[int][]driver.Transfer {
 	transfers := map[int][]driver.Transfer{}
 	add := func(from, to int) {

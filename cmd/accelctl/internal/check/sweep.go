@@ -14,7 +14,7 @@ import (
 // maxCases is the most cases in a sweep.
 const maxCases = 100_000
 
-// Sweep asks for built-in schedules in the terms of the HCCL analyzer's flags.
+// Sweep selects built-in schedules, with the values of the HCCL analyzer's flags.
 // Names may be in any letter case.
 type Sweep struct {
 	// Topology takes its links from Device.
@@ -96,7 +96,7 @@ func (s Sweep) Cases() ([]Case, error) {
 		if len(cases)+len(sizes) > maxCases {
 			return nil, errTooManyCases
 		}
-		// More bytes mean more tasks, but fewer may mean another algorithm.
+		// Try both ends: the largest size has the most tasks, but the smallest may use another algorithm.
 		for _, size := range []int64{sizes[len(sizes)-1], sizes[0]} {
 			if _, err := one.schedule(size); err != nil {
 				return nil, err
@@ -116,8 +116,8 @@ func (s Sweep) series() ([]series, error) {
 	reduction, errReduction := reductions.find(s.Reduction)
 	element, errType := types.find(s.Type)
 	var errAlgorithm error
-	algs := []word[schedule.Algorithm]{{value: schedule.Auto}}
-	if s.Algorithm != "" && !same(s.Algorithm, schedule.Auto.String()) {
+	algs := []choice[schedule.Algorithm]{{value: schedule.Auto}}
+	if s.Algorithm != "" && !sameName(s.Algorithm, schedule.Auto.String()) {
 		algs, errAlgorithm = algorithms.findAll(s.Algorithm)
 	}
 	if err := errors.Join(errOperation, errDevice, errMode, errReduction, errType, errAlgorithm, s.Topology.Validate()); err != nil {
@@ -144,7 +144,7 @@ func (s Sweep) series() ([]series, error) {
 	}
 	if len(all) == 0 {
 		var serving []string
-		for _, a := range algorithms.words {
+		for _, a := range algorithms.choices {
 			if a.value.Serves(ops[0].value) {
 				serving = append(serving, a.name)
 			}

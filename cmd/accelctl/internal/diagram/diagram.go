@@ -28,8 +28,8 @@ const (
 	boxHeight        = 22
 	dotWidth         = 10
 	gap              = 5
-	flight           = 18 // from a post to its wait, so that arrows lean forwards
-	leastWidth       = 760
+	arrowLean        = 18 // from a post to its wait, so that arrows lean forwards
+	minWidth         = 760
 )
 
 const (
@@ -40,15 +40,15 @@ const (
 
 var fills = map[schedule.Kind]string{schedule.Copy: "#cfe3f7", schedule.Reduce: "#fbe3b0", schedule.Post: ink, schedule.Wait: "#ffffff"}
 
-// mark is a task with its place on the page.
-type mark struct {
+// node is a task with its position in the drawing.
+type node struct {
 	verify.Step
 	kind   schedule.Kind
 	x, row int
 	faulty bool
 }
 
-func (m *mark) width() int {
+func (m *node) width() int {
 	if m.kind == schedule.Post || m.kind == schedule.Wait {
 		return dotWidth
 	}
@@ -58,19 +58,19 @@ func (m *mark) width() int {
 type drawing struct {
 	bytes.Buffer
 	p        *verify.Program
-	marks    []mark
+	nodes    []node
 	firstRow []int // of each rank, and then the number of rows
 	width    int
 	top      int // of the first row
 }
 
-// SVG draws the first round of a program, with what was found in it; of a malformed
-// one, which may be nil, only that. It returns a verify.ErrLimit for more than maxTasks.
+// SVG draws the first round of a program, and the finding about it. For a malformed program, which may
+// be nil, it draws only the finding. It returns a verify.ErrLimit for more than maxTasks.
 func SVG(title string, p *verify.Program, f verify.Finding) ([]byte, error) {
 	if f.Verdict == verify.Malformed {
 		p = &verify.Program{}
 	}
-	if err := admit(p); err != nil {
+	if err := checkSize(p); err != nil {
 		return nil, err
 	}
 	d := &drawing{p: p}
@@ -98,15 +98,15 @@ func SVG(title string, p *verify.Program, f verify.Finding) ([]byte, error) {
 	d.rows(f.Ranks)
 	d.arrows(false)
 	d.arrows(true)
-	for i := range d.marks {
-		d.task(&d.marks[i])
+	for i := range d.nodes {
+		d.task(&d.nodes[i])
 	}
 	d.printf(`</svg>`)
 	return d.Bytes(), nil
 }
 
-// admit returns a verify.ErrLimit if a program is too large to draw.
-func admit(p *verify.Program) error {
+// checkSize returns a verify.ErrLimit if a program is too large to draw.
+func checkSize(p *verify.Program) error {
 	tasks := 0
 	for _, plan := range p.Plans {
 		for _, lane := range plan.Lanes {
@@ -131,22 +131,23 @@ func (d *drawing) place(faulty []verify.Ref) {
 		isFaulty[r] = true
 	}
 	used := make([]int, d.firstRow[len(d.p.Plans)])
-	d.width = leastWidth
+	d.width = minWidth
 	for _, step := range d.p.Timeline() {
-		m := mark{Step: step, row: d.firstRow[step.Rank] + step.Lane, faulty: isFaulty[step.Ref]}
+		m := node{Step: step, row: d.firstRow[step.Rank] + step.Lane, faulty: isFaulty[step.Ref]}
 		m.kind = d.p.Plans[step.Rank].Lanes[step.Lane].Tasks[step.Task].Kind
 		m.x = max(used[m.row], margin+labelsWidth)
 		if step.Post >= 0 && !step.Stuck {
-			m.x = max(m.x, d.marks[step.Post].x+flight)
+			m.x = max(m.x, d.nodes[step.Post].x+arrowLean)
 		}
 		used[m.row] = m.x + m.width() + gap
 		d.width = max(d.width, used[m.row]+margin)
-		d.marks = append(d.marks, m)
+		d.nodes = append(d.nodes, m)
 	}
 }
 
 func (d *drawing) middle(row int) int { return d.top + row*rowHeight + rowHeight/2 }
 
+// rows draws each rank's background and the labels of its lanes.
 func (d *drawing) rows(faulty []int) {
 	for rank, plan := range d.p.Plans {
 		first := d.firstRow[rank]
@@ -166,36 +167,36 @@ func (d *drawing) rows(faulty []int) {
 	}
 }
 
-// arrows draws those that lead to the fault, or the others.
+// arrows draws the arrows from posts to waits: those that lead to the fault, or all the others.
 func (d *drawing) arrows(faulty bool) {
 	colour, style := muted, `stroke-opacity="0.7"`
 	if faulty {
 		colour, style = faultInk, `stroke-width="2"`
 	}
-	for _, wait := range d.marks {
+	for _, wait := range d.nodes {
 		// Behind a deadlock, only its own cycle is of interest.
 		if wait.Post < 0 || wait.faulty != faulty || wait.Stuck && !faulty {
 			continue
 		}
-		post, dashes := d.marks[wait.Post], ""
+		post, dashes := d.nodes[wait.Post], ""
 		if d.p.Backpressure != nil && d.p.Backpressure(wait.Ref) {
 			dashes = ` stroke-dasharray="4 3"`
 		}
-		// An arrow leaves and lands upright, on the sides of the lanes that face each other.
-		leave, land := 1, -1
+		// An arrow starts and ends vertically, on the sides of the lanes that face each other.
+		fromSide, toSide := 1, -1
 		if post.row > wait.row {
-			leave, land = -1, 1
+			fromSide, toSide = -1, 1
 		} else if post.row == wait.row {
-			leave = -1
+			fromSide = -1
 		}
-		x1, y1 := post.x+dotWidth/2, d.middle(post.row)+leave*dotWidth/2
-		x2, y2 := wait.x+dotWidth/2, d.middle(wait.row)+land*(dotWidth/2+1)
+		x1, y1 := post.x+dotWidth/2, d.middle(post.row)+fromSide*dotWidth/2
+		x2, y2 := wait.x+dotWidth/2, d.middle(wait.row)+toSide*(dotWidth/2+1)
 		d.printf(`<path d="M%d %dC%d %d %d %d %d %d" fill="none" stroke="%s" %s%s marker-end="url(#head%s)"/>`,
-			x1, y1, x1, y1+leave*rowHeight/2, x2, y2+land*rowHeight/2, x2, y2, colour, style, dashes, colour[1:])
+			x1, y1, x1, y1+fromSide*rowHeight/2, x2, y2+toSide*rowHeight/2, x2, y2, colour, style, dashes, colour[1:])
 	}
 }
 
-func (d *drawing) task(m *mark) {
+func (d *drawing) task(m *node) {
 	attributes := ""
 	if m.faulty {
 		attributes = ` class="fault"`
@@ -207,7 +208,7 @@ func (d *drawing) task(m *mark) {
 	d.printf(`</g>`)
 }
 
-func (d *drawing) symbol(m *mark, y int, label string) {
+func (d *drawing) symbol(m *node, y int, label string) {
 	paint := fmt.Sprintf(`fill="%s" stroke="%s"`, fills[m.kind], ink)
 	if m.faulty {
 		paint = fmt.Sprintf(`fill="#ffd9dc" stroke="%s" stroke-width="3"`, faultInk)
@@ -223,14 +224,14 @@ func (d *drawing) symbol(m *mark, y int, label string) {
 func (d *drawing) legend(y int) {
 	x := margin
 	for _, entry := range []struct {
-		mark
+		node
 		label string
 	}{
-		{mark{kind: schedule.Copy}, "copy"}, {mark{kind: schedule.Reduce}, "reduce"}, {mark{kind: schedule.Copy, faulty: true}, "fault"},
-		{mark{kind: schedule.Post}, "post"}, {mark{kind: schedule.Wait}, "wait"},
+		{node{kind: schedule.Copy}, "copy"}, {node{kind: schedule.Reduce}, "reduce"}, {node{kind: schedule.Copy, faulty: true}, "fault"},
+		{node{kind: schedule.Post}, "post"}, {node{kind: schedule.Wait}, "wait"},
 	} {
 		entry.x = x
-		d.symbol(&entry.mark, y, entry.label)
+		d.symbol(&entry.node, y, entry.label)
 		if x += entry.width() + gap; entry.width() == dotWidth {
 			d.text(x, y+4, ink, entry.label)
 			x += len(entry.label) * charWidth

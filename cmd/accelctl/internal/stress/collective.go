@@ -15,16 +15,16 @@ import (
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/stress/kernels"
 )
 
-// session is a device's rank in one communicator. It has a stream of its own,
-// since a peer's failure sticks to that.
+// session is a device's rank in one communicator. It has a stream of its own, since a peer's failure
+// makes that stream fail for good.
 type session struct {
 	device *device
 	ctx    context.Context
 	cancel context.CancelFunc
-	// doing changes whenever the session gets further.
-	doing atomic.Pointer[string]
+	// current describes what the session is doing. The pointer changes whenever it makes progress.
+	current atomic.Pointer[string]
 
-	mu       sync.Mutex // held while it works
+	mu       sync.Mutex // locked while work runs
 	comm     *accel.Comm
 	stream   *accel.Stream
 	src, dst *buffer
@@ -38,9 +38,9 @@ func newSession(d *device) *session {
 	return s
 }
 
-func (s *session) begin(what string) { s.doing.Store(&what) }
+func (s *session) begin(what string) { s.current.Store(&what) }
 
-// start runs work in the background, and sends how it failed, or nil.
+// start runs work in the background. The channel receives its failure, or nil.
 func (s *session) start(work func() error) <-chan *Finding {
 	outcome := make(chan *Finding, 1)
 	go func() {
@@ -54,16 +54,17 @@ func (s *session) start(work func() error) <-chan *Finding {
 			outcome <- nil
 			return
 		}
-		f := findingOf(*s.doing.Load(), err)
-		if s.device.convictIfFailed(); status.Of(err) == status.OutOfMemory { // which no peer causes
-			s.device.convict(f)
+		f := findingOf(*s.current.Load(), err)
+		if s.device.checkDeviceError(); status.Of(err) == status.OutOfMemory { // which no peer causes
+			s.device.fail(f)
 		}
 		outcome <- &f
 	}()
 	return outcome
 }
 
-// close does not wait. A call that fails here fails because the device has, which is noticed elsewhere.
+// close releases the session in the background. It ignores errors: they mean that the device has
+// failed, which is noticed elsewhere.
 func (s *session) close() {
 	s.cancel()
 	go func() {
@@ -98,7 +99,7 @@ func (s *session) join(id accel.CommID, rank, size, words int) (err error) {
 	return s.stream.Sync(s.ctx)
 }
 
-// operation is a collective from src to dst, and what dst should then hold.
+// operation is a collective from src to dst, and what dst should then contain.
 type operation struct {
 	name     string
 	reduces  bool
@@ -107,7 +108,7 @@ type operation struct {
 	queue    func(dst, src *buffer) error
 }
 
-// input is what a rank gives. The factors are the odd numbers, so the sum over n ranks has the factor n².
+// input returns word i of a rank's source. The ranks' factors are the odd numbers, so the sum over n ranks has the factor n².
 func input(key uint32, rank, i int) uint32 { return kernels.Word(key, i) * uint32(2*rank+1) }
 
 func (s *session) operations(key uint32, share, root int) []operation {

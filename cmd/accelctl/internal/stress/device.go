@@ -2,20 +2,17 @@ package stress
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// device is one device under test, and the watch over its work.
+// device is one device under test: its result so far, and the operations that it is being waited for.
 type device struct {
 	run   *run
 	index int // among all members
@@ -25,29 +22,22 @@ type device struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	opened atomic.Pointer[accel.Device]
-	// proven is set, after tileWords, once the device has done each kind of step right.
-	proven    atomic.Bool
+	// validated is set once the device has done each kind of step correctly. tileWords is set before it.
+	validated atomic.Bool
 	tileWords int
-	// stalled is set while a collective is stuck, which on a vendor's device can hold up other work too.
+	// stalled is set while a collective is stuck. On a vendor's device that can block other work too, so
+	// the watchdog stops counting.
 	stalled atomic.Bool
 
 	mu       sync.Mutex
 	state    Result
 	finished bool
-	tasks    map[*task]struct{}
-}
-
-// task is something that a device is being waited for.
-type task struct {
-	what string
-	// stream is nil during set-up, which is given its full time however late it is.
-	stream *accel.Stream
-	waited time.Duration
+	pending  map[*pendingOp]struct{}
 }
 
 func newDevice(r *run, index int, info accel.Info) *device {
 	host, _ := os.Hostname() // the rank names the device without it
-	d := &device{run: r, index: index, info: info, tasks: map[*task]struct{}{}, state: Result{
+	d := &device{run: r, index: index, info: info, pending: map[*pendingOp]struct{}{}, state: Result{
 		ID: info.ID, UUID: info.UUID, PCI: info.PCI, Name: info.Name, Simulated: info.Simulated, Host: host, Probes: []Probe{},
 	}}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
@@ -68,8 +58,8 @@ func (d *device) result() Result {
 	return r
 }
 
-// convict gives the device its verdict, unless it has one or the run has ended, and takes it out of the run.
-func (d *device) convict(f Finding) {
+// fail gives the device a verdict and takes it out of the run, unless it has a verdict already or the run has ended.
+func (d *device) fail(f Finding) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.ctx.Err() == nil {
@@ -78,131 +68,50 @@ func (d *device) convict(f Finding) {
 	}
 }
 
-// convictIfFailed notices a failure that no step has met.
-func (d *device) convictIfFailed() {
+// checkDeviceError fails the device if it has a fatal error that no step has returned.
+func (d *device) checkDeviceError() {
 	if dev := d.opened.Load(); dev != nil && dev.Err() != nil {
-		d.convict(findingOf("under load", dev.Err()))
+		d.fail(findingOf("under load", dev.Err()))
 	}
 }
 
-// do runs work under watch, and reports whether it went well. If not, the device has its verdict.
-func (d *device) do(what string, s *accel.Stream, work func() error) bool {
-	t := &task{what: what, stream: s}
-	d.mu.Lock()
-	d.tasks[t] = struct{}{}
-	d.mu.Unlock()
-	err := work()
-	d.mu.Lock()
-	delete(d.tasks, t)
-	d.mu.Unlock()
-	if err != nil {
-		d.convict(findingOf(what, err))
-	}
-	return err == nil && d.ctx.Err() == nil
-}
-
-// supervise runs the device's work and watches it, until ctx ends or the device
-// has a verdict. It then closes the device, and does not wait for a call that is stuck.
-func (d *device) supervise(ctx context.Context) {
-	go d.work()
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for d.ctx.Err() == nil {
-		select {
-		case <-ticker.C:
-			if t := d.longestWait(tick); t.stream == nil && t.waited >= d.run.Timeout || t.stream != nil && t.waited >= d.run.patience(d.run.Timeout) {
-				d.convict(t.hang())
-			}
-		case <-ctx.Done():
-			d.interrupt()
-		case <-d.ctx.Done():
-		}
-	}
-	_ = d.opened.Load().Close() // fails only for a hung driver in process, which has its verdict
-}
-
-// longestWait adds to the time that each task has waited.
-func (d *device) longestWait(more time.Duration) (longest task) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for t := range d.tasks {
-		if !d.stalled.Load() {
-			t.waited += more
-		}
-		if t.waited > longest.waited {
-			longest = *t
-		}
-	}
-	return longest
-}
-
-func (d *device) interrupt() {
-	t := d.longestWait(0)
-	if t.stream != nil && t.waited >= grace {
-		d.convict(t.hang())
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.state.Verdict == "" && t.waited >= time.Second {
-		d.state.Detail = fmt.Sprintf("%s had not ended after %v", t.what, t.waited)
-	}
-	d.cancel()
-}
-
-func (t *task) hang() Finding {
-	f := Finding{Verdict: Hang, Detail: fmt.Sprintf("%s: no answer in %v", t.what, t.waited)}
-	if t.stream == nil {
-		return f
-	}
-	// A wait that times out says which command the stream is in.
-	expired, cancel := context.WithTimeout(context.Background(), 0)
-	defer cancel()
-	if err := t.stream.Sync(expired); status.Of(err) == status.Timeout {
-		f.Status = status.From(err)
-		if _, where, ok := strings.Cut(f.Status.Text, "; "); ok {
-			f.Detail += "; " + where
-		}
-	}
-	return f
-}
-
-// work is the device's own part of the run.
+// work opens and sets up the device, and runs its workers until the time is up.
 func (d *device) work() {
-	var lanes []*lane
+	var workers []*worker
 	defer func() {
-		for _, l := range lanes {
-			_ = l.pinned.Free() // all else goes with the device
+		for _, w := range workers {
+			_ = w.pinned.Free() // closing the device frees everything else
 		}
 	}()
 	if !d.do("opening", nil, d.open) || !d.do("setting up", nil, func() (err error) {
-		lanes, err = d.setUp()
+		workers, err = d.setUp()
 		return err
 	}) {
 		return
 	}
 
-	// One lane goes first and alone, so that a seed meets a lasting fault at the same step every time.
-	first := lanes[0]
+	// One worker runs each kind of step alone first, so that a seed hits a permanent fault at the same step every time.
+	first := workers[0]
 	for range first.kinds {
 		if !first.step() {
 			return
 		}
 	}
-	d.proven.Store(true)
+	d.validated.Store(true)
 
-	var speed speedometer
-	var busy sync.RWMutex // held by each step, and by a probe alone
+	var speed speedMeter
+	var busy sync.RWMutex // read-locked by each step, and write-locked while speed is measured
 	var all sync.WaitGroup
-	for _, l := range lanes {
+	for _, w := range workers {
 		all.Go(func() {
-			for ok := true; ok; ok = ok && !d.run.late() {
-				if l == first && speed.due(d.run.Duration) {
+			for ok := true; ok; ok = ok && !d.run.timeIsUp() {
+				if w == first && speed.due(d.run.Duration) {
 					busy.Lock()
 					speed.measure(first)
 					busy.Unlock()
 				}
 				busy.RLock()
-				ok = l.step()
+				ok = w.step()
 				busy.RUnlock()
 			}
 		})
@@ -213,7 +122,7 @@ func (d *device) work() {
 	d.finished = true
 	d.mu.Unlock()
 	<-d.ctx.Done() // the buffers stay referenced while the device is open
-	runtime.KeepAlive(lanes)
+	runtime.KeepAlive(workers)
 }
 
 func (d *device) open() error {

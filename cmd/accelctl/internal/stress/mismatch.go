@@ -13,7 +13,7 @@ const wordBytes = 4
 
 type buffer = accel.Buffer[uint32]
 
-// content gives each word that a buffer should hold. The host stores no copy of a device's memory.
+// content computes the word that a buffer should have at an index, so that the host needs no copy of a device's memory.
 type content func(i int) uint32
 
 func pattern(key uint32) content { return func(i int) uint32 { return kernels.Word(key, i) } }
@@ -31,7 +31,7 @@ type Mismatch struct {
 	Offset int64  `json:"offset"`
 	Want   uint32 `json:"want"`
 	Got    uint32 `json:"got"`
-	// Words were wrong, of the Checked in that buffer, and Bits has each bit that was wrong in any.
+	// Words is how many of the buffer's Checked words were wrong. Bits has each bit that was wrong in any of them.
 	Words   int    `json:"wrong_words"`
 	Checked int    `json:"checked_words"`
 	Bits    uint32 `json:"wrong_bits"`

@@ -29,7 +29,7 @@ const (
 
 // Report is the outcome of a run.
 type Report struct {
-	// Complete is set if the run went its course, whatever it found.
+	// Complete is set if the run was not cut short, whatever it found.
 	Complete bool     `json:"complete"`
 	Seed     uint64   `json:"seed"`
 	Seconds  float64  `json:"seconds"`
@@ -85,7 +85,7 @@ type Incident struct {
 	Finding
 }
 
-// findingOf returns what an error, met while doing something, says of a device.
+// findingOf turns an error into a verdict on a device. doing describes the operation that failed.
 func findingOf(doing string, err error) Finding {
 	if m, ok := errors.AsType[*Mismatch](err); ok {
 		return Finding{Verdict: WrongData, Detail: doing + ": " + m.Error(), Mismatch: m}
@@ -108,7 +108,7 @@ func findingOf(doing string, err error) Finding {
 	return f
 }
 
-// conclude gives a verdict to every device that has none.
+// conclude gives a verdict to every device that has none, and drops the collective failures that a device's verdict explains.
 func (r *Report) conclude(complete bool) {
 	r.Collectives = slices.DeleteFunc(slices.Clone(r.Collectives), r.accountsFor)
 	for i := range r.Devices {
@@ -147,7 +147,7 @@ func (r *Report) accountsFor(incident Incident) bool {
 	})
 }
 
-// nothingToRunOn returns why, if no device could even be opened.
+// nothingToRunOn returns the first device's error if no device could even be opened, and otherwise nil.
 func (r *Report) nothingToRunOn() error {
 	if len(r.Devices) == 0 || slices.ContainsFunc(r.Devices, func(d Result) bool {
 		return d.MemoryBytes > 0 || d.Status == nil || d.Status.Code != status.Unavailable
@@ -177,7 +177,7 @@ func (r *Report) Err() error {
 	return nil
 }
 
-// lowerMedian sorts values, of which there is at least one.
+// lowerMedian returns the median, or the lower of the middle two. It sorts values, which must not be empty.
 func lowerMedian[T cmp.Ordered](values []T) T {
 	slices.Sort(values)
 	return values[(len(values)-1)/2]

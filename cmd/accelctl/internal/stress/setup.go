@@ -18,7 +18,7 @@ var (
 	tallySource string
 )
 
-// scale suits the work to a kind of device. A simulated one shares the host's cores and memory.
+// scale sizes the work for a kind of device. A simulated one gets less, since it shares the host's cores and memory.
 type scale struct {
 	// tileBytes is the most that one step works on, and blockBytes the most in one allocation.
 	tileBytes, blockBytes int64
@@ -58,8 +58,8 @@ func (c *Config) budget(info *accel.Info, free int64) int64 {
 	return int64(cmp.Or(c.Fraction, usualShare) * float64(free))
 }
 
-// setUp returns the lanes that it has made, even with an error.
-func (d *device) setUp() (lanes []*lane, err error) {
+// setUp loads the kernels and creates the workers. Even with an error it returns those that it has created, to be freed.
+func (d *device) setUp() (workers []*worker, err error) {
 	dev := d.opened.Load()
 	loaded, err := d.load(dev)
 	if err != nil {
@@ -70,7 +70,7 @@ func (d *device) setUp() (lanes []*lane, err error) {
 		return nil, err
 	}
 
-	// Beside its tiles a lane has one to stage in and one that comes and goes, and collectives have two.
+	// The spare tiles are a worker's staging buffer, its temporary allocation, and two buffers for collectives.
 	const leastTiles, spareTiles, unit = 8, 4, kernels.Group * wordBytes
 	share := d.run.budget(&d.info, health.FreeBytes) / int64(d.run.Streams)
 	sizes := scaleOf(d.info.Simulated)
@@ -79,21 +79,21 @@ func (d *device) setUp() (lanes []*lane, err error) {
 	d.tileWords = int(tileBytes / wordBytes)
 
 	for i := range d.run.Streams {
-		l := &lane{
-			device: d, name: fmt.Sprint("lane ", i), kernels: loaded, scale: sizes,
+		w := &worker{
+			device: d, name: fmt.Sprint("worker ", i), kernels: loaded, scale: sizes,
 			random: rand.New(rand.NewPCG(d.run.Seed, uint64(d.index)<<32|uint64(i))),
 		}
-		lanes = append(lanes, l)
-		if err := l.allocate(dev, tiles, int64(i*tiles)*tileBytes); err != nil {
-			return lanes, err
+		workers = append(workers, w)
+		if err := w.allocate(dev, tiles, int64(i*tiles)*tileBytes); err != nil {
+			return workers, err
 		}
-		for _, k := range kinds {
+		for _, k := range stepKinds {
 			if k.needs == "" || loaded[k.needs] != nil {
-				l.kinds = append(l.kinds, k)
+				w.kinds = append(w.kinds, k)
 			}
 		}
 	}
-	return lanes, nil
+	return workers, nil
 }
 
 // load returns the kernels that the device can run, by name.
@@ -117,35 +117,35 @@ func (d *device) load(dev *accel.Device) (map[string]*accel.Kernel, error) {
 	return loaded, err
 }
 
-// allocate gives the lane its streams and its tiles, which begin at offset in the memory under test.
-func (l *lane) allocate(dev *accel.Device, tiles int, offset int64) (err error) {
-	words := l.device.tileWords
+// allocate gives the worker its streams and its tiles, which begin at offset in the memory under test.
+func (w *worker) allocate(dev *accel.Device, tiles int, offset int64) (err error) {
+	words := w.device.tileWords
 	tileBytes := int64(words) * wordBytes
-	if l.stream, err = dev.NewStream(accel.WithName(l.name)); err != nil {
+	if w.stream, err = dev.NewStream(accel.WithName(w.name)); err != nil {
 		return err
 	}
-	if l.side, err = dev.NewStream(accel.WithName(l.name + "'s side")); err != nil {
+	if w.side, err = dev.NewStream(accel.WithName(w.name + "'s side")); err != nil {
 		return err
 	}
-	if l.stage, err = accel.Alloc[uint32](dev, words); err != nil {
+	if w.stage, err = accel.Alloc[uint32](dev, words); err != nil {
 		return err
 	}
-	if l.pinned, err = accel.AllocHost[uint32](dev, words); err != nil {
+	if w.pinned, err = accel.AllocHost[uint32](dev, words); err != nil {
 		return err
 	}
-	l.scratch = make([]uint32, words)
-	blockBytes := min(l.scale.blockBytes, cmp.Or(dev.Info().MaxBufferBytes, math.MaxInt64))
-	for len(l.tiles) < tiles {
-		n := min(tiles-len(l.tiles), int(blockBytes/tileBytes))
+	w.scratch = make([]uint32, words)
+	blockBytes := min(w.scale.blockBytes, cmp.Or(dev.Info().MaxBufferBytes, math.MaxInt64))
+	for len(w.tiles) < tiles {
+		n := min(tiles-len(w.tiles), int(blockBytes/tileBytes))
 		block, err := accel.Alloc[uint32](dev, n*words)
 		if err != nil {
 			return err
 		}
 		for i := range n {
-			l.tiles = append(l.tiles, tile{buffer: block.Slice(i*words, (i+1)*words), offset: offset + int64(len(l.tiles))*tileBytes})
+			w.tiles = append(w.tiles, tile{buffer: block.Slice(i*words, (i+1)*words), offset: offset + int64(len(w.tiles))*tileBytes})
 		}
-		l.device.update(func(r *Result) { r.MemoryBytes += int64(n) * tileBytes })
+		w.device.update(func(r *Result) { r.MemoryBytes += int64(n) * tileBytes })
 	}
-	l.random.Shuffle(tiles, func(i, j int) { l.tiles[i], l.tiles[j] = l.tiles[j], l.tiles[i] })
+	w.random.Shuffle(tiles, func(i, j int) { w.tiles[i], w.tiles[j] = w.tiles[j], w.tiles[i] })
 	return nil
 }

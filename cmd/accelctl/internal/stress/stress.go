@@ -1,11 +1,12 @@
-// Package stress is the burn-in that names the bad card.
+// Package stress implements accelctl stress: a burn-in that verifies every result and names the bad device.
 //
-// Each device has lanes, which are streams that run a seeded mix of steps over
-// their share of its memory and compare every result with the host's. Beside them
-// a member for each device runs collectives with the others. Members talk through
-// the host, never through a device, so they can agree on who has failed, leave
-// it out, and find by trying pairs whose fault a failed collective was. They
-// behave alike as goroutines of one process and as the ranks of a job.
+// Each device has several workers. A worker is a stream that runs a seeded mix of steps over its share
+// of the device's memory, and compares every result with the host's. Each device also has a member,
+// which runs collectives with the other devices' members.
+//
+// Members exchange their state through the host, never through a device. So they can agree on which
+// device has failed and exclude it, and can test pairs of devices to find which one made a collective
+// fail. They behave the same as goroutines of one process and as the ranks of a job.
 package stress
 
 import (
@@ -31,10 +32,10 @@ const (
 )
 
 const (
-	// grace takes the place of a longer timeout once time is up, so that a hang does not hold up the end.
+	// grace replaces any longer timeout once the duration has passed, so that a hang does not delay the end of the run.
 	grace = 5 * time.Second
-	// tick is how often waits are looked at. They are counted in ticks and not by
-	// the clock, so that a host that was suspended or starved blames no device.
+	// tick is how often waits are checked. A wait is measured by counting ticks and not by the wall clock,
+	// so that a suspended or starved host does not make a device look hung.
 	tick = 100 * time.Millisecond
 )
 
@@ -42,10 +43,11 @@ const (
 type Config struct {
 	Duration time.Duration
 	Seed     uint64
-	// Streams is how many lanes a device has.
+	// Streams is how many workers a device has.
 	Streams int
-	// Bytes is how much memory to test on each device, or else Fraction is, of what is free.
-	// With neither, it is most of a real device's and little of a simulated one's.
+	// Bytes is how much memory to test on each device. If it is 0, Fraction is the share of the free
+	// memory to test. With neither, most of a real device's memory is tested, and little of a simulated
+	// one's.
 	Bytes    int64
 	Fraction float64
 	// Timeout is how long a step may take before its device counts as hung.
@@ -82,31 +84,32 @@ type run struct {
 	driver  *accel.Driver
 	started time.Time
 	members []*member
-	// heard is the latest notes of all members, of whichever process.
-	heard atomic.Pointer[[]note]
+	// latestStates is the most recent state of every member, in this process or another.
+	latestStates atomic.Pointer[[]memberState]
 }
 
-func (r *run) late() bool    { return time.Since(r.started) >= r.Duration }
-func (r *run) overdue() bool { return time.Since(r.started)-grace >= r.Duration }
+// timeIsUp reports whether the duration has passed, and pastGrace whether the grace period after it has too.
+func (r *run) timeIsUp() bool  { return time.Since(r.started) >= r.Duration }
+func (r *run) pastGrace() bool { return time.Since(r.started)-grace >= r.Duration }
 
-// patience returns how long a wait whose usual limit is given may last now.
-func (r *run) patience(usual time.Duration) time.Duration {
-	if r.late() {
+// waitLimit returns a wait's timeout: the usual one, or at most grace once the time is up.
+func (r *run) waitLimit(usual time.Duration) time.Duration {
+	if r.timeIsUp() {
 		return min(usual, grace)
 	}
 	return usual
 }
 
-// Run tests the driver's devices, or under a launcher this rank's, and reports on
-// all of the job's. The report is never nil, and holds what was found before an
-// error, which says why the run was cut short. See [Report.Err] for its outcome.
+// Run tests the driver's devices, or under a launcher this rank's device, and reports on all devices
+// of the job. An error says why the run was cut short. The report is never nil, and has what was found
+// until then. [Report.Err] says whether the devices passed.
 func Run(ctx context.Context, d *accel.Driver, c Config) (*Report, error) {
 	r := &run{Config: c, driver: d}
 	job, err := bootstrap.FromEnv()
 	if err = cmp.Or(c.validate(), err); err == nil && job.Size > 1 {
-		err = r.asRank(ctx, job)
+		err = r.runAsRank(ctx, job)
 	} else if err == nil {
-		err = r.alone(ctx)
+		err = r.runStandalone(ctx)
 	}
 	report := r.report()
 	err = cmp.Or(err, report.nothingToRunOn())
@@ -114,7 +117,8 @@ func Run(ctx context.Context, d *accel.Driver, c Config) (*Report, error) {
 	return report, err
 }
 
-func (r *run) alone(ctx context.Context) error {
+// runStandalone tests all of the driver's devices in this process.
+func (r *run) runStandalone(ctx context.Context) error {
 	infos, err := r.driver.Devices(ctx)
 	if err != nil {
 		return err
@@ -124,14 +128,14 @@ func (r *run) alone(ctx context.Context) error {
 			return invalid("--memory is more than the %s that %s has", bytesize.Format(info.MemoryBytes), info.ID)
 		}
 	}
-	table := newTable(len(infos))
+	local := newLocalGather(len(infos))
 	for i, info := range infos {
-		r.members = append(r.members, newMember(r, i, info, table.seat(i)))
+		r.members = append(r.members, newMember(r, i, info, local.forMember(i)))
 	}
 	return r.execute(ctx)
 }
 
-// execute returns once every device is closed.
+// execute runs the members and reports progress. It returns once every device is closed.
 func (r *run) execute(ctx context.Context) error {
 	r.started = time.Now()
 	errs := make([]error, len(r.members))
@@ -166,8 +170,8 @@ func (r *run) report() *Report {
 		return report
 	}
 	report.Seconds = time.Since(r.started).Seconds()
-	if heard := r.heard.Load(); heard != nil {
-		for _, n := range *heard {
+	if latest := r.latestStates.Load(); latest != nil {
+		for _, n := range *latest {
 			report.Devices = append(report.Devices, n.Result)
 		}
 	}

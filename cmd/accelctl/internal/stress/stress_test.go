@@ -80,7 +80,7 @@ func TestSevenFaultsAmongEightDevices(t *testing.T) {
 			assert.Regexp(t, `a kernel of \d+ rounds takes .* times its peers' median`, r.Devices[2].Detail)
 			assert.Regexp(t, `1 of \d+ words wrong, in bit \d+; at offset 0x`, r.Devices[3].Detail)
 			assert.Contains(t, r.Devices[5].Status.Stderr, "the simulator crashes here (a scripted fault)")
-			assert.Regexp(t, `no answer in 5.*s; lane \d is in`, r.Devices[6].Detail)
+			assert.Regexp(t, `no answer in 5.*s; worker \d is in`, r.Devices[6].Detail)
 			assert.EqualError(t, r.Err(), "7 of 8 devices did not pass: sim:1 (out-of-memory), sim:2 (slow), sim:3 (wrong-data), "+
 				"sim:4 (fault), sim:5 (lost), sim:6 (hang), sim:7 (lost)")
 		})

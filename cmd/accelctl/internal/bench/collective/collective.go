@@ -5,25 +5,25 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// collective is the shape of one operation. Its size is that of its larger buffer.
+// collective describes the buffers and the expected result of one operation. Its size is that of its larger buffer.
 type collective struct {
 	kind            driver.CollectiveKind
 	reduces, rooted bool
-	// A wide buffer has a share for every rank, and another has one share.
+	// A wide buffer has a share for every rank. Any other has a single share.
 	wideSrc, wideDst bool
 	// rootOnly means that only the root gets a result.
 	rootOnly bool
-	// apart means that the operation cannot be in place.
-	apart bool
+	// neverInPlace means that the source and the destination must be separate buffers.
+	neverInPlace bool
 	// busFactor turns algbw into busbw, which compares with the speed of a link whatever n is.
 	busFactor func(n float64) float64
 	// origin says which rank's source an element of the result comes from, and
 	// which of its elements. A reduction takes that element of every rank.
-	origin func(p position, i int) (rank, element int)
+	origin func(p rankInfo, i int) (rank, element int)
 }
 
-// position is a rank's part in one operation.
-type position struct {
+// rankInfo is what a rank must know to take part in one operation.
+type rankInfo struct {
 	rank, size, root int
 	// share is in elements.
 	share int
@@ -32,9 +32,9 @@ type position struct {
 func whole(float64) float64                     { return 1 }
 func others(n float64) float64                  { return (n - 1) / n }
 func twoWays(n float64) float64                 { return 2 * others(n) }
-func fromRoot(p position, i int) (int, int)     { return p.root, i }
-func fromOwnShare(p position, i int) (int, int) { return p.root, p.rank*p.share + i }
-func fromEach(p position, i int) (int, int)     { return i / p.share, i % p.share }
+func fromRoot(p rankInfo, i int) (int, int)     { return p.root, i }
+func fromOwnShare(p rankInfo, i int) (int, int) { return p.root, p.rank*p.share + i }
+func fromEach(p rankInfo, i int) (int, int)     { return i / p.share, i % p.share }
 
 var collectives = map[string]collective{
 	"allreduce":     {kind: driver.AllReduce, reduces: true, busFactor: twoWays, origin: fromRoot},
@@ -46,16 +46,16 @@ var collectives = map[string]collective{
 	"scatter":       {kind: driver.Scatter, rooted: true, wideSrc: true, busFactor: others, origin: fromOwnShare},
 	"alltoall": {
 		kind: driver.AllToAll, wideSrc: true, wideDst: true, busFactor: others,
-		origin: func(p position, i int) (int, int) { return i / p.share, p.rank*p.share + i%p.share },
+		origin: func(p rankInfo, i int) (int, int) { return i / p.share, p.rank*p.share + i%p.share },
 	},
 	// Each rank sends to the next, round a ring.
 	"sendrecv": {
-		kind: driver.Exchange, apart: true, busFactor: whole,
-		origin: func(p position, i int) (int, int) { return p.previous(), i },
+		kind: driver.Exchange, neverInPlace: true, busFactor: whole,
+		origin: func(p rankInfo, i int) (int, int) { return p.previous(), i },
 	},
 }
 
-func (p position) previous() int { return (p.rank + p.size - 1) % p.size }
+func (p rankInfo) previous() int { return (p.rank + p.size - 1) % p.size }
 
 // shares returns how many shares the larger buffer has.
 func (c collective) shares(ranks int) int {
@@ -66,7 +66,7 @@ func (c collective) shares(ranks int) int {
 }
 
 // views returns the operation's buffers, cut from two that are large enough.
-func views[T accel.Element](c collective, p position, inPlace bool, a, b *accel.Buffer[T]) (dst, src *accel.Buffer[T]) {
+func views[T accel.Element](c collective, p rankInfo, inPlace bool, a, b *accel.Buffer[T]) (dst, src *accel.Buffer[T]) {
 	shares := c.shares(p.size)
 	cut := func(buffer *accel.Buffer[T], wide bool) *accel.Buffer[T] {
 		if wide || shares == 1 {
@@ -80,7 +80,8 @@ func views[T accel.Element](c collective, p position, inPlace bool, a, b *accel.
 	return cut(a, c.wideDst), cut(b, c.wideSrc)
 }
 
-func queue[T accel.Element](c collective, p position, s *accel.Stream, comm *accel.Comm, dst, src *accel.Buffer[T], op accel.Op) error {
+// queue enqueues the operation on a stream.
+func queue[T accel.Element](c collective, p rankInfo, s *accel.Stream, comm *accel.Comm, dst, src *accel.Buffer[T], op accel.Op) error {
 	switch c.kind {
 	case driver.AllReduce:
 		return accel.AllReduce(s, comm, dst, src, op)

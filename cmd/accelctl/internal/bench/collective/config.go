@@ -20,7 +20,7 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// Config holds nccl-tests' flags.
+// Config has the values of nccl-tests' flags.
 type Config struct {
 	// Collective is one of [Collectives].
 	Collective string

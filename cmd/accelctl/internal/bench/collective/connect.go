@@ -11,8 +11,8 @@ import (
 	"github.com/accelkit/accelkit/internal/job/mpi"
 )
 
-// Connect returns the ranks that this process runs: under a launcher one, and
-// alone one for each of the driver's first count devices, or with 0 for all.
+// Connect returns a communicator for each rank that this process runs. Under a launcher that is one
+// rank. Otherwise there is one for each of the driver's first count devices, or for all if count is 0.
 // The caller closes their devices.
 func Connect(ctx context.Context, d *accel.Driver, count int) ([]*accel.Comm, error) {
 	place, err := job.Current()
@@ -57,7 +57,7 @@ func connectDevices(ctx context.Context, d *accel.Driver, count int) (comms []*a
 	}
 	if err != nil {
 		for _, device := range devices {
-			_ = device.Close() // which a nil one allows
+			_ = device.Close() // Close accepts a nil device
 		}
 	}
 	return comms, err

@@ -24,13 +24,13 @@ func (t elementType[T]) sweep(ctx context.Context, r *runner) error {
 				earlier := len(r.report.Results)
 				for size := range r.sizes() {
 					share := int(size/t.bytes) / r.collective.shares(r.comm.Size())
-					m := measurement[T]{runner: r, kind: t, op: op, at: position{r.comm.Rank(), r.comm.Size(), root, share}}
+					m := measurement[T]{runner: r, kind: t, op: op, at: rankInfo{r.comm.Rank(), r.comm.Size(), root, share}}
 					if err := m.row(ctx, buffers); err != nil {
 						return err
 					}
 				}
 				if r.Cycles == 0 { // or the report would grow without end
-					r.report.forget(earlier)
+					r.report.dropCorrect(earlier)
 				}
 			}
 		}
@@ -43,16 +43,16 @@ type measurement[T accel.Element] struct {
 	*runner
 	kind     elementType[T]
 	op       string
-	at       position
+	at       rankInfo
 	dst, src *accel.Buffer[T]
 }
 
 func (m *measurement[T]) row(ctx context.Context, buffers [2]*accel.Buffer[T]) error {
-	ctx, cancel := m.bounded(ctx)
+	ctx, cancel := m.withTimeout(ctx)
 	defer cancel()
 	var row []Result
 	for _, inPlace := range []bool{false, true} {
-		if inPlace && m.collective.apart {
+		if inPlace && m.collective.neverInPlace {
 			break
 		}
 		m.dst, m.src = views(m.collective, m.at, inPlace, buffers[0], buffers[1])
@@ -96,7 +96,7 @@ func (m *measurement[T]) measure(ctx context.Context) (Result, error) {
 		nanoseconds += float64(everyone[2*rank]) / float64(ranks) / float64(m.Iters) / float64(m.Aggregate)
 		result.Wrong += everyone[2*rank+1]
 	}
-	// The counts came through the library under test, so they do not overrule this rank's own.
+	// The gathered counts came through the library under test, so never report fewer than this rank found itself.
 	result.Wrong = max(result.Wrong, wrong)
 	result.TimeUS = nanoseconds / 1e3
 	result.AlgBW = float64(result.Bytes) / max(nanoseconds, 1)
@@ -113,7 +113,7 @@ func (m *measurement[T]) time(ctx context.Context) (time.Duration, error) {
 	if err := m.iterate(ctx, m.Warmup); err != nil {
 		return 0, err
 	}
-	if err := m.meet(ctx); err != nil {
+	if err := m.barrier(ctx); err != nil {
 		return 0, err
 	}
 	start := time.Now()
@@ -133,7 +133,7 @@ func (m *measurement[T]) iterate(ctx context.Context, iterations int) error {
 			}
 		}
 		if m.Blocking || ctx.Err() != nil {
-			if err := m.meet(ctx); err != nil {
+			if err := m.barrier(ctx); err != nil {
 				return err
 			}
 		}
@@ -141,8 +141,8 @@ func (m *measurement[T]) iterate(ctx context.Context, iterations int) error {
 	return nil
 }
 
-// meet waits for this rank's work and for all the other ranks.
-func (m *measurement[T]) meet(ctx context.Context) error {
+// barrier waits for this rank's work and for all the other ranks.
+func (m *measurement[T]) barrier(ctx context.Context) error {
 	if err := accel.Barrier(m.stream, m.comm); err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ const (
 	columns = 256
 	// Whole numbers up to largest are exact in every type, so the order of a reduction does not matter.
 	largest = 120
-	// unwritten is what a result holds beforehand. No right answer equals it.
+	// unwritten is what a result buffer is filled with beforehand. No right answer equals it.
 	unwritten = 127
 	// chunk bounds the host memory that a check takes, in elements.
 	chunk = 1 << 20
@@ -22,10 +22,10 @@ const (
 
 func column(element int) uint8 { return uint8(uint64(element) * 0x9e3779b97f4a7c15 >> 56) }
 
-// pattern is the data of a verified run, which every rank works out alike.
+// pattern is the input and expected result of a verified run. Every rank computes the same one.
 type pattern[T accel.Element] struct {
 	kind elementType[T]
-	// sources holds each rank's value in each column, and reduced their reduction.
+	// sources has each rank's value in each column, and reduced their reduction.
 	sources [][columns]T
 	reduced [columns]float64
 	// tolerance is relative. It is 0 but for the average of floats, which libraries round differently.
@@ -56,7 +56,7 @@ func newPattern[T accel.Element](kind elementType[T], op accel.Op, ranks, round 
 	return p
 }
 
-// contribution returns a value such that those of all the turns reduce to at most largest.
+// contribution returns one rank's input. The inputs for all values of turn, from 0 to ranks-1, reduce to at most largest.
 func contribution(random *rand.Rand, op accel.Op, turn, ranks int) int {
 	switch {
 	case op == accel.Prod && turn < 4:
@@ -99,7 +99,7 @@ func (p *pattern[T]) write(ctx context.Context, s *accel.Stream, src *accel.Buff
 }
 
 // countWrong reads a result and counts the elements that are not what they should be.
-func (p *pattern[T]) countWrong(ctx context.Context, s *accel.Stream, dst *accel.Buffer[T], c collective, at position) (int64, error) {
+func (p *pattern[T]) countWrong(ctx context.Context, s *accel.Stream, dst *accel.Buffer[T], c collective, at rankInfo) (int64, error) {
 	var wrong int64
 	host := make([]T, min(dst.Len(), chunk))
 	for start := 0; start < dst.Len(); start += chunk {
@@ -108,7 +108,7 @@ func (p *pattern[T]) countWrong(ctx context.Context, s *accel.Stream, dst *accel
 			return 0, err
 		}
 		for i, got := range host {
-			if rank, element := c.origin(at, start+i); !p.right(got, c.reduces, rank, column(element)) {
+			if rank, element := c.origin(at, start+i); !p.isCorrect(got, c.reduces, rank, column(element)) {
 				wrong++
 			}
 		}
@@ -116,7 +116,7 @@ func (p *pattern[T]) countWrong(ctx context.Context, s *accel.Stream, dst *accel
 	return wrong, nil
 }
 
-func (p *pattern[T]) right(got T, reduced bool, rank int, column uint8) bool {
+func (p *pattern[T]) isCorrect(got T, reduced bool, rank int, column uint8) bool {
 	if !reduced {
 		return got == p.sources[rank][column]
 	}

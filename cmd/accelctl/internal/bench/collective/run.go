@@ -58,8 +58,8 @@ func (r *Report) Wrong() (n int64) {
 	return n
 }
 
-// forget drops the right ones among the first n results.
-func (r *Report) forget(n int) {
+// dropCorrect removes those of the first n results that have no wrong elements.
+func (r *Report) dropCorrect(n int) {
 	wrong := slices.DeleteFunc(r.Results[:n], func(r Result) bool { return r.Wrong == 0 })
 	r.Results = append(wrong, r.Results[n:]...)
 }
@@ -102,7 +102,7 @@ func Run(ctx context.Context, c Config, comms []*accel.Comm, out io.Writer) (*Re
 	return report, nil
 }
 
-// runner is one rank.
+// runner runs the sweep on one rank.
 type runner struct {
 	Config
 	collective collective
@@ -128,7 +128,7 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if r.stream, err = r.comm.Device().NewStream(); err != nil {
 		return err
 	}
-	if err := r.introduce(ctx); err != nil {
+	if err := r.gatherRanks(ctx); err != nil {
 		return err
 	}
 	for _, t := range types {
@@ -141,31 +141,31 @@ func (r *runner) run(ctx context.Context) (err error) {
 	return r.stream.Close()
 }
 
-// bounded applies the timeout.
-func (r *runner) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+// withTimeout applies the configured timeout, if there is one.
+func (r *runner) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if r.Timeout == 0 {
 		return context.WithCancel(ctx)
 	}
 	return context.WithTimeout(ctx, r.Timeout)
 }
 
-// introduce learns where the other ranks run.
-func (r *runner) introduce(ctx context.Context) error {
-	ctx, cancel := r.bounded(ctx)
+// gatherRanks adds every rank's host and device to the report, and prints the table's header.
+func (r *runner) gatherRanks(ctx context.Context) error {
+	ctx, cancel := r.withTimeout(ctx)
 	defer cancel()
 	device := r.comm.Device()
 	info := device.Info()
 	host, _ := os.Hostname() // it only labels a line
-	const room = 1024        // a host's name and a device's have 255 bytes each at most
+	const recordBytes = 1024 // a host's name and a device's have 255 bytes each at most
 	mine, err := json.Marshal(Rank{host, device.PID(), info.ID, info.PCI, info.Name, info.Simulated})
 	if err != nil {
 		return err
 	}
-	everyone, err := allGather(ctx, r, append(mine, bytes.Repeat([]byte(" "), room)...)[:room])
+	everyone, err := allGather(ctx, r, append(mine, bytes.Repeat([]byte(" "), recordBytes)...)[:recordBytes])
 	if err != nil {
 		return err
 	}
-	for text := range slices.Chunk(everyone, room) {
+	for text := range slices.Chunk(everyone, recordBytes) {
 		var rank Rank
 		if err := json.Unmarshal(text, &rank); err != nil {
 			return status.Errorf(status.Internal, "the ranks' descriptions were damaged in an all-gather: %w", err)

@@ -29,7 +29,7 @@ func (t table) begin(c Config, ranks []Rank) {
 	if ranks[0].Simulated {
 		t.printf("#\n# The devices are simulated: these figures are this machine's CPU and memory.\n")
 	}
-	if collectives[c.Collective].apart {
+	if collectives[c.Collective].neverInPlace {
 		t.printf("#\n# This operation is never in place: those columns repeat the others.\n")
 	}
 	t.printf(columnNames)
@@ -37,9 +37,9 @@ func (t table) begin(c Config, ranks []Rank) {
 
 // row prints one size.
 func (t table) row(results []Result) {
-	apart, inPlace := results[0], results[len(results)-1]
+	outOfPlace, inPlace := results[0], results[len(results)-1]
 	inPlace.Checked = inPlace.Checked && inPlace.InPlace
-	t.printf("%12d  %12d  %8s  %6s  %6d%s%s\n", apart.Bytes, apart.Count, apart.Type, apart.Op, apart.Root, figures(apart), figures(inPlace))
+	t.printf("%12d  %12d  %8s  %6s  %6d%s%s\n", outOfPlace.Bytes, outOfPlace.Count, outOfPlace.Type, outOfPlace.Op, outOfPlace.Root, figures(outOfPlace), figures(inPlace))
 }
 
 func figures(r Result) string {

@@ -7,7 +7,7 @@ import (
 	"github.com/accelkit/accelkit/accel/kernel"
 )
 
-// elementType is what the sweep needs to know of T.
+// elementType describes the element type T, and converts it to and from float64.
 type elementType[T accel.Element] struct {
 	name  string
 	bytes int64

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// batch is how many calls one sample times: enough to hide the clock, and too few to fill a stream.
+	// batch is how many calls one sample times: enough to hide the cost of reading the clock, and too few to fill a stream.
 	batch     = 2000
 	bulkBytes = 64 << 20
 	bulk      = bulkBytes / 4
@@ -23,30 +23,30 @@ func Empty(t kernel.Thread, a float32, x, y []float32) {}
 `
 
 var figures = []figure{
-	{name: "queue-fill", unit: "us", prepare: func(r *rig) func() float64 {
+	{name: "queue-fill", unit: "us", prepare: func(r *fixture) func() float64 {
 		b := r.buffer(4)
-		return r.eachOf(batch, func() error { return b.Fill(r.stream, 2) })
+		return r.perCall(batch, func() error { return b.Fill(r.stream, 2) })
 	}},
-	{name: "queue-copy", unit: "us", prepare: func(r *rig) func() float64 {
+	{name: "queue-copy", unit: "us", prepare: func(r *fixture) func() float64 {
 		dst, src := r.buffer(4), r.buffer(4)
-		return r.eachOf(batch, func() error { return accel.Copy(r.stream, dst, src) })
+		return r.perCall(batch, func() error { return accel.Copy(r.stream, dst, src) })
 	}},
-	{name: "queue-launch", unit: "us", possible: hasKernels, prepare: func(r *rig) func() float64 {
+	{name: "queue-launch", unit: "us", possible: hasKernels, prepare: func(r *fixture) func() float64 {
 		module, err := r.dev.Load(r.ctx, accel.Go("empty.go", emptyKernel))
 		r.check(err)
 		k, err := module.Kernel("Empty")
 		r.check(err)
 		x, y := r.buffer(4), r.buffer(4)
-		return r.eachOf(batch, func() error { return r.stream.Launch(k, accel.Threads(1), 2, x, y) })
+		return r.perCall(batch, func() error { return r.stream.Launch(k, accel.Threads(1), 2, x, y) })
 	}},
-	{name: "fill-and-sync", unit: "us", prepare: func(r *rig) func() float64 {
+	{name: "fill-and-sync", unit: "us", prepare: func(r *fixture) func() float64 {
 		b := r.buffer(4)
-		return r.eachOf(batch/10, func() error {
+		return r.perCall(batch/10, func() error {
 			r.check(b.Fill(r.stream, 2))
 			return r.stream.Sync(r.ctx)
 		})
 	}},
-	{name: "replay-100", unit: "us", prepare: func(r *rig) func() float64 {
+	{name: "replay-100", unit: "us", prepare: func(r *fixture) func() float64 {
 		b := r.buffer(4)
 		g, err := r.dev.Capture(func(s *accel.Stream) error {
 			for range 100 {
@@ -55,39 +55,39 @@ var figures = []figure{
 			return nil
 		})
 		r.check(err)
-		return r.eachOf(64, func() error { return r.stream.Replay(g) })
+		return r.perCall(64, func() error { return r.stream.Replay(g) })
 	}},
-	{name: "alloc-and-free", unit: "us", prepare: func(r *rig) func() float64 {
-		return r.eachOf(batch, func() error {
+	{name: "alloc-and-free", unit: "us", prepare: func(r *fixture) func() float64 {
+		return r.perCall(batch, func() error {
 			b, err := accel.Alloc[float32](r.dev, 1<<16)
 			r.check(err)
 			return b.Free()
 		})
 	}},
-	{name: "host-to-device", unit: "GB/s", prepare: func(r *rig) func() float64 {
+	{name: "host-to-device", unit: "GB/s", prepare: func(r *fixture) func() float64 {
 		b, host := r.buffer(bulk), r.hostBuffer(bulk)
 		return r.bandwidth(func() error { return accel.Copy(r.stream, b, host) })
 	}},
-	{name: "device-to-host", unit: "GB/s", prepare: func(r *rig) func() float64 {
+	{name: "device-to-host", unit: "GB/s", prepare: func(r *fixture) func() float64 {
 		b, host := r.buffer(bulk), r.hostBuffer(bulk)
 		return r.bandwidth(func() error { return accel.Copy(r.stream, host, b) })
 	}},
-	{name: "write-slice", unit: "GB/s", prepare: func(r *rig) func() float64 {
-		b, slice := r.buffer(bulk), touched()
+	{name: "write-slice", unit: "GB/s", prepare: func(r *fixture) func() float64 {
+		b, slice := r.buffer(bulk), residentSlice()
 		return r.bandwidth(func() error { return b.Write(r.ctx, r.stream, slice) })
 	}},
-	{name: "read-slice", unit: "GB/s", prepare: func(r *rig) func() float64 {
-		b, slice := r.buffer(bulk), touched()
+	{name: "read-slice", unit: "GB/s", prepare: func(r *fixture) func() float64 {
+		b, slice := r.buffer(bulk), residentSlice()
 		return r.bandwidth(func() error { return b.Read(r.ctx, r.stream, slice) })
 	}},
-	{name: "memcpy", unit: "GB/s", prepare: func(r *rig) func() float64 {
-		dst, src := touched(), touched()
+	{name: "memcpy", unit: "GB/s", prepare: func(r *fixture) func() float64 {
+		dst, src := residentSlice(), residentSlice()
 		return r.bandwidth(func() error {
 			copy(dst, src)
 			return nil
 		})
 	}},
-	{name: "open", unit: "ms", prepare: func(r *rig) func() float64 {
+	{name: "open", unit: "ms", prepare: func(r *fixture) func() float64 {
 		return func() float64 {
 			start := time.Now()
 			dev, err := registry.Open(r.ctx, r.address)
@@ -97,16 +97,16 @@ var figures = []figure{
 			return took.Seconds() * 1e3
 		}
 	}},
-	{name: "idle-cpu", unit: "% of a core", possible: canSeeIdle, prepare: idleLoad},
+	{name: "idle-cpu", unit: "% of a core", possible: canMeasureIdle, prepare: idleLoad},
 }
 
 func hasKernels(info accel.Info) bool { return info.Has(accel.FeatureKernels) }
 
-// touched returns a slice whose pages exist. Untouched ones all read as one page of zeros, which is too fast.
-func touched() []float32 { return slices.Repeat([]float32{1}, bulk) }
+// residentSlice returns a slice whose pages are all mapped. Untouched pages share one page of zeros, and read too fast.
+func residentSlice() []float32 { return slices.Repeat([]float32{1}, bulk) }
 
-// eachOf samples the microseconds that the program spends in one of n calls.
-func (r *rig) eachOf(n int, call func() error) func() float64 {
+// perCall returns a sampler of the mean microseconds that the program spends in a call, over n calls.
+func (r *fixture) perCall(n int, call func() error) func() float64 {
 	return func() float64 {
 		r.sync()
 		start := time.Now()
@@ -119,8 +119,8 @@ func (r *rig) eachOf(n int, call func() error) func() float64 {
 	}
 }
 
-// bandwidth samples a transfer of bulkBytes, to its end.
-func (r *rig) bandwidth(transfer func() error) func() float64 {
+// bandwidth returns a sampler of the GB/s of a transfer of bulkBytes, timed until it has finished.
+func (r *fixture) bandwidth(transfer func() error) func() float64 {
 	return func() float64 {
 		start := time.Now()
 		r.check(transfer())

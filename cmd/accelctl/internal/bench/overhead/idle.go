@@ -10,7 +10,7 @@ import (
 )
 
 // idleLoad samples the processor time that the program and the driver's process take while nothing is queued.
-func idleLoad(r *rig) func() float64 {
+func idleLoad(r *fixture) func() float64 {
 	const window = 500 * time.Millisecond
 	pids := map[int]struct{}{os.Getpid(): {}, r.dev.PID(): {}}
 	total := func() (sum time.Duration) {
@@ -46,8 +46,8 @@ func processorTime(pid int) (total time.Duration, err error) {
 	return total, nil
 }
 
-// canSeeIdle reports whether processorTime works on this system.
-func canSeeIdle(accel.Info) bool {
+// canMeasureIdle reports whether processorTime works on this system.
+func canMeasureIdle(accel.Info) bool {
 	_, err := processorTime(os.Getpid())
 	return err == nil
 }

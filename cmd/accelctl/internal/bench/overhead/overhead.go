@@ -70,18 +70,18 @@ func Measure(ctx context.Context, addr string, s Settings, report func(Result)) 
 type figure struct {
 	name, unit string
 	possible   func(accel.Info) bool // nil if it always is
-	prepare    func(r *rig) (sample func() float64)
+	prepare    func(r *fixture) (sample func() float64)
 }
 
 func (f figure) measure(ctx context.Context, addresses []string, duration time.Duration) ([]float64, error) {
-	rigs, samplers := make([]*rig, len(addresses)), make([]func() float64, len(addresses))
+	fixtures, samplers := make([]*fixture, len(addresses)), make([]func() float64, len(addresses))
 	for i, addr := range addresses {
-		r, err := openRig(ctx, addr)
+		r, err := openFixture(ctx, addr)
 		if err != nil {
 			return nil, err
 		}
 		defer r.close()
-		if rigs[i], samplers[i] = r, f.prepare(r); r.err != nil {
+		if fixtures[i], samplers[i] = r, f.prepare(r); r.err != nil {
 			return nil, r.err
 		}
 		samplers[i]() // warms up
@@ -91,7 +91,7 @@ func (f figure) measure(ctx context.Context, addresses []string, duration time.D
 	for start := time.Now(); len(samples[0]) < minSamples || time.Since(start) < duration; {
 		for i, sample := range samplers {
 			samples[i] = append(samples[i], sample())
-			if err := cmp.Or(rigs[i].err, ctx.Err()); err != nil {
+			if err := cmp.Or(fixtures[i].err, ctx.Err()); err != nil {
 				return nil, err
 			}
 		}
@@ -104,8 +104,9 @@ func (f figure) measure(ctx context.Context, addresses []string, duration time.D
 	return medians, nil
 }
 
-// rig is an open device. It keeps its first error, so that a timed loop has no branches to speak of.
-type rig struct {
+// fixture is an open device and a stream to measure on. It remembers its first error,
+// so that timed loops need no error handling.
+type fixture struct {
 	ctx     context.Context
 	address string
 	dev     *accel.Device
@@ -114,25 +115,25 @@ type rig struct {
 	err     error
 }
 
-func openRig(ctx context.Context, addr string) (*rig, error) {
+func openFixture(ctx context.Context, addr string) (*fixture, error) {
 	dev, err := registry.Open(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
-	r := &rig{ctx: ctx, address: addr, dev: dev}
+	r := &fixture{ctx: ctx, address: addr, dev: dev}
 	r.stream, r.err = dev.NewStream()
 	return r, nil
 }
 
-func (r *rig) check(err error) {
+func (r *fixture) check(err error) {
 	if err != nil && r.err == nil {
 		r.err = err
 	}
 }
 
-func (r *rig) sync() { r.check(r.stream.Sync(r.ctx)) }
+func (r *fixture) sync() { r.check(r.stream.Sync(r.ctx)) }
 
-func (r *rig) buffer(n int) *accel.Buffer[float32] {
+func (r *fixture) buffer(n int) *accel.Buffer[float32] {
 	b, err := accel.Alloc[float32](r.dev, n)
 	r.check(err)
 	r.check(b.Fill(r.stream, 1))
@@ -140,15 +141,15 @@ func (r *rig) buffer(n int) *accel.Buffer[float32] {
 	return b
 }
 
-func (r *rig) hostBuffer(n int) *accel.HostBuffer[float32] {
+func (r *fixture) hostBuffer(n int) *accel.HostBuffer[float32] {
 	b, err := accel.AllocHost[float32](r.dev, n)
 	r.check(err)
 	r.buffers = append(r.buffers, b)
 	return b
 }
 
-func (r *rig) close() {
-	_ = r.dev.Close() // the figures are in
+func (r *fixture) close() {
+	_ = r.dev.Close() // the measurement is over
 	for _, b := range r.buffers {
 		_ = b.Free()
 	}

@@ -18,7 +18,7 @@ import (
 // MaxFileBytes is the size of the largest file that callers should read.
 const MaxFileBytes = 32 << 20
 
-// A host name is never followed by a bracket.
+// prototxtStart matches the start of a prototxt: a name and then a bracket, which never follows a host name.
 var prototxtStart = regexp.MustCompile(`^(\s|#.*\n)*\w+(\s|#.*\n)*:?\s*[{<]`)
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")

@@ -1,4 +1,4 @@
-// Package kernels holds the burn-in's kernels. Each result is exact, and the
+// Package kernels contains the burn-in's kernels. Each result is exact, and the
 // host can work out any word of it in a few steps.
 package kernels
 
@@ -11,7 +11,7 @@ const (
 	Bunch = 8
 	// Multiplier is that of Churn's linear congruential generator.
 	Multiplier = 1664525
-	// Increment is that generator's.
+	// Increment is the constant that the generator adds.
 	Increment = 1013904223
 	// FloatMask keeps Churn's floats small enough to be exact.
 	FloatMask = 0xfff

@@ -11,17 +11,17 @@ import (
 	"github.com/accelkit/accelkit/registry"
 )
 
-// driverAnswer is what one driver said.
+// driverAnswer is one driver's result from askDrivers.
 type driverAnswer[R any] struct {
 	Driver string
 	Result R
 	Err    error
 }
 
-// askDrivers puts a question to the driver that an address names, or if that is "" to
-// every driver that can be found. They are asked at once, so that one that is
-// broken or frozen does not hide the others. The answers are in the order of their names.
-func askDrivers[R any](ctx context.Context, address string, timeout time.Duration, question func(*accel.Driver, context.Context) (R, error)) []driverAnswer[R] {
+// askDrivers calls query on the driver that an address names, or if that is "" on every driver that
+// can be found. The calls run concurrently, so that a broken or frozen driver does not hide the
+// others. The answers are in the order of the drivers' names.
+func askDrivers[R any](ctx context.Context, address string, timeout time.Duration, query func(*accel.Driver, context.Context) (R, error)) []driverAnswer[R] {
 	addresses := []string{address}
 	if address == "" {
 		addresses = registry.Drivers()
@@ -39,7 +39,7 @@ func askDrivers[R any](ctx context.Context, address string, timeout time.Duratio
 				return
 			}
 			a.Driver = d.Name()
-			a.Result, a.Err = question(d, ctx)
+			a.Result, a.Err = query(d, ctx)
 		})
 	}
 	all.Wait()

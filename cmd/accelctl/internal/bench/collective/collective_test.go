@@ -85,11 +85,11 @@ func TestAWrongResultIsCounted(t *testing.T) {
 		"alltoall":  func(c *collective) { c.kind = driver.Exchange },
 		"sendrecv":  func(c *collective) { c.kind = driver.AllToAll },
 		"scatter":   func(c *collective) { c.origin = fromRoot },
-		"broadcast": func(c *collective) { c.origin = func(p position, i int) (int, int) { return p.root, i + 1 } },
+		"broadcast": func(c *collective) { c.origin = func(p rankInfo, i int) (int, int) { return p.root, i + 1 } },
 	} {
 		spoiled := collectives[name]
 		spoil(&spoiled)
-		spoiled.apart = true
+		spoiled.neverInPlace = true
 		collectives["spoiled"] = spoiled
 		report, err := Run(t.Context(), config("spoiled"), comms, io.Discard)
 		delete(collectives, "spoiled")
@@ -140,7 +140,7 @@ func TestAnEndlessRunKeepsTheLastSweepAndWhatWasWrong(t *testing.T) {
 	assert.Len(t, report.Results, 2)
 
 	report = &Report{Results: []Result{{Bytes: 1}, {Bytes: 2, Wrong: 1}, {Bytes: 3}, {Bytes: 4}}}
-	report.forget(3)
+	report.dropCorrect(3)
 	assert.Equal(t, []Result{{Bytes: 2, Wrong: 1}, {Bytes: 4}}, report.Results)
 }
 

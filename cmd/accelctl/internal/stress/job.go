@@ -1,0 +1,73 @@
+package stress
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/accelkit/accelkit/accel"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/job/bootstrap"
+	"github.com/accelkit/accelkit/internal/job/mpi"
+)
+
+// runAsRank runs this process's member of a job. The ranks communicate through ACCEL_RENDEZVOUS if
+// that is set, or else through MPI.
+func (r *run) runAsRank(ctx context.Context, job bootstrap.Job) error {
+	// A rank with no device still takes part, so that the report names it and the others go on.
+	info, absent := job.Device(ctx, r.driver)
+	if status.Of(absent) == status.InvalidArgument {
+		return absent
+	} else if absent != nil {
+		info = accel.Info{ID: r.driver.Name()}
+	}
+	meeting, cancel := context.WithCancel(ctx)
+	defer cancel()
+	timeout := time.AfterFunc(bootstrap.DefaultTimeout, cancel)
+	serve := func(exchange bootstrap.Gather) error {
+		seeds, err := exchange(meeting, fmt.Append(nil, r.Seed))
+		if timeout.Stop(); err != nil {
+			return err
+		}
+		if r.Seed, err = strconv.ParseUint(string(seeds[0]), 10, 64); err != nil {
+			return fmt.Errorf("rank 0's seed: %w", err)
+		}
+		m := newMember(r, job.Rank, info, remoteGather(exchange))
+		m.state.Rank = &job.Rank
+		if absent != nil {
+			m.fail(findingOf("finding the device", absent))
+		}
+		r.members = []*member{m}
+		return r.execute(ctx)
+	}
+	return mpi.WithGather(meeting, job, serve)
+}
+
+// remoteGather is a gather among the ranks of a job, in JSON. It times out if a rank has died.
+func remoteGather(exchange bootstrap.Gather) gather {
+	return func(ctx context.Context, mine memberState) ([]memberState, error) {
+		text, err := json.Marshal(mine)
+		if err != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		go func() {
+			for waited := time.Duration(0); waited < 3*grace && sleep(ctx, tick); {
+				waited += tick
+			}
+			cancel()
+		}()
+		texts, err := exchange(ctx, text)
+		states := make([]memberState, len(texts))
+		for rank := 0; rank < len(texts) && err == nil; rank++ {
+			err = json.Unmarshal(texts[rank], &states[rank])
+		}
+		if err != nil {
+			return nil, status.Errorf(status.Remote, "the other ranks stopped answering: %s", status.From(err).Reason())
+		}
+		return states, nil
+	}
+}
