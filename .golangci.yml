@@ -95,8 +95,8 @@ linters:
         - fmt.Fprintf
         - fmt.Fprintln
         # These return the error that a case expected, for the few cases that look further.
-        - (*github.com/accelkit/accelkit/conformance.trial).wantCode
-        - (*github.com/accelkit/accelkit/conformance.trial).wantNative
+        - (*github.com/accelkit/accelkit/conformance.caseRun).wantCode
+        - (*github.com/accelkit/accelkit/conformance.caseRun).wantNative
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -10,7 +10,7 @@ import (
 type testCase struct {
 	name  string
 	needs []accel.Feature
-	run   func(t *trial)
+	run   func(t *caseRun)
 }
 
 // allCases is the suite, in the order that it runs.
@@ -30,7 +30,7 @@ func allCases() []testCase {
 
 // probes try a feature on a device whose Info does not list it, and return the
 // error, which must be Unsupported. A feature that no call asks for has none.
-var probes = map[accel.Feature]func(t *trial) error{
+var probes = map[accel.Feature]func(t *caseRun) error{
 	accel.FeatureKernels:     loadProbe(""),
 	accel.FeatureFloat64:     loadProbe("x[0] = int32(float64(x[1]) / 3)"),
 	accel.FeatureAtomics:     loadProbe("kernel.AtomicAdd(&x[0], 1)"),

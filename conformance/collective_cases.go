@@ -28,20 +28,20 @@ var collectiveCases = []testCase{
 	{"collective/split", needsCollectives, splitCommunicatorsWork},
 	{"collective/timeout", needsCollectives, aTimeoutNamesTheCollective},
 	{"collective/join-timeout", needsCollectives, aJoinEndsWithItsContext},
-	{"collective/abort", needsCollectives, abortFreesWhatIsBlocked},
+	{"collective/abort", needsCollectives, abortUnblocksCollectives},
 	{"collective/lost-rank", needsCollectives, survivorsOfALostRankGoOn},
-	{"collective/failed-stream", needsCollectives, aSkippedCollectiveFreesItsPeers},
+	{"collective/failed-stream", needsCollectives, aSkippedCollectiveUnblocksItsPeers},
 	{"collective/no-leaks", needsCollectives, closedCommunicatorsAreGone},
 }
 
-// exercises returns every kind of collective that has buffers, in place and not.
-func exercises(n, root int, op accel.Op) []exercise {
-	var all []exercise
+// everyCollective returns every kind of collective that has buffers, in place and not.
+func everyCollective(n, root int, op accel.Op) []collectiveSpec {
+	var all []collectiveSpec
 	for kind := driver.Broadcast; kind <= driver.AllToAllVC; kind++ {
 		if kind == driver.Barrier || kind == driver.Exchange {
 			continue
 		}
-		x := exercise{kind: kind, n: n, root: root}
+		x := collectiveSpec{kind: kind, n: n, root: root}
 		if kind.Reduces() {
 			x.op = op
 		}
@@ -52,38 +52,38 @@ func exercises(n, root int, op accel.Op) []exercise {
 	return all
 }
 
-func everyOperationIsRight(t *trial) {
+func everyOperationIsRight(t *caseRun) {
 	ranks := t.newTeam(5)
 	for i, n := range []int{0, 1, 7, 4099} {
-		for _, x := range exercises(n, (i+1)%len(ranks), accel.Sum) {
+		for _, x := range everyCollective(n, (i+1)%len(ranks), accel.Sum) {
 			integers[int32](driver.Int32).check(t, ranks, x)
 		}
 	}
 	for _, size := range []int{1, min(2, len(ranks))} {
 		few := t.teamOf(ranks.devices()[:size])
-		for _, x := range exercises(131, size-1, accel.Max) {
+		for _, x := range everyCollective(131, size-1, accel.Max) {
 			integers[uint8](driver.Uint8).check(t, few, x)
 		}
 	}
 }
 
-func everyReductionIsRight(t *trial) {
+func everyReductionIsRight(t *caseRun) {
 	ranks := t.newTeam(3)
 	others := []driver.CollectiveKind{driver.Reduce, driver.ReduceScatter, driver.ReduceScatterV}
 	turn := 0
 	forEachType(func(e elementChecks) {
 		for op := accel.Sum; op <= accel.Avg; op++ {
 			turn++
-			e.check(t, ranks, exercise{kind: driver.AllReduce, op: op, n: 701, inPlace: turn%2 == 0})
-			e.check(t, ranks, exercise{kind: others[turn%3], op: op, n: 67, root: len(ranks) - 1, inPlace: turn%2 == 1})
+			e.check(t, ranks, collectiveSpec{kind: driver.AllReduce, op: op, n: 701, inPlace: turn%2 == 0})
+			e.check(t, ranks, collectiveSpec{kind: others[turn%3], op: op, n: 67, root: len(ranks) - 1, inPlace: turn%2 == 1})
 		}
-		e.check(t, ranks, exercise{kind: driver.AllGather, n: 5})
-		e.check(t, ranks, exercise{kind: driver.AllToAllV, n: 5})
+		e.check(t, ranks, collectiveSpec{kind: driver.AllGather, n: 5})
+		e.check(t, ranks, collectiveSpec{kind: driver.AllToAllV, n: 5})
 	})
 }
 
 // largeMessagesArriveWhole goes past 2^31 bytes where the devices have memory of their own for it.
-func largeMessagesArriveWhole(t *trial) {
+func largeMessagesArriveWhole(t *caseRun) {
 	const probe = 4093
 	ranks, n := t.newTeam(2), 18<<20+7
 	if !t.info.Simulated && t.settledHealth().FreeBytes > 20<<30 {
@@ -116,7 +116,7 @@ func largeMessagesArriveWhole(t *trial) {
 	})
 }
 
-func allRanksGetTheSameFloats(t *trial) {
+func allRanksGetTheSameFloats(t *caseRun) {
 	if !t.reduces(driver.AllReduce, driver.Float32, accel.Sum) {
 		t.needFeatures(accel.FeatureKernels)
 	}
@@ -143,8 +143,8 @@ func allRanksGetTheSameFloats(t *trial) {
 	}
 }
 
-// checkBarrier wants no rank to pass while the last is held back.
-func checkBarrier(t *trial, ranks team, barrier func(*accel.Stream, *accel.Comm) error) {
+// checkBarrier checks that no rank passes a barrier while the last rank's stream is held.
+func checkBarrier(t *caseRun, ranks team, barrier func(*accel.Stream, *accel.Comm) error) {
 	release := t.hold(ranks[len(ranks)-1].s)
 	var passed []*accel.Event
 	for _, m := range ranks {
@@ -160,12 +160,12 @@ func checkBarrier(t *trial, ranks team, barrier func(*accel.Stream, *accel.Comm)
 	}
 }
 
-func aBarrierWaitsForAll(t *trial) {
+func aBarrierWaitsForAll(t *caseRun) {
 	t.needDevices(2)
 	checkBarrier(t, t.newTeam(3), accel.Barrier)
 }
 
-func transfersPairUpInOrder(t *trial) {
+func transfersPairUpInOrder(t *caseRun) {
 	ranks := t.newTeam(3)
 	t.onEach(ranks, func(m member) {
 		next, previous := m.next(), m.previous()
@@ -194,7 +194,7 @@ func transfersPairUpInOrder(t *trial) {
 	t.wantWorking("after sends and receives", ranks)
 }
 
-func operationsKeepTheirOrderAcrossStreams(t *trial) {
+func operationsKeepTheirOrderAcrossStreams(t *caseRun) {
 	const rounds = 6
 	t.onEach(t.newTeam(2), func(m member) {
 		streams := []*accel.Stream{m.s, t.streamOn(m.Device()), t.streamOn(m.Device())}
@@ -220,7 +220,7 @@ func operationsKeepTheirOrderAcrossStreams(t *trial) {
 	})
 }
 
-func splitCommunicatorsWork(t *trial) {
+func splitCommunicatorsWork(t *caseRun) {
 	ranks := t.newTeam(3)
 	t.onEach(ranks, func(m member) {
 		part, err := m.Split(t.ctx, m.Rank()%2, -m.Rank())
@@ -239,9 +239,8 @@ func splitCommunicatorsWork(t *trial) {
 	t.wantWorking("on a communicator that was split", ranks)
 }
 
-// stuck returns a team that has run one operation, and whose rank 0 waits in
-// its second for the others.
-func (t *trial) stuck(n int) team {
+// blockedTeam returns a team that has run one operation, and whose rank 0 waits in its second for the others.
+func (t *caseRun) blockedTeam(n int) team {
 	t.needDevices(2)
 	ranks := t.newTeam(n)
 	t.wantWorking("on a new communicator", ranks)
@@ -249,8 +248,8 @@ func (t *trial) stuck(n int) team {
 	return ranks
 }
 
-func aTimeoutNamesTheCollective(t *trial) {
-	ranks := t.stuck(2)
+func aTimeoutNamesTheCollective(t *caseRun) {
+	ranks := t.blockedTeam(2)
 	ctx, cancel := context.WithTimeout(t.ctx, 4*blockedTime)
 	defer cancel()
 	e := t.wantCode("a wait for a collective that a rank has not queued", ranks[0].s.Sync(ctx), status.Timeout)
@@ -262,17 +261,17 @@ func aTimeoutNamesTheCollective(t *trial) {
 }
 
 // aJoinEndsWithItsContext sees the driver's own Join return only in process. A call to a plugin ends either way.
-func aJoinEndsWithItsContext(t *trial) {
+func aJoinEndsWithItsContext(t *caseRun) {
 	t.needDevices(2)
 	devices := t.ranks(2)
 	// A join may compile kernels first, and the deadline must fall after that.
 	began := time.Now()
 	ranks := t.teamOf(devices)
-	patience := min(time.Since(began)*3/2+2*blockedTime, t.suite.timeout/8)
+	deadline := min(time.Since(began)*3/2+2*blockedTime, t.suite.timeout/8)
 	id, err := accel.NewCommID(t.ctx, t.dev)
 	t.must(err)
 	join := func(rank int) error {
-		ctx, cancel := context.WithTimeout(t.ctx, patience)
+		ctx, cancel := context.WithTimeout(t.ctx, deadline)
 		defer cancel()
 		comm, err := accel.Join(ctx, devices[rank], id, rank, 2)
 		return errors.Join(err, comm.Close())
@@ -280,7 +279,7 @@ func aJoinEndsWithItsContext(t *trial) {
 
 	ended := make(chan error, 1)
 	defer func() {
-		// A join that cannot be interrupted still waits, and would hold up Close. Any answer is right.
+		// A join that cannot be interrupted still waits, and would block Close. Any answer is right.
 		_ = join(1)
 		select {
 		case <-ended:
@@ -296,13 +295,13 @@ func aJoinEndsWithItsContext(t *trial) {
 	case err := <-ended:
 		t.wantCode("a join that the other rank does not come to", err, status.Timeout)
 	case <-time.After(t.suite.timeout / 2):
-		t.failf("a join with a deadline of %v: got no return in %v", patience, t.suite.timeout/2)
+		t.failf("a join with a deadline of %v: got no return in %v", deadline, t.suite.timeout/2)
 	}
 	t.wantWorking("on an earlier communicator, after a join timed out", ranks)
 }
 
-// regroup closes what is left of a communicator, and wants a new one of the same devices to work.
-func (t *trial) regroup(survivors team) team {
+// regroup closes the survivors' communicator, and checks that a new one of the same devices works.
+func (t *caseRun) regroup(survivors team) team {
 	for _, m := range survivors {
 		t.must(m.Close())
 	}
@@ -311,20 +310,20 @@ func (t *trial) regroup(survivors team) team {
 	return ranks
 }
 
-// freed waits for a stream that something should have set free, for less than the case may take.
-func (t *trial) freed(s *accel.Stream) error {
+// syncUnblocked waits for a stream that should have been unblocked, for half of the case's timeout.
+func (t *caseRun) syncUnblocked(s *accel.Stream) error {
 	ctx, cancel := context.WithTimeout(t.ctx, t.suite.timeout/2)
 	defer cancel()
 	return s.Sync(ctx)
 }
 
-func abortFreesWhatIsBlocked(t *trial) {
-	ranks := t.stuck(2)
+func abortUnblocksCollectives(t *caseRun) {
+	ranks := t.blockedTeam(2)
 	t.wantBlocked("a collective that a rank has not queued", t.record(ranks[0].s))
 	t.must(ranks[0].Abort())
-	t.wantCode("a wait for an aborted collective", t.freed(ranks[0].s), status.Canceled)
+	t.wantCode("a wait for an aborted collective", t.syncUnblocked(ranks[0].s), status.Canceled)
 	t.contribute(ranks[1], t.usualKind())
-	t.wantCode("a collective whose peer has aborted", t.freed(ranks[1].s), status.Remote)
+	t.wantCode("a collective whose peer has aborted", t.syncUnblocked(ranks[1].s), status.Remote)
 	ranks = t.regroup(ranks)
 
 	// An all-reduce may be several exchanges, of which a later one fails for one that did not.
@@ -332,18 +331,18 @@ func abortFreesWhatIsBlocked(t *trial) {
 	t.must(accel.Recv(first.s, first.Comm, alloc[int32](t, t.dev, 1), 1))
 	t.wantBlocked("a receive that nobody sends to", t.record(first.s))
 	t.must(first.Abort())
-	t.wantCode("a wait for an aborted receive", t.freed(first.s), status.Canceled)
+	t.wantCode("a wait for an aborted receive", t.syncUnblocked(first.s), status.Canceled)
 }
 
-func survivorsOfALostRankGoOn(t *trial) {
-	ranks := t.stuck(3)
+func survivorsOfALostRankGoOn(t *caseRun) {
+	ranks := t.blockedTeam(3)
 	survivors := ranks[:len(ranks)-1]
 	t.must(ranks[len(survivors)].Device().Close())
 	for _, m := range survivors[1:] {
 		t.contribute(m, t.usualKind())
 	}
 	for _, m := range survivors {
-		t.wantCode("a collective whose peer's device has gone", t.freed(m.s), status.Remote)
+		t.wantCode("a collective whose peer's device has gone", t.syncUnblocked(m.s), status.Remote)
 	}
 	if ranks = t.regroup(survivors); len(ranks) == 1 {
 		ranks = t.newTeam(2)
@@ -353,24 +352,24 @@ func survivorsOfALostRankGoOn(t *trial) {
 	t.contribute(ranks[0], driver.AllGather)
 	t.wantBlocked("an all-gather that a rank has not queued", t.record(ranks[0].s))
 	t.must(ranks[1].Device().Close())
-	t.wantCode("an all-gather whose peer's device went while it ran", t.freed(ranks[0].s), status.Remote)
+	t.wantCode("an all-gather whose peer's device went while it ran", t.syncUnblocked(ranks[0].s), status.Remote)
 }
 
-func aSkippedCollectiveFreesItsPeers(t *trial) {
-	ranks := t.stuck(2)
+func aSkippedCollectiveUnblocksItsPeers(t *caseRun) {
+	ranks := t.blockedTeam(2)
 	doomed := t.neighbour()
 	never := t.streamOn(doomed)
 	t.hold(never)
 	t.must(ranks[1].s.Wait(t.record(never)))
 	t.contribute(ranks[1], t.usualKind())
 	t.must(doomed.Close())
-	if t.freed(ranks[1].s) == nil {
+	if t.syncUnblocked(ranks[1].s) == nil {
 		t.failf("a stream that waited for a closed device: got success, want a failure")
 	}
-	t.wantCode("a collective that a peer's failed stream skipped", t.freed(ranks[0].s), status.Remote)
+	t.wantCode("a collective that a peer's failed stream skipped", t.syncUnblocked(ranks[0].s), status.Remote)
 }
 
-func closedCommunicatorsAreGone(t *trial) {
+func closedCommunicatorsAreGone(t *caseRun) {
 	devices := t.ranks(2)
 	checkNoLeak(t, "a communicator", func() {
 		ranks := t.teamOf(devices)
@@ -381,14 +380,4 @@ func closedCommunicatorsAreGone(t *trial) {
 			t.must(m.s.Close())
 		})
 	})
-}
-
-// checkNoLeak wants use to leave the device as it found it, once it has run before.
-func checkNoLeak(t *trial, what string, use func()) {
-	use()
-	before := t.settledHealth()
-	use()
-	if after := t.settledHealth(); after.Objects != before.Objects {
-		t.failf("after using and closing %s: got %d objects, want %d", what, after.Objects, before.Objects)
-	}
 }

@@ -14,7 +14,7 @@ import (
 
 // This file works out on the host, with plain loops, what each collective must give.
 
-// arithmetic makes up elements whose reduction is exact in any order, and reduces them.
+// arithmetic generates elements whose reduction is exact in any order, and reduces them on the host.
 type arithmetic[T accel.Element] struct {
 	elem   driver.Type
 	draw   func(random *rand.Rand, op accel.Op) T
@@ -43,7 +43,7 @@ func fold[T kernel.Number](op accel.Op, values []T) T {
 	return result
 }
 
-// integers have all their bits in play, so that sums wrap and signs matter.
+// integers uses all of a type's bits, so that sums wrap and signs matter.
 func integers[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64](elem driver.Type) arithmetic[T] {
 	return arithmetic[T]{elem: elem, reduce: fold[T], draw: func(random *rand.Rand, op accel.Op) T {
 		if op == accel.Avg {
@@ -98,11 +98,11 @@ func forEachType(check func(e elementChecks)) {
 
 // elementChecks is an arithmetic of any type.
 type elementChecks interface {
-	check(t *trial, ranks team, x exercise)
+	check(t *caseRun, ranks team, x collectiveSpec)
 }
 
-// exercise is one collective to try.
-type exercise struct {
+// collectiveSpec is one collective to test.
+type collectiveSpec struct {
 	kind driver.CollectiveKind
 	op   accel.Op
 	// n is the elements in a share, or about that where shares are uneven.
@@ -111,15 +111,15 @@ type exercise struct {
 }
 
 // share returns the elements that belong to a rank. Uneven shares include empty ones.
-func (x exercise) share(rank int) int {
+func (x collectiveSpec) share(rank int) int {
 	if x.kind == driver.AllGatherV || x.kind == driver.ReduceScatterV {
 		return (x.n + rank) * ((rank + x.n) % 3) * min(x.n, 1)
 	}
 	return x.n
 }
 
-// parcel returns the elements that one rank of an all-to-all sends another.
-func (x exercise) parcel(from, to int) int {
+// sendCount returns the elements that one rank of an all-to-all sends another.
+func (x collectiveSpec) sendCount(from, to int) int {
 	switch {
 	case x.kind == driver.AllToAll || x.n == 0:
 		return x.n
@@ -137,22 +137,24 @@ func countsOf(size int, count func(rank int) int) []int {
 	return counts
 }
 
-// before adds up the counts of the ranks below one.
-func before(rank int, count func(rank int) int) (sum int) {
+// sumBefore adds up the counts of the ranks below rank.
+func sumBefore(rank int, count func(rank int) int) (sum int) {
 	for r := range rank {
 		sum += count(r)
 	}
 	return sum
 }
 
-func (x exercise) sent(from int) func(int) int { return func(to int) int { return x.parcel(from, to) } }
+func (x collectiveSpec) sent(from int) func(int) int {
+	return func(to int) int { return x.sendCount(from, to) }
+}
 
-func (x exercise) inputLength(rank, size int) int {
+func (x collectiveSpec) inputLength(rank, size int) int {
 	switch x.kind {
 	case driver.ReduceScatter, driver.ReduceScatterV, driver.Scatter:
-		return before(size, x.share)
+		return sumBefore(size, x.share)
 	case driver.AllToAll, driver.AllToAllV, driver.AllToAllVC:
-		return before(size, x.sent(rank))
+		return sumBefore(size, x.sent(rank))
 	}
 	return x.share(rank)
 }
@@ -169,7 +171,7 @@ func (a arithmetic[T]) combine(op accel.Op, inputs [][]T) []T {
 }
 
 // expect returns what each rank's destination must hold.
-func (a arithmetic[T]) expect(x exercise, inputs [][]T) [][]T {
+func (a arithmetic[T]) expect(x collectiveSpec, inputs [][]T) [][]T {
 	var whole []T
 	switch x.kind {
 	case driver.Broadcast, driver.Scatter:
@@ -183,10 +185,10 @@ func (a arithmetic[T]) expect(x exercise, inputs [][]T) [][]T {
 	for r := range outputs {
 		switch x.kind {
 		case driver.Scatter, driver.ReduceScatter, driver.ReduceScatterV:
-			outputs[r] = whole[before(r, x.share):][:x.share(r)]
+			outputs[r] = whole[sumBefore(r, x.share):][:x.share(r)]
 		case driver.AllToAll, driver.AllToAllV, driver.AllToAllVC:
 			for from, input := range inputs {
-				outputs[r] = append(outputs[r], input[before(r, x.sent(from)):][:x.parcel(from, r)]...)
+				outputs[r] = append(outputs[r], input[sumBefore(r, x.sent(from)):][:x.sendCount(from, r)]...)
 			}
 		case driver.Reduce, driver.Gather:
 			if r == x.root {
@@ -199,23 +201,23 @@ func (a arithmetic[T]) expect(x exercise, inputs [][]T) [][]T {
 	return outputs
 }
 
-// place lays out a rank's destination and source in one buffer, with a margin
-// round each that is odd, so that they are aligned for nothing but their elements.
-func (x exercise) place(rank, dstLength, srcLength int) (dstAt, srcAt, length int) {
+// layout places a rank's destination and source in one buffer. Each has an odd margin around it, so
+// that it is aligned only to its element size.
+func (x collectiveSpec) layout(rank, dstLength, srcLength int) (dstAt, srcAt, length int) {
 	const margin = 3
 	dstAt, srcAt = margin, margin
 	switch {
 	case !x.inPlace:
 		srcAt += dstLength + margin
 	case x.kind == driver.AllGather || x.kind == driver.AllGatherV || x.kind == driver.Gather:
-		srcAt += before(rank, x.share)
+		srcAt += sumBefore(rank, x.share)
 	case x.kind == driver.ReduceScatter || x.kind == driver.ReduceScatterV || x.kind == driver.Scatter:
-		dstAt += before(rank, x.share)
+		dstAt += sumBefore(rank, x.share)
 	}
 	return dstAt, srcAt, max(dstAt+dstLength, srcAt+srcLength) + margin
 }
 
-func queueExercise[T accel.Element](x exercise, m member, dst, src *accel.Buffer[T]) error {
+func queueCollective[T accel.Element](x collectiveSpec, m member, dst, src *accel.Buffer[T]) error {
 	s, c, shares := m.s, m.Comm, countsOf(m.Size(), x.share)
 	switch x.kind {
 	case driver.Broadcast:
@@ -239,7 +241,7 @@ func queueExercise[T accel.Element](x exercise, m member, dst, src *accel.Buffer
 	case driver.AllToAll:
 		return accel.AllToAll(s, c, dst, src)
 	case driver.AllToAllV:
-		received := countsOf(m.Size(), func(from int) int { return x.parcel(from, m.Rank()) })
+		received := countsOf(m.Size(), func(from int) int { return x.sendCount(from, m.Rank()) })
 		return accel.AllToAllV(s, c, dst, src, received, countsOf(m.Size(), x.sent(m.Rank())))
 	}
 	var matrix [][]int
@@ -249,9 +251,9 @@ func queueExercise[T accel.Element](x exercise, m member, dst, src *accel.Buffer
 	return accel.AllToAllVC(s, c, dst, src, matrix)
 }
 
-// check runs an exercise, and wants the result right and every other element as it was.
-// A reduction that the device lacks must be Unsupported.
-func (a arithmetic[T]) check(t *trial, ranks team, x exercise) {
+// check runs a collective, and checks that the result is right and every other element unchanged. A
+// reduction that the device lacks must be Unsupported.
+func (a arithmetic[T]) check(t *caseRun, ranks team, x collectiveSpec) {
 	random := rand.New(rand.NewPCG(uint64(x.n), uint64(x.kind)))
 	draw := func(n int) []T {
 		values := make([]T, n)
@@ -268,13 +270,13 @@ func (a arithmetic[T]) check(t *trial, ranks team, x exercise) {
 
 	t.onEach(ranks, func(m member) {
 		input, output := inputs[m.Rank()], outputs[m.Rank()]
-		dstAt, srcAt, length := x.place(m.Rank(), len(output), len(input))
+		dstAt, srcAt, length := x.layout(m.Rank(), len(output), len(input))
 		what := fmt.Sprintf("%v of %v (%s) on rank %d of %d with the destination at element %d",
 			x.kind, a.elem, x.choices(), m.Rank(), m.Size(), dstAt)
 		want := slices.Repeat(backdrop, length/len(backdrop)+1)[:length]
 		copy(want[srcAt:], input)
 		b := upload(t, m.s, want)
-		err := queueExercise(x, m, b.Slice(dstAt, dstAt+len(output)), b.Slice(srcAt, srcAt+len(input)))
+		err := queueCollective(x, m, b.Slice(dstAt, dstAt+len(output)), b.Slice(srcAt, srcAt+len(input)))
 		if x.op != 0 && !t.reduces(x.kind, a.elem, x.op) {
 			t.wantCode(what+", which by its Info the device lacks", err, status.Unsupported)
 			return
@@ -293,7 +295,7 @@ func (a arithmetic[T]) check(t *trial, ranks team, x exercise) {
 	})
 }
 
-func (x exercise) choices() string {
+func (x collectiveSpec) choices() string {
 	text := fmt.Sprintf("n=%d root=%d in-place=%t", x.n, x.root, x.inPlace)
 	if x.op != 0 {
 		text += " op=" + x.op.String()

@@ -20,7 +20,7 @@ var deviceCases = []testCase{
 	{name: "device/close-with-running-work", run: closeLetsGoOfHostMemory},
 }
 
-func infoIsSound(t *trial) {
+func infoIsSound(t *caseRun) {
 	info := t.info
 	if info.Name == "" || info.UUID == "" || info.MemoryBytes <= 0 || info.Error != "" {
 		t.failf("got the name %q, UUID %q, %d bytes and error %q; want a name, a UUID, memory and no error",
@@ -41,7 +41,7 @@ func infoIsSound(t *trial) {
 	}
 }
 
-func statusTablesAreSound(t *trial) {
+func statusTablesAreSound(t *caseRun) {
 	if len(t.suite.description.Families) == 0 {
 		t.failf("the driver describes no status family")
 	}
@@ -58,13 +58,13 @@ func statusTablesAreSound(t *trial) {
 	}
 }
 
-func noSuchIndexIsUnavailable(t *trial) {
+func noSuchIndexIsUnavailable(t *caseRun) {
 	dev, err := t.suite.driver.Open(t.ctx, len(t.suite.all))
 	t.must(dev.Close())
 	t.wantCode("opening the index after the last", err, status.Unavailable)
 }
 
-func freeMemoryFollowsAllocations(t *trial) {
+func freeMemoryFollowsAllocations(t *caseRun) {
 	before := t.settledHealth()
 	if before.FreeBytes <= 0 || before.FreeBytes > before.TotalBytes {
 		t.failf("got %d bytes free of %d", before.FreeBytes, before.TotalBytes)
@@ -81,7 +81,7 @@ func freeMemoryFollowsAllocations(t *trial) {
 	}
 }
 
-func releasedObjectsAreGone(t *trial) {
+func releasedObjectsAreGone(t *caseRun) {
 	before := t.settledHealth()
 	for range 3 {
 		s, b, host := t.newStream(), alloc[uint8](t, t.dev, 1<<20), allocHost[uint8](t, t.dev, 1<<20)
@@ -100,7 +100,7 @@ func releasedObjectsAreGone(t *trial) {
 	}
 }
 
-func closeAbandonsQueuedWork(t *trial) {
+func closeAbandonsQueuedWork(t *caseRun) {
 	b, waiter := alloc[int32](t, t.dev, 1<<10), t.newStream()
 	t.hold(t.stream)
 	for i := range 100 {
@@ -119,7 +119,7 @@ func closeAbandonsQueuedWork(t *trial) {
 var stillInUse sync.Map
 
 // closeLetsGoOfHostMemory tests the driver only in process. A plugin is killed once its driver has closed.
-func closeLetsGoOfHostMemory(t *trial) {
+func closeLetsGoOfHostMemory(t *caseRun) {
 	const size, rounds = 1 << 20, 250
 	host, err := accel.AllocHost[uint8](t.dev, size)
 	t.must(err)

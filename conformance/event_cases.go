@@ -10,21 +10,21 @@ import (
 
 var eventCases = []testCase{
 	{name: "event/query", run: anEventEndsWithItsWork},
-	{name: "event/orders-streams", run: func(t *trial) { checkWait(t, t.newStream()) }},
-	{name: "event/orders-devices", run: func(t *trial) { checkWait(t, t.streamOn(t.neighbour())) }},
+	{name: "event/orders-streams", run: func(t *caseRun) { checkWait(t, t.newStream()) }},
+	{name: "event/orders-devices", run: func(t *caseRun) { checkWait(t, t.streamOn(t.neighbour())) }},
 	{name: "event/ping-pong", run: eventsPassATokenBackAndForth},
 	{name: "event/elapsed-time", run: elapsedTimeIsReal},
 	{name: "event/failure-spreads", run: aFailureSpreadsThroughEvents},
 }
 
-func anEventEndsWithItsWork(t *trial) {
+func anEventEndsWithItsWork(t *caseRun) {
 	before := t.record(t.stream)
 	release := t.hold(t.stream)
 	after := t.record(t.stream)
 	t.must(before.Sync(t.ctx)) // must not wait for what was queued later
 	t.wantBlocked("an event behind a hold", after)
 	release()
-	// With no further prompting.
+	// The event must end without a Sync to flush it.
 	for done := false; !done; time.Sleep(time.Millisecond) {
 		var err error
 		if done, err = after.Query(); err == nil {
@@ -35,7 +35,7 @@ func anEventEndsWithItsWork(t *trial) {
 }
 
 // checkWait has the case's stream wait for a producer, which may be of another device.
-func checkWait(t *trial, producer *accel.Stream) {
+func checkWait(t *caseRun, producer *accel.Stream) {
 	const n = 1 << 16
 	src, dst := upload(t, producer, make([]int32, n)), alloc[int32](t, t.dev, n)
 	t.sync(producer)
@@ -51,7 +51,7 @@ func checkWait(t *trial, producer *accel.Stream) {
 	wantContents(t, "a copy that waited for a fill on another stream", t.stream, dst, slices.Repeat([]int32{7}, n))
 }
 
-func eventsPassATokenBackAndForth(t *trial) {
+func eventsPassATokenBackAndForth(t *caseRun) {
 	const hops = 200
 	streams := []*accel.Stream{t.stream, t.newStream(), t.newStream()}
 	cells := upload(t, t.stream, append([]int32{1}, make([]int32, hops)...))
@@ -63,7 +63,7 @@ func eventsPassATokenBackAndForth(t *trial) {
 	wantContents(t, "a value handed from stream to stream", streams[hops%len(streams)], cells, slices.Repeat([]int32{1}, hops+1))
 }
 
-func elapsedTimeIsReal(t *trial) {
+func elapsedTimeIsReal(t *caseRun) {
 	const pause = 20 * time.Millisecond
 	began := time.Now()
 	start := t.record(t.stream)
@@ -80,8 +80,8 @@ func elapsedTimeIsReal(t *trial) {
 	}
 }
 
-// aFailureSpreadsThroughEvents gets a failure that any driver can have: the device of an awaited event is closed.
-func aFailureSpreadsThroughEvents(t *trial) {
+// aFailureSpreadsThroughEvents uses a failure that works on any driver: it closes the device of an awaited event.
+func aFailureSpreadsThroughEvents(t *caseRun) {
 	far, follower, bystander := t.streamOn(t.neighbour()), t.newStream(), t.newStream()
 	b := upload(t, bystander, []int32{1})
 	t.sync(bystander)

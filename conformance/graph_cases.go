@@ -12,7 +12,7 @@ var graphCases = []testCase{
 }
 
 // shiftGraph moves each element of b up one place, and puts host's at the front.
-func shiftGraph(t *trial, b *accel.Buffer[int32], host *accel.HostBuffer[int32]) *accel.Graph {
+func shiftGraph(t *caseRun, b *accel.Buffer[int32], host *accel.HostBuffer[int32]) *accel.Graph {
 	g, err := t.dev.Capture(func(s *accel.Stream) error {
 		for i := b.Len() - 1; i > 0; i-- {
 			t.must(accel.Copy(s, b.Slice(i, i+1), b.Slice(i-1, i)))
@@ -23,7 +23,7 @@ func shiftGraph(t *trial, b *accel.Buffer[int32], host *accel.HostBuffer[int32])
 	return g
 }
 
-func aGraphReplaysInOrder(t *trial) {
+func aGraphReplaysInOrder(t *caseRun) {
 	want := make([]int32, 50)
 	b, host := upload(t, t.stream, want), allocHost[int32](t, t.dev, 1)
 	host.Data()[0] = -1
@@ -40,7 +40,7 @@ func aGraphReplaysInOrder(t *trial) {
 	}
 }
 
-func aClosedGraphFinishesItsReplays(t *trial) {
+func aClosedGraphFinishesItsReplays(t *caseRun) {
 	b := upload(t, t.stream, []int32{1, 2, 3})
 	before := t.settledHealth()
 	host := allocHost[int32](t, t.dev, 1)

@@ -25,7 +25,7 @@ func kernelCases() []testCase {
 		kernelCase("no-leaks", closedModulesAreGone),
 	}
 	for _, suite := range testkernels.Suites() {
-		cases = append(cases, kernelCase(suite.Name, func(t *trial) {
+		cases = append(cases, kernelCase(suite.Name, func(t *caseRun) {
 			module := t.load(suite.Sources...)
 			for _, l := range suite.Launches() {
 				t.wantAsInGo(suite.Rule, module, l)
@@ -33,18 +33,18 @@ func kernelCases() []testCase {
 		}, suite.Needs...))
 	}
 	for _, fault := range testkernels.Faults() {
-		cases = append(cases, kernelCase("fault/"+fault.Name, func(t *trial) { aFaultSaysWhere(t, fault) }))
+		cases = append(cases, kernelCase("fault/"+fault.Name, func(t *caseRun) { aFaultSaysWhere(t, fault) }))
 	}
 	return cases
 }
 
-func kernelCase(name string, run func(*trial), needs ...accel.Feature) testCase {
+func kernelCase(name string, run func(*caseRun), needs ...accel.Feature) testCase {
 	return testCase{name: "kernel/" + name, needs: append([]accel.Feature{accel.FeatureKernels}, needs...), run: run}
 }
 
-func aFaultSaysWhere(t *trial, fault testkernels.Fault) {
+func aFaultSaysWhere(t *caseRun, fault testkernels.Fault) {
 	module, l := t.load(testkernels.FaultSources()...), fault.Launch
-	// A sound launch of another module comes first, and must not get the blame.
+	// A correct launch of another module comes first, and the fault must not name it.
 	t.must(t.stream.Launch(t.step(), accel.Threads(1), upload(t, t.stream, []int64{0}), 1))
 	err := l.Run(t.ctx, t.stream, module, l.Args)
 	t.must(fault.Check(err))
@@ -58,7 +58,7 @@ func aFaultSaysWhere(t *trial, fault testkernels.Fault) {
 // advance is what the kernel Step does to an element.
 func advance(x, by int64) int64 { return 3*x + by }
 
-func aKernelSeesOnlyItsView(t *trial) {
+func aKernelSeesOnlyItsView(t *caseRun) {
 	copyBytes := t.kernel(t.load(testkernels.Basics()...), "CopyBytes")
 	want := noise(1, 700)
 	b := upload(t, t.stream, want)
@@ -69,7 +69,7 @@ func aKernelSeesOnlyItsView(t *trial) {
 	wantContents(t, "a copy between two unaligned views of one buffer", t.stream, b, want)
 }
 
-func launchesKeepTheirOrderAndArguments(t *trial) {
+func launchesKeepTheirOrderAndArguments(t *caseRun) {
 	module := t.load(testkernels.Basics()...)
 	step, want := t.kernel(module, "Step"), make([]int64, 300)
 	b, result := upload(t, t.stream, want), alloc[int64](t, t.dev, len(want))
@@ -88,7 +88,7 @@ func launchesKeepTheirOrderAndArguments(t *trial) {
 	wantContents(t, "100 launches whose module and buffer were released while they were queued", t.stream, result, want)
 }
 
-func aGraphReplaysLaunches(t *trial) {
+func aGraphReplaysLaunches(t *caseRun) {
 	step, b := t.step(), upload(t, t.stream, []int64{1, 2})
 	g, err := t.dev.Capture(func(s *accel.Stream) error {
 		t.must(s.Launch(step, accel.Threads(2), b, 5))
@@ -103,7 +103,7 @@ func aGraphReplaysLaunches(t *trial) {
 	wantContents(t, "three replays of two launches", t.stream, b, want)
 }
 
-func aKernelUsesHostMemory(t *trial) {
+func aKernelUsesHostMemory(t *caseRun) {
 	host := allocHost[int64](t, t.dev, 4)
 	copy(host.Data(), []int64{1, 2, 3, 4})
 	t.must(t.stream.Launch(t.step(), accel.Threads(4), host.Slice(1, 3), 1))
@@ -119,7 +119,7 @@ func K(t kernel.Thread, x []int32) {
 `+body+"\n}\n")
 }
 
-func modulesKeepTheirOwnKernels(t *trial) {
+func modulesKeepTheirOwnKernels(t *caseRun) {
 	first, second := t.load(tiny("x[0] = 1")), t.load(tiny("x[1] = 2"))
 	b := upload(t, t.stream, []int32{0, 0})
 	for _, module := range []*accel.Module{first, second} {
@@ -128,7 +128,7 @@ func modulesKeepTheirOwnKernels(t *trial) {
 	wantContents(t, "two modules with the same file and kernel names", t.stream, b, []int32{1, 2})
 }
 
-func closedModulesAreGone(t *trial) {
+func closedModulesAreGone(t *caseRun) {
 	b := upload(t, t.stream, []int32{0})
 	checkNoLeak(t, "a module", func() {
 		module := t.load(tiny("x[0] = 1"))
@@ -138,7 +138,7 @@ func closedModulesAreGone(t *trial) {
 	})
 }
 
-func argumentsAreCheckedFirst(t *trial) {
+func argumentsAreCheckedFirst(t *caseRun) {
 	module := t.load(testkernels.Basics()...)
 	_, err := module.Kernel("step")
 	t.wantCode("a kernel that the module lacks", err, status.InvalidArgument)
@@ -156,7 +156,7 @@ func argumentsAreCheckedFirst(t *trial) {
 	wantContents(t, "one sound launch after those refused", t.stream, b, []int64{advance(1, -1)})
 }
 
-func mistakesInSourceHaveAPosition(t *trial) {
+func mistakesInSourceHaveAPosition(t *caseRun) {
 	for _, c := range []struct{ body, want string }{
 		{"x[0] = )", "tiny.go:4:8"},
 		{"x[0] = missing", "tiny.go:4:8"},
@@ -171,7 +171,7 @@ func mistakesInSourceHaveAPosition(t *trial) {
 	t.wantUsable("after source that does not compile")
 }
 
-func formatsAreRefusedOrChecked(t *trial) {
+func formatsAreRefusedOrChecked(t *caseRun) {
 	for _, format := range []accel.Format{accel.FormatCUDA, accel.FormatHIP, accel.FormatBANG, accel.FormatOpenCL, "punched-cards"} {
 		_, err := t.dev.Load(t.ctx, accel.Native(format, "broken", []byte("this is not a kernel\n")))
 		what := fmt.Sprintf("loading nonsense as %s", format)
@@ -184,7 +184,7 @@ func formatsAreRefusedOrChecked(t *trial) {
 	t.wantUsable("after source in other formats")
 }
 
-func theStatedLimitsHold(t *trial) {
+func theStatedLimitsHold(t *caseRun) {
 	limits, module := t.info.Limits, t.load(testkernels.Basics()...)
 	largest := min(limits.GroupThreads, limits.GroupSize.X)
 	for _, l := range testkernels.AtLimits(largest, limits.Groups.X) {

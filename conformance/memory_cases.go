@@ -25,14 +25,14 @@ var memoryCases = []testCase{
 // oddSizes straddle the widths of words, vectors, pages and chunks.
 var oddSizes = []int{1, 2, 3, 7, 8, 9, 15, 17, 63, 255, 257, 4095, 4096, 4097, 65537, 1<<20 + 1}
 
-func slicesSurviveTheTrip(t *trial) {
+func slicesSurviveTheTrip(t *caseRun) {
 	for i, size := range append(slices.Clone(oddSizes), 9<<20+5) {
 		want := noise(byte(i), size)
 		wantContents(t, fmt.Sprintf("%d bytes written and read", size), t.stream, upload(t, t.stream, want), want)
 	}
 }
 
-func copiesTouchExactlyTheirRange(t *trial) {
+func copiesTouchExactlyTheirRange(t *caseRun) {
 	const margin = 64
 	for i, size := range oddSizes {
 		from, to := 1+i%7, 1+(3*i)%11
@@ -50,7 +50,7 @@ func copiesTouchExactlyTheirRange(t *trial) {
 	wantContents(t, "a copy between adjacent parts of one buffer", t.stream, b, want)
 }
 
-func fillsTouchExactlyTheirRange(t *trial) {
+func fillsTouchExactlyTheirRange(t *caseRun) {
 	// No two bytes of a value are alike, so that a fill of the wrong width shows.
 	checkFill[int8](t, -3)
 	checkFill[uint8](t, 0xa5)
@@ -66,7 +66,7 @@ func fillsTouchExactlyTheirRange(t *trial) {
 	checkFill[float64](t, math.Pi)
 }
 
-func checkFill[T accel.Element](t *trial, value T) {
+func checkFill[T accel.Element](t *caseRun, value T) {
 	const n = 20_011
 	var zero T
 	b, want := alloc[T](t, t.dev, n), make([]T, n)
@@ -80,7 +80,7 @@ func checkFill[T accel.Element](t *trial, value T) {
 	wantContents(t, fmt.Sprintf("fills of %T", value), t.stream, b, want)
 }
 
-func hostBuffersCopyBothWays(t *trial) {
+func hostBuffersCopyBothWays(t *caseRun) {
 	for _, size := range []int{1, 4097, 5<<20 + 3} {
 		source, want := noise(1, size+8), noise(2, size+8)
 		in, between, out := allocHost[uint8](t, t.dev, size+8), allocHost[uint8](t, t.dev, size), allocHost[uint8](t, t.dev, size+8)
@@ -105,7 +105,7 @@ func hostBuffersCopyBothWays(t *trial) {
 	wantContents(t, "host memory that was set after the copy was queued", t.stream, b, []int32{42})
 }
 
-func allocationsDoNotOverlap(t *trial) {
+func allocationsDoNotOverlap(t *caseRun) {
 	buffers := make([]*accel.Buffer[uint8], 40)
 	fresh := func(i int) {
 		buffers[i] = alloc[uint8](t, t.dev, 1+i*i*37)
@@ -126,36 +126,17 @@ func allocationsDoNotOverlap(t *trial) {
 	}
 }
 
-// allocInPieces takes so many bytes in one buffer, or in the fewest that the device's limit on a buffer allows.
-func (t *trial) allocInPieces(size int64) []*accel.Buffer[uint8] {
-	count := int64(1)
-	if most := t.info.MaxBufferBytes; most > 0 {
-		count = (size + most - 1) / most
-	}
-	pieces := make([]*accel.Buffer[uint8], count)
-	for i := range pieces {
-		pieces[i] = alloc[uint8](t, t.dev, int(size/count))
-	}
-	return pieces
-}
-
-func (t *trial) freeAll(buffers []*accel.Buffer[uint8]) {
-	for _, b := range buffers {
-		t.must(b.Free())
-	}
-}
-
-func offsetsPast4GiB(t *trial) {
+func offsetsPast4GiB(t *caseRun) {
 	const boundary, piece = 1 << 32, 8191
 	b, err := accel.Alloc[uint8](t.dev, boundary+4*piece)
 	overLimit := t.info.MaxBufferBytes > 0 && t.info.MaxBufferBytes < boundary+4*piece
 	if status.Of(err) == status.OutOfMemory && (overLimit || t.settledHealth().FreeBytes < 2*boundary) {
 		// A small device keeps the rule by refusing, where it might have allocated the size's low bits.
-		t.leaveOut("the device has no room for such a buffer, and rightly refused it")
+		t.notePartial("the device has no room for such a buffer, and rightly refused it")
 		return
 	}
 	t.must(err)
-	t.keep(b)
+	t.freeAtEnd(b)
 	low, across, high := b.Slice(0, 4*piece), b.Slice(boundary-piece, boundary+piece), b.Slice(boundary+piece, b.Len())
 	t.must(low.Write(t.ctx, t.stream, noise(1, low.Len())))
 	t.must(across.Write(t.ctx, t.stream, noise(2, across.Len())))
@@ -166,7 +147,7 @@ func offsetsPast4GiB(t *trial) {
 	wantContents(t, "a fill and a copy past 4 GiB", t.stream, high, append(slices.Repeat([]uint8{0x5a}, piece), noise(2, 2*piece)...))
 }
 
-func copiesBetweenDevices(t *trial) {
+func copiesBetweenDevices(t *caseRun) {
 	other := t.neighbour()
 	for _, size := range []int{3, 9<<20 + 1} {
 		want := noise(1, size)
@@ -177,7 +158,7 @@ func copiesBetweenDevices(t *trial) {
 	}
 }
 
-func freeWaitsForQueuedWork(t *trial) {
+func freeWaitsForQueuedWork(t *caseRun) {
 	const size = 1 << 20
 	src, dst, second := upload(t, t.stream, noise(1, size)), alloc[uint8](t, t.dev, size), t.newStream()
 	release := t.hold(t.stream)
@@ -189,13 +170,13 @@ func freeWaitsForQueuedWork(t *trial) {
 	wantContents(t, "a copy from a buffer that was freed after it was queued", t.stream, dst, noise(1, size))
 }
 
-func outOfMemoryIsRecoverable(t *trial) {
+func outOfMemoryIsRecoverable(t *caseRun) {
 	kept := upload(t, t.stream, noise(1, 1000))
 	_, err := accel.Alloc[uint8](t.dev, int(2*t.info.MemoryBytes))
 	if e := t.wantNative("allocating twice the device's memory", err, status.OutOfMemory); e.Fatal {
 		t.failf("running out of memory is fatal: %v", e)
 	}
-	// Together these are more than the device has, so each needs the last one back.
+	// Together these are more than the device has, so each needs the one before to have been freed.
 	size := t.settledHealth().FreeBytes * 2 / 5
 	for i := range 4 {
 		pieces := t.allocInPieces(size)

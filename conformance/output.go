@@ -10,7 +10,7 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// outputOf returns the first stack, or last lines of a plugin, that an error among the values carries.
+// outputOf returns the stack or plugin output of the first error among the values that carries one.
 func outputOf(values ...any) string {
 	for _, value := range values {
 		err, _ := value.(error)
@@ -21,9 +21,8 @@ func outputOf(values ...any) string {
 	return ""
 }
 
-// withClue adds to a failure the little of an output that suits a line of a
-// table: where it crashed, or else the last line.
-func withClue(failure, output string) string {
+// withGist appends a one-line summary of an output to a failure: where it crashed, or else its last line.
+func withGist(failure, output string) string {
 	if sites := crashSites(output); len(sites) > 0 {
 		return failure + " (at " + strings.Join(sites[:min(2, len(sites))], ", called from ") + ")"
 	}
@@ -36,8 +35,8 @@ func withClue(failure, output string) string {
 var (
 	goroutineHead = regexp.MustCompile(`(?m)^goroutine [1-9].*:$`)
 	stackFrame    = regexp.MustCompile(`(?m)^(\S+)\(.*\)\n\t(.+:\d+)`)
-	// plumbing is what lies between a driver's line and a crash.
-	plumbing = regexp.MustCompile(`^(runtime[./]|internal/|reflect\.|github\.com/ebitengine/purego)`)
+	// runtimeFrame matches the functions between a driver's own code and a crash.
+	runtimeFrame = regexp.MustCompile(`^(runtime[./]|internal/|reflect\.|github\.com/ebitengine/purego)`)
 )
 
 // crashSites returns the lines of the first goroutine in a Go traceback, from where it crashed outwards.
@@ -51,7 +50,7 @@ func crashSites(output string) (sites []string) {
 		if function == "panic" {
 			break // the rest is the code that recovered
 		}
-		if !plumbing.MatchString(function) {
+		if !runtimeFrame.MatchString(function) {
 			sites = append(sites, path.Join(path.Base(path.Dir(site)), path.Base(site)))
 		}
 	}

@@ -13,7 +13,7 @@ var poolCases = []testCase{
 
 // memoryIsReusedOnlyAfterItsWork shows a driver that reports work as ended too
 // early: the pool would hand its memory to the next stream.
-func memoryIsReusedOnlyAfterItsWork(t *trial) {
+func memoryIsReusedOnlyAfterItsWork(t *caseRun) {
 	const n, rounds = 1 << 18, 24
 	streams := []*accel.Stream{t.stream, t.newStream()}
 	seen, want := alloc[int32](t, t.dev, rounds), make([]int32, rounds)
@@ -37,7 +37,7 @@ func memoryIsReusedOnlyAfterItsWork(t *trial) {
 	wantContents(t, "what each stream saw in its own buffer", t.stream, seen, want)
 }
 
-func cachedMemoryMakesRoom(t *trial) {
+func cachedMemoryMakesRoom(t *caseRun) {
 	free := t.settledHealth().FreeBytes
 	for _, size := range []int64{free * 11 / 20, free * 13 / 20} {
 		pieces := t.allocInPieces(size)

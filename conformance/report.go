@@ -19,7 +19,7 @@ const (
 // Result is one case on one device.
 type Result struct {
 	Name string `json:"name"`
-	// Device is the ID of the device on trial, such as cuda:0.
+	// Device is the ID of the device under test, such as cuda:0.
 	Device  string  `json:"device"`
 	Outcome Outcome `json:"result"`
 	// Detail is for a person: the rule that broke, the reason for a skip, or what

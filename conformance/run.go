@@ -19,7 +19,7 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	t := &trial{ctx: ctx, suite: s, listed: info}
+	t := &caseRun{ctx: ctx, suite: s, listed: info}
 
 	ended := make(chan struct{})
 	go func() {
@@ -57,13 +57,13 @@ func (s *suite) run(ctx context.Context, c testCase, info accel.Info) Result {
 	case t.skipped != "":
 		result.Outcome, result.Detail = Skip, t.skipped
 	default:
-		result.Outcome, result.Detail = Pass, t.leftOut
+		result.Outcome, result.Detail = Pass, t.partial
 	}
 	return result
 }
 
 // needFeatures skips the case on a device that lacks any of these.
-func (t *trial) needFeatures(needs ...accel.Feature) {
+func (t *caseRun) needFeatures(needs ...accel.Feature) {
 	var why string
 	for _, f := range needs {
 		if t.info.Has(f) {
@@ -89,13 +89,13 @@ func (t *trial) needFeatures(needs ...accel.Feature) {
 }
 
 // needDevices skips a case that can check nothing of its rule on fewer than n devices.
-func (t *trial) needDevices(n int) {
+func (t *caseRun) needDevices(n int) {
 	if have := len(t.suite.all); have < n && !t.info.Simulated {
 		t.skip(fmt.Sprintf("the case needs %d devices, and the driver has %d", n, have))
 	}
 }
 
-func (t *trial) skip(why string) {
+func (t *caseRun) skip(why string) {
 	if t.suite.requireAll {
 		t.failf("required, but %s", why)
 	}

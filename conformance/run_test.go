@@ -13,7 +13,7 @@ func TestAFailedCaseFreesItsHostMemory(t *testing.T) {
 	s, err := prepare(t.Context(), "sim:0", nil)
 	require.NoError(t, err)
 	var host *accel.HostBuffer[int32]
-	result := s.run(t.Context(), testCase{run: func(t *trial) {
+	result := s.run(t.Context(), testCase{run: func(t *caseRun) {
 		host = allocHost[int32](t, t.dev, 1)
 		t.failf("on purpose")
 	}}, s.targets[0])
@@ -24,7 +24,7 @@ func TestAFailedCaseFreesItsHostMemory(t *testing.T) {
 func TestACasesPanicSaysWhere(t *testing.T) {
 	s, err := prepare(t.Context(), "sim:0,inprocess=1", nil)
 	require.NoError(t, err)
-	result := s.run(t.Context(), testCase{run: func(t *trial) { _ = t.suite.all[99] }}, s.targets[0])
+	result := s.run(t.Context(), testCase{run: func(t *caseRun) { _ = t.suite.all[99] }}, s.targets[0])
 	assert.Regexp(t, `^panic: .* \(at conformance/run_test.go:\d+, called from conformance/run.go:\d+\)$`, result.Detail)
 }
 
@@ -47,6 +47,6 @@ main.main()
 		"warm\nfan stopped": "lost: no power (the plugin last printed: fan stopped)",
 		crash:               "lost: no power (at acme/card.go:12)",
 	} {
-		assert.Equal(t, want, withClue("lost: no power", output))
+		assert.Equal(t, want, withGist("lost: no power", output))
 	}
 }

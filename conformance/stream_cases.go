@@ -18,7 +18,7 @@ var streamCases = []testCase{
 }
 
 // commandsRunInOrder mixes large and small commands, which a driver might give to different engines.
-func commandsRunInOrder(t *trial) {
+func commandsRunInOrder(t *caseRun) {
 	const n, rounds = 1 << 18, 12
 	big, log := alloc[int32](t, t.dev, n), alloc[int32](t, t.dev, 2*rounds)
 	var want []int32
@@ -35,7 +35,7 @@ func commandsRunInOrder(t *trial) {
 	wantContents(t, "the values that each copy saw", t.stream, log, want)
 }
 
-func syncWaitsForTheWork(t *trial) {
+func syncWaitsForTheWork(t *caseRun) {
 	const size = 8 << 20
 	b, host := alloc[uint8](t, t.dev, size), allocHost[uint8](t, t.dev, size)
 	for round := range uint8(4) {
@@ -49,7 +49,7 @@ func syncWaitsForTheWork(t *trial) {
 }
 
 // aDeepQueueLosesNothing queues more than any vendor's queue holds.
-func aDeepQueueLosesNothing(t *trial) {
+func aDeepQueueLosesNothing(t *caseRun) {
 	const held, n = 5000, 12_000
 	b, want := alloc[int32](t, t.dev, n), make([]int32, n)
 	release := t.hold(t.stream)
@@ -63,7 +63,7 @@ func aDeepQueueLosesNothing(t *trial) {
 	wantContents(t, "one fill for each element", t.stream, b, want)
 }
 
-func aBlockedStreamBlocksNoOther(t *trial) {
+func aBlockedStreamBlocksNoOther(t *caseRun) {
 	b, waiter := alloc[int32](t, t.dev, 1), t.newStream()
 	release := t.hold(t.stream)
 	for i := range 3000 {
@@ -87,7 +87,7 @@ func aBlockedStreamBlocksNoOther(t *trial) {
 	wantContents(t, "after the block ended", waiter, b, []int32{2999})
 }
 
-func streamsWorkConcurrently(t *trial) {
+func streamsWorkConcurrently(t *caseRun) {
 	t.inParallel(8, func(worker int) {
 		s := t.newStream()
 		for round := range 12 {
@@ -102,14 +102,14 @@ func streamsWorkConcurrently(t *trial) {
 	})
 }
 
-func anyPriorityWorks(t *trial) {
+func anyPriorityWorks(t *caseRun) {
 	for _, priority := range []int{-1 << 40, -1, 1, 1 << 40} {
 		s := t.newStream(accel.WithPriority(priority), accel.WithName("a \"name\"\n"))
 		wantContents(t, fmt.Sprintf("at priority %d", priority), s, upload(t, s, noise(1, 99)), noise(1, 99))
 	}
 }
 
-func aClosedStreamFinishesItsWork(t *trial) {
+func aClosedStreamFinishesItsWork(t *caseRun) {
 	b, closing := alloc[int32](t, t.dev, 1<<16), t.newStream()
 	release := t.hold(closing)
 	t.must(b.Fill(closing, 7))

@@ -15,15 +15,15 @@ var needsSymmetric = []accel.Feature{accel.FeatureSymmetric}
 var symmetricCases = []testCase{
 	{"symmetric/put-get", needsSymmetric, putsAndGetsTouchExactlyTheirRange},
 	{"symmetric/signals", needsSymmetric, aSignalFollowsItsData},
-	{"symmetric/comparisons", needsSymmetric, aWaitEndsOnlyWhenItsComparisonHolds},
+	{"symmetric/comparisons", needsSymmetric, aWaitEndsOnlyWhenItsComparisonIsTrue},
 	{"symmetric/barrier", needsSymmetric, aSymmetricBarrierWaitsForAll},
 	{"symmetric/sizes-disagree", needsSymmetric, differentSizesAreNamed},
-	{"symmetric/abort", needsSymmetric, abortFreesAWaitForASignal},
+	{"symmetric/abort", needsSymmetric, abortUnblocksAWaitForASignal},
 	{"symmetric/no-leaks", needsSymmetric, freedSymmetricMemoryIsGone},
 }
 
-// share returns symmetric memory that holds values, once every rank's does.
-func share[T accel.Element](t *trial, m member, values []T) *accel.Buffer[T] {
+// uploadSymmetric allocates symmetric memory, writes values to it, and queues a barrier for all ranks to have done so.
+func uploadSymmetric[T accel.Element](t *caseRun, m member, values []T) *accel.Buffer[T] {
 	b, err := accel.AllocSymmetric[T](t.ctx, m.Comm, len(values))
 	t.must(err)
 	t.must(b.Write(t.ctx, m.s, values))
@@ -31,10 +31,7 @@ func share[T accel.Element](t *trial, m member, values []T) *accel.Buffer[T] {
 	return b
 }
 
-func (m member) next() int     { return (m.Rank() + 1) % m.Size() }
-func (m member) previous() int { return (m.Rank() + m.Size() - 1) % m.Size() }
-
-func putsAndGetsTouchExactlyTheirRange(t *trial) {
+func putsAndGetsTouchExactlyTheirRange(t *caseRun) {
 	t.onEach(t.newTeam(3), func(m member) {
 		// An allocation on one rank alone, so that counterparts need not lie at one address.
 		alloc[uint8](t, m.Device(), 5000*m.Rank())
@@ -42,7 +39,7 @@ func putsAndGetsTouchExactlyTheirRange(t *trial) {
 			const at = 5
 			original := func(rank int) []byte { return noise(byte(rank), size+16) }
 			message := func(rank int) []byte { return noise(byte(100+rank), size) }
-			b := share(t, m, original(m.Rank()))
+			b := uploadSymmetric(t, m, original(m.Rank()))
 			fetched := alloc[uint8](t, m.Device(), size)
 
 			t.must(accel.Get(m.s, m.Comm, fetched, b.Slice(at, at+size), m.next()))
@@ -59,10 +56,10 @@ func putsAndGetsTouchExactlyTheirRange(t *trial) {
 	})
 }
 
-func aSignalFollowsItsData(t *trial) {
+func aSignalFollowsItsData(t *caseRun) {
 	const n, rounds = 1 << 16, 8
 	t.onEach(t.newTeam(3), func(m member) {
-		inbox, signals := share(t, m, make([]int32, 2*n)), share(t, m, make([]uint64, 3))
+		inbox, signals := uploadSymmetric(t, m, make([]int32, 2*n)), uploadSymmetric(t, m, make([]uint64, 3))
 		arrived, emptied, finished := signals.Slice(0, 1), signals.Slice(1, 2), signals.Slice(2, 3)
 		outbox, seen := alloc[int32](t, m.Device(), n), alloc[int32](t, m.Device(), 2*rounds)
 		var want []int32
@@ -88,7 +85,7 @@ func aSignalFollowsItsData(t *trial) {
 	})
 }
 
-func aWaitEndsOnlyWhenItsComparisonHolds(t *trial) {
+func aWaitEndsOnlyWhenItsComparisonIsTrue(t *caseRun) {
 	const high = math.MaxInt64 + 5 // negative, to a driver that compares with a sign
 	waits := []struct {
 		compare            accel.Comparison
@@ -109,7 +106,7 @@ func aWaitEndsOnlyWhenItsComparisonHolds(t *trial) {
 	ranks := t.newTeam(2)
 	signals := make([]*accel.Buffer[uint64], len(ranks))
 	t.onEach(ranks, func(m member) {
-		signals[m.Rank()] = share(t, m, firsts)
+		signals[m.Rank()] = uploadSymmetric(t, m, firsts)
 		t.sync(m.s)
 	})
 	waiter, sender := ranks[0], ranks[len(ranks)-1]
@@ -122,14 +119,14 @@ func aWaitEndsOnlyWhenItsComparisonHolds(t *trial) {
 	}
 }
 
-func aSymmetricBarrierWaitsForAll(t *trial) {
+func aSymmetricBarrierWaitsForAll(t *caseRun) {
 	t.needDevices(2)
 	ranks := t.newTeam(3)
-	t.onEach(ranks, func(m member) { share(t, m, []int32{0}) })
+	t.onEach(ranks, func(m member) { uploadSymmetric(t, m, []int32{0}) })
 	checkBarrier(t, ranks, accel.SymmetricBarrier)
 }
 
-func differentSizesAreNamed(t *trial) {
+func differentSizesAreNamed(t *caseRun) {
 	t.needDevices(2)
 	t.onEach(t.newTeam(2), func(m member) {
 		_, err := accel.AllocSymmetric[int32](t.ctx, m.Comm, 100+m.Rank())
@@ -138,27 +135,27 @@ func differentSizesAreNamed(t *trial) {
 			t.failf("got %q, want both ranks and both sizes named", e.Text)
 		}
 		want := slices.Repeat([]int32{7}, 100)
-		wantContents(t, "symmetric memory of one size", m.s, share(t, m, want), want)
+		wantContents(t, "symmetric memory of one size", m.s, uploadSymmetric(t, m, want), want)
 	})
 }
 
-func abortFreesAWaitForASignal(t *trial) {
+func abortUnblocksAWaitForASignal(t *caseRun) {
 	t.onEach(t.newTeam(1), func(m member) {
-		t.must(accel.WaitSignal(m.s, m.Comm, share(t, m, []uint64{0}), accel.Equal, 1))
+		t.must(accel.WaitSignal(m.s, m.Comm, uploadSymmetric(t, m, []uint64{0}), accel.Equal, 1))
 		t.wantBlocked("a wait for a signal that nobody sends", t.record(m.s))
 		t.must(m.Abort())
-		t.wantCode("an aborted wait for a signal", t.freed(m.s), status.Canceled)
+		t.wantCode("an aborted wait for a signal", t.syncUnblocked(m.s), status.Canceled)
 	})
 }
 
-func freedSymmetricMemoryIsGone(t *trial) {
+func freedSymmetricMemoryIsGone(t *caseRun) {
 	ranks := t.newTeam(2)
 	checkNoLeak(t, "symmetric memory", func() {
-		t.onEach(ranks, func(m member) { t.must(share(t, m, []int32{1}).Free()) })
+		t.onEach(ranks, func(m member) { t.must(uploadSymmetric(t, m, []int32{1}).Free()) })
 	})
 	checkNoLeak(t, "a communicator that had symmetric memory", func() {
 		t.onEach(t.teamOf(ranks.devices()), func(m member) {
-			share(t, m, []int32{1})
+			uploadSymmetric(t, m, []int32{1})
 			t.must(m.Close())
 			t.must(m.s.Close())
 		})

@@ -18,10 +18,10 @@ type member struct {
 // team is the ranks of a communicator.
 type team []member
 
-// newTeam makes a communicator of n ranks, or of as many as there are devices. Rank 0 is the device on trial.
-func (t *trial) newTeam(n int) team { return t.teamOf(t.ranks(n)) }
+// newTeam makes a communicator of n ranks, or of as many as there are devices. Rank 0 is the device under test.
+func (t *caseRun) newTeam(n int) team { return t.teamOf(t.ranks(n)) }
 
-func (t *trial) teamOf(devices []*accel.Device) team {
+func (t *caseRun) teamOf(devices []*accel.Device) team {
 	comms, err := accel.NewComms(t.ctx, devices)
 	t.must(err)
 	ranks := make(team, len(comms))
@@ -43,7 +43,7 @@ func (ranks team) devices() []*accel.Device {
 }
 
 // onEach runs do for every rank at once, as their own programs would.
-func (t *trial) onEach(ranks team, do func(m member)) {
+func (t *caseRun) onEach(ranks team, do func(m member)) {
 	t.inParallel(len(ranks), func(r int) {
 		ended := false
 		defer func() {
@@ -56,24 +56,24 @@ func (t *trial) onEach(ranks team, do func(m member)) {
 	})
 }
 
-// reduces reports whether the device has a reduction. Without the kernel for a
-// type, it has those that Info lists only in the operations that it runs itself.
-func (t *trial) reduces(kind driver.CollectiveKind, elem driver.Type, op accel.Op) bool {
+// reduces reports whether the device supports a reduction in an operation. Info must list it, and
+// either the device runs the operation natively, or accel can compose it with a kernel for the type.
+func (t *caseRun) reduces(kind driver.CollectiveKind, elem driver.Type, op accel.Op) bool {
 	return slices.Contains(t.info.Reductions[elem], op) &&
 		(slices.Contains(t.info.Collectives, kind) || compose.CanReduce(&t.info, elem))
 }
 
-// usualKind is the operation for a rule that holds of any: an all-reduce, or on
-// a device that has none, an all-gather, which needs no kernel.
-func (t *trial) usualKind() driver.CollectiveKind {
+// usualKind is the operation for testing a rule that is true of any: an all-reduce, or on a device
+// that has none, an all-gather, which needs no kernel.
+func (t *caseRun) usualKind() driver.CollectiveKind {
 	if t.reduces(driver.AllReduce, driver.Int32, accel.Sum) {
 		return driver.AllReduce
 	}
 	return driver.AllGather
 }
 
-// contribute queues a rank's part in an all-reduce or an all-gather, and returns its buffer and what that must come to hold.
-func (t *trial) contribute(m member, kind driver.CollectiveKind) (b *accel.Buffer[int32], want []int32) {
+// contribute queues a rank's part in an all-reduce or an all-gather, and returns its buffer and the expected result.
+func (t *caseRun) contribute(m member, kind driver.CollectiveKind) (b *accel.Buffer[int32], want []int32) {
 	filled := func(n int) *accel.Buffer[int32] {
 		b := alloc[int32](t, m.Device(), n)
 		t.must(b.Fill(m.s, int32(m.Rank())+1)) // a write might wait for a stream that is blocked
@@ -92,8 +92,8 @@ func (t *trial) contribute(m member, kind driver.CollectiveKind) (b *accel.Buffe
 	return b, want
 }
 
-// wantWorking checks that each rank of a communicator hears from all.
-func (t *trial) wantWorking(when string, ranks team) {
+// wantWorking checks that a collective on the communicator gives every rank the right result.
+func (t *caseRun) wantWorking(when string, ranks team) {
 	t.onEach(ranks, func(m member) {
 		b, want := t.contribute(m, t.usualKind())
 		wantContents(t, fmt.Sprintf("an %v %s", t.usualKind(), when), m.s, b, want)
@@ -101,15 +101,18 @@ func (t *trial) wantWorking(when string, ranks team) {
 	})
 }
 
-func collectivesProbe(t *trial) error {
+func collectivesProbe(t *caseRun) error {
 	_, err := accel.NewComms(t.ctx, []*accel.Device{t.dev})
 	return err
 }
 
-func symmetricProbe(t *trial) error {
+func symmetricProbe(t *caseRun) error {
 	comms, err := accel.NewComms(t.ctx, []*accel.Device{t.dev})
 	if err == nil {
 		_, err = accel.AllocSymmetric[int32](t.ctx, comms[0], 1)
 	}
 	return err
 }
+
+func (m member) next() int     { return (m.Rank() + 1) % m.Size() }
+func (m member) previous() int { return (m.Rank() + m.Size() - 1) % m.Size() }

@@ -133,7 +133,7 @@ func (f *function) invoke(e *ast.CallExpr, fn *types.Func, typeArguments []typeA
 		v := f.newVar("result", t)
 		call.Results, results = append(call.Results, v), append(results, v)
 	}
-	f.spend(e.Pos(), len(results))
+	f.countNodes(e.Pos(), len(results))
 	f.emit(call)
 	return results
 }
@@ -162,7 +162,7 @@ func (f *function) builtin(e *ast.CallExpr, name string) []ir.Expr {
 		if text == nil || text.Kind() != constant.String {
 			panic(f.unsupported(e.Args[0].Pos(), "a panic with anything but a constant string", `write panic("what went wrong")`))
 		}
-		f.spend(e.Pos(), len(constant.StringVal(text))/16)
+		f.countNodes(e.Pos(), len(constant.StringVal(text))/16)
 		f.emit(&ir.Panic{Pos: f.position(e.Pos()), Text: constant.StringVal(text)})
 		return nil
 	case "make", "new", "append":

@@ -15,7 +15,7 @@ type target struct {
 	stmt  ir.Stmt
 }
 
-// within returns what lower emits while s is the innermost target.
+// within returns the statements that lower emits, with s as the innermost target of break and continue.
 func (f *function) within(s ir.Stmt, label string, lower func()) []ir.Stmt {
 	f.targets = append(f.targets, target{label, s})
 	list := f.capture(lower)
@@ -28,7 +28,7 @@ func (f *function) branch(s *ast.BranchStmt) {
 	case token.GOTO:
 		panic(f.unsupported(s.Pos(), "goto", "use a loop, with a labelled break or continue"))
 	case token.FALLTHROUGH:
-		return // The switch sees to it.
+		return // numberedCases handles it.
 	}
 	for _, t := range slices.Backward(f.targets) {
 		loop, isLoop := t.stmt.(*ir.Loop)
@@ -81,12 +81,12 @@ func (f *function) rangeStmt(s *ast.RangeStmt, label string) {
 			}
 		}
 		if s.Value != nil {
-			f.pinPlaces(s.Pos(), to[:])
+			f.evalLocations(s.Pos(), to[:])
 		}
 		var element ir.Expr
 		if to[1] != (destination{}) {
 			element = &ir.Index{Pos: f.position(s.X.Pos()), T: over.Type().Elem, X: over, Index: counter}
-			if to[0].place != nil {
+			if to[0].location != nil {
 				element = f.snapshot(s.Pos(), element)
 			}
 		}
@@ -101,7 +101,7 @@ func (f *function) rangeStmt(s *ast.RangeStmt, label string) {
 	f.emit(loop)
 }
 
-// rangeOperand evaluates what a loop ranges over, once, and says how many turns it takes.
+// rangeOperand evaluates what a loop ranges over, once, and returns it with the number of iterations.
 func (f *function) rangeOperand(s *ast.RangeStmt) (over, limit ir.Expr) {
 	over = f.fullExpr(s.X)
 	t := over.Type()
@@ -124,7 +124,7 @@ func (f *function) switchStmt(s *ast.SwitchStmt, label string) {
 	f.stmt(s.Init, "")
 	var tag ir.Expr
 	if s.Tag != nil {
-		// No body runs until the last comparison is over, so a variable can stand for itself.
+		// No body runs until the last comparison is over, so a variable needs no copy.
 		tag = f.reusable(s.Tag.Pos(), f.fullExpr(s.Tag))
 	}
 	var clauses []*ast.CaseClause
@@ -155,6 +155,7 @@ func fallsThrough(clause *ast.CaseClause) bool {
 	return false
 }
 
+// chainedCases lowers a switch to a chain of else-ifs. otherwise is the default clause, once it has been met.
 func (f *function) chainedCases(tag ir.Expr, clauses []*ast.CaseClause, otherwise []ast.Stmt) {
 	switch {
 	case len(clauses) == 0:

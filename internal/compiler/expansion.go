@@ -15,6 +15,7 @@ type expansion struct {
 	sizes       map[string]int
 }
 
+// defineConstants records the definitions in a const declaration, and returns its values.
 func (x *expansion) defineConstants(decl *ast.GenDecl) (values []ast.Expr) {
 	if decl.Tok != token.CONST {
 		return nil
@@ -33,6 +34,7 @@ func (x *expansion) defineConstants(decl *ast.GenDecl) (values []ast.Expr) {
 	return values
 }
 
+// named returns the largest measure among a name's definitions, and caches it.
 func (x *expansion) named(name string, depth int, measure func(ast.Expr, int) int) int {
 	size, known := x.sizes[name]
 	if !known {
@@ -45,6 +47,7 @@ func (x *expansion) named(name string, depth int, measure func(ast.Expr, int) in
 	return size
 }
 
+// typeSize returns the size of a type with its names expanded.
 func (x *expansion) typeSize(e ast.Expr, depth int) int {
 	if depth > maxNesting {
 		panic(x.fail(e.Pos(), "%s", tooDeep))
@@ -85,6 +88,7 @@ func (x *expansion) typeSize(e ast.Expr, depth int) int {
 	return size
 }
 
+// textSize returns the length of a string constant with its names expanded.
 func (x *expansion) textSize(e ast.Expr, depth int) int {
 	size := 0
 	switch e := ast.Unparen(e).(type) {

@@ -15,7 +15,7 @@ import (
 // it loads the other operands. The Go compiler loads them last, and so does the
 // IR: calls become statements of their own, ahead of what is left.
 
-// begin starts a statement, or an expression that is not part of another.
+// begin sets lastCall for a statement, or for an expression that is not part of another.
 func (f *function) begin(n ast.Node) {
 	f.lastCall = token.NoPos
 	ast.Inspect(n, func(n ast.Node) bool {
@@ -26,8 +26,8 @@ func (f *function) begin(n ast.Node) {
 	})
 }
 
-// inOrder evaluates e, the lowered form of a call or a logical operator, now if
-// a later call in the statement could change the memory that it reads.
+// inOrder stores e, the lowered form of a call or a logical operator, in a temporary if a later call
+// in the statement could change the memory that it reads.
 func (f *function) inOrder(syntax ast.Expr, e ir.Expr) ir.Expr {
 	if f.lastCall < syntax.End() {
 		return e
@@ -68,14 +68,14 @@ func (f *function) values(list []ast.Expr, wanted []*ir.Type) []ir.Expr {
 	return values
 }
 
-// exprAs is expr where the context has a type, which a constant or nil takes. It may be nil.
+// exprAs is expr for a context of type t, which a constant or nil then takes. t may be nil.
 func (f *function) exprAs(e ast.Expr, t *ir.Type) ir.Expr {
 	switch known := f.info.Types[e]; {
 	case t == nil:
 	case known.IsNil():
 		return zero(t)
 	case known.Value != nil && known.Value.Kind() != constant.String:
-		f.spend(e.Pos(), 1)
+		f.countNodes(e.Pos(), 1)
 		return constantOf(t, known.Value)
 	}
 	return f.expr(e)
@@ -84,7 +84,7 @@ func (f *function) exprAs(e ast.Expr, t *ir.Type) ir.Expr {
 func (f *function) typeOfExpr(e ast.Expr) *ir.Type { return f.typeOf(e.Pos(), f.info.TypeOf(e)) }
 
 func (f *function) expr(e ast.Expr) ir.Expr {
-	f.spend(e.Pos(), 1)
+	f.countNodes(e.Pos(), 1)
 	if value := f.info.Types[e].Value; value != nil {
 		return constantOf(f.typeOfExpr(e), value)
 	}
@@ -103,7 +103,7 @@ func (f *function) expr(e ast.Expr) ir.Expr {
 		return f.composite(e)
 	case *ast.IndexExpr:
 		x := f.expr(e.X)
-		f.spend(e.Pos(), f.scalars(x.Type().Elem)/16)
+		f.countNodes(e.Pos(), f.scalars(x.Type().Elem)/16)
 		return &ir.Index{Pos: f.position(e.Lbrack), T: x.Type().Elem, X: x, Index: f.index(e.Index)}
 	case *ast.SliceExpr:
 		x := f.expr(e.X)
@@ -260,7 +260,7 @@ func (f *function) logical(at token.Pos, op ir.BinaryOp, x ir.Expr, lowerY func(
 
 // equal compares two values of any comparable type.
 func (f *function) equal(at token.Pos, x, y ir.Expr) ir.Expr {
-	f.spend(at, 4)
+	f.countNodes(at, 4)
 	switch t := x.Type(); {
 	case t.Scalar == driver.Float16 || t.Scalar == driver.BFloat16:
 		bits := ir.Scalar(driver.Uint16)
@@ -301,7 +301,7 @@ func (f *function) composite(e *ast.CompositeLit) ir.Expr {
 		return zero(t)
 	}
 	elems := make([]ir.Expr, t.Len+len(t.Fields))
-	f.spend(e.Pos(), f.scalars(t))
+	f.countNodes(e.Pos(), f.scalars(t))
 	typeAt := func(i int) *ir.Type {
 		if t.Kind == ir.ArrayKind {
 			return t.Elem

@@ -21,7 +21,7 @@ type function struct {
 	done bool
 
 	vars map[types.Object]*ir.Var
-	// reassigned holds the variables that the body stores in, wholly or in part.
+	// reassigned has the variables that the body assigns to, wholly or in part.
 	reassigned   map[types.Object]bool
 	namedResults []ir.Expr
 	// out is the list that statements are being added to.
@@ -65,17 +65,17 @@ func (c *compiler) instance(at token.Pos, fn *types.Func, arguments []typeArgume
 		f.arguments[cmp.Or(signature.TypeParams(), signature.RecvTypeParams()).At(i)] = a
 	}
 	c.instances[key] = f
-	if c.open++; c.open > maxCallDepth {
+	if c.depth++; c.depth > maxCallDepth {
 		panic(c.callsTooDeep(at))
 	}
 	f.lower(decl.syntax, signature)
-	c.open--
+	c.depth--
 	f.done, f.Index = true, len(c.module.Funcs)
 	c.module.Funcs = append(c.module.Funcs, f.Func)
 	return f
 }
 
-func (c *compiler) callsTooDeep(at token.Pos) refusal {
+func (c *compiler) callsTooDeep(at token.Pos) compileError {
 	return c.fail(at, "calls are nested over the limit of %d deep: merge some of the functions", maxCallDepth)
 }
 
@@ -107,7 +107,7 @@ func (f *function) lower(syntax *ast.FuncDecl, signature *types.Signature) {
 	if signature.Variadic() {
 		panic(f.unsupported(syntax.Name.Pos(), "a variadic function", "take an array, or a fixed number of parameters"))
 	}
-	f.spend(syntax.Pos(), 10)
+	f.countNodes(syntax.Pos(), 10)
 	f.readDirectives(syntax.Doc)
 	f.findReassigned(syntax.Body)
 	params := slices.Collect(signature.Params().Variables())
@@ -134,7 +134,7 @@ func (f *function) lower(syntax *ast.FuncDecl, signature *types.Signature) {
 	for _, v := range f.Vars {
 		if v.T.Kind == ir.ArrayKind || v.T.Kind == ir.StructKind {
 			f.localScalars += f.scalars(v.T)
-			f.spend(syntax.Name.Pos(), f.scalars(v.T))
+			f.countNodes(syntax.Name.Pos(), f.scalars(v.T))
 		}
 	}
 	if f.localScalars > maxLocalScalars {
@@ -189,7 +189,7 @@ func (f *function) findReassigned(body *ast.BlockStmt) {
 	})
 }
 
-// include adds what a callee needs to what f needs.
+// include adds a callee's call depth, local storage and shared arrays to those of f.
 func (f *function) include(at token.Pos, callee *function) {
 	if f.callDepth = max(f.callDepth, callee.callDepth+1); f.callDepth >= maxCallDepth {
 		panic(f.callsTooDeep(at))

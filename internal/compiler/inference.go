@@ -6,9 +6,9 @@ import (
 	"go/types"
 )
 
-// inference estimates how far the types grow that the source never writes. Given
-// func two[T any](T) pair[T, T], each of b := two(a); c := two(b) has a type twice
-// as long as the one before, and the type checker writes them all out.
+// inference estimates how large inferred types grow, to refuse source that would stall the type
+// checker. Given func two[T any](T) pair[T, T], each of b := two(a); c := two(b) has a type twice as
+// long as the one before, and the type checker expands them all.
 type inference struct {
 	*expansion
 	// growth has the functions that name type parameters more than once in a result, and how often.

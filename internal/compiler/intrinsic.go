@@ -69,7 +69,7 @@ func (f *function) intrinsic(e *ast.CallExpr, fn *types.Func, receiver []ir.Expr
 	return []ir.Expr{f.inOrder(e, result)}
 }
 
-// coordinates lowers a Thread's method that tells its place, and returns nil for any other name.
+// coordinates lowers a Thread method that returns a coordinate or a Dim, and returns nil for any other name.
 func (f *function) coordinates(e *ast.CallExpr, name string) ir.Expr {
 	if name == "Index" {
 		return &ir.Coord{Kind: ir.Global}

@@ -15,7 +15,7 @@ const (
 	maxNodes = 1_000_000
 	// maxNesting bounds how deep statements, expressions and types lie in each other.
 	maxNesting = 500
-	// maxChain bounds that too, where a package-level declaration contains those that it names.
+	// maxChain bounds the same depth when a package-level declaration counts as containing those that it names.
 	maxChain = 50_000
 	// maxGrowth bounds how many times longer a chain of generic calls can make a type.
 	maxGrowth = 16384
@@ -38,14 +38,14 @@ var (
 	tooLarge = fmt.Sprintf("the module is over the size limit of %d nodes of code: split it into several modules", maxNodes)
 )
 
-// spend counts n more nodes of IR.
-func (c *compiler) spend(pos token.Pos, n int) {
+// countNodes adds n to the count of IR nodes, and enforces maxNodes.
+func (c *compiler) countNodes(pos token.Pos, n int) {
 	if c.nodes += n; c.nodes > maxNodes {
 		panic(c.fail(pos, "%s", tooLarge))
 	}
 }
 
-// checkLimits refuses, before the type checker sees it, source that would cost it too much.
+// checkLimits refuses source that would cost the type checker too much time or stack, before that runs.
 func (c *compiler) checkLimits(files []*ast.File) {
 	x := expansion{compiler: c, definitions: map[string][]ast.Expr{}, sizes: map[string]int{}}
 	var typeSyntax, constants []ast.Expr
@@ -158,6 +158,6 @@ func isBlock(s ast.Stmt) bool {
 	return ok
 }
 
-func (c *compiler) valueTooLarge(pos token.Pos) refusal {
+func (c *compiler) valueTooLarge(pos token.Pos) compileError {
 	return c.fail(pos, "this array or struct is over the size limit of %d numbers: keep the data in a slice", maxValueScalars)
 }

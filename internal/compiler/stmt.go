@@ -21,7 +21,7 @@ func (f *function) stmt(s ast.Stmt, label string) {
 	if s == nil {
 		return
 	}
-	f.spend(s.Pos(), 1)
+	f.countNodes(s.Pos(), 1)
 	switch s := s.(type) {
 	case *ast.EmptyStmt:
 	case *ast.BlockStmt:
@@ -121,9 +121,9 @@ func (f *function) update(at token.Pos, lhs ast.Expr, op ir.BinaryOp, rhs ast.Ex
 	f.emit(&ir.Assign{Pos: f.position(lhs.Pos()), Target: target, Value: f.binaryOp(at, op, target, operand)})
 }
 
-// destination is the left side of an assignment: a place, a variable to declare, or neither, for _.
+// destination is the left side of an assignment: an existing location, a variable to declare, or neither, for _.
 type destination struct {
-	place    ir.Expr
+	location ir.Expr
 	declares types.Object
 }
 
@@ -136,13 +136,13 @@ func (f *function) destination(e ast.Expr) destination {
 			return destination{declares: object}
 		}
 	}
-	return destination{place: f.expr(e)}
+	return destination{location: f.expr(e)}
 }
 
 func (f *function) store(at token.Pos, to destination, value ir.Expr) {
 	switch {
-	case to.place != nil:
-		f.emit(&ir.Assign{Pos: f.position(at), Target: to.place, Value: value})
+	case to.location != nil:
+		f.emit(&ir.Assign{Pos: f.position(at), Target: to.location, Value: value})
 	case to.declares != nil:
 		v := f.define(to.declares)
 		if shared, ok := value.(*ir.SharedSlice); ok {
@@ -161,10 +161,10 @@ func (f *function) assign(at token.Pos, lhs, rhs []ast.Expr) {
 	for i, e := range lhs {
 		d := f.destination(e)
 		destinations[i] = d
-		// Otherwise the value has its own type, and should be the one to be refused.
+		// Only a constant or nil takes the destination's type. For any other value, an error should point at the value.
 		if len(lhs) == len(rhs) && (f.info.Types[rhs[i]].Value != nil || f.info.Types[rhs[i]].IsNil()) {
-			if d.place != nil {
-				wanted[i] = d.place.Type()
+			if d.location != nil {
+				wanted[i] = d.location.Type()
 			} else if d.declares != nil {
 				wanted[i] = f.typeOf(rhs[i].Pos(), d.declares.Type())
 			}
@@ -172,7 +172,7 @@ func (f *function) assign(at token.Pos, lhs, rhs []ast.Expr) {
 	}
 	firstNew := len(f.Vars)
 	values := f.values(rhs, wanted)
-	if len(lhs) > 1 && f.pinPlaces(at, destinations) {
+	if len(lhs) > 1 && f.evalLocations(at, destinations) {
 		for i, value := range values {
 			if v, ok := value.(*ir.Var); !ok || v.Index < firstNew {
 				values[i] = f.snapshot(at, value)
@@ -190,13 +190,13 @@ func (f *function) assign(at token.Pos, lhs, rhs []ast.Expr) {
 	}
 }
 
-// pinPlaces evaluates the indexes and slices in the destinations, which Go does
-// before it stores in any. It reports whether any is a place.
-func (f *function) pinPlaces(at token.Pos, destinations []destination) bool {
+// evalLocations evaluates the indexes and slices in the destinations, which Go does before it stores
+// in any. It reports whether any destination is an existing location.
+func (f *function) evalLocations(at token.Pos, destinations []destination) bool {
 	stored := map[ir.Expr]bool{}
 	for _, d := range destinations {
-		if d.place != nil {
-			stored[d.place] = true
+		if d.location != nil {
+			stored[d.location] = true
 		}
 	}
 	operand := func(e ir.Expr) ir.Expr {
@@ -206,8 +206,8 @@ func (f *function) pinPlaces(at token.Pos, destinations []destination) bool {
 		return f.reusable(at, e)
 	}
 	var pin func(ir.Expr) ir.Expr
-	pin = func(place ir.Expr) ir.Expr {
-		switch p := place.(type) {
+	pin = func(location ir.Expr) ir.Expr {
+		switch p := location.(type) {
 		case *ir.Select:
 			return &ir.Select{T: p.T, X: pin(p.X), Field: p.Field}
 		case *ir.Index:
@@ -220,10 +220,10 @@ func (f *function) pinPlaces(at token.Pos, destinations []destination) bool {
 			pinned.Index = operand(p.Index)
 			return &pinned
 		}
-		return place
+		return location
 	}
 	for i, d := range destinations {
-		destinations[i].place = pin(d.place)
+		destinations[i].location = pin(d.location)
 	}
 	return len(stored) > 0
 }

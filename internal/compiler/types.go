@@ -2,10 +2,8 @@ package compiler
 
 import (
 	"fmt"
-	"go/constant"
 	"go/token"
 	"go/types"
-	"math"
 	"slices"
 	"strings"
 
@@ -13,12 +11,12 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// scope gives meaning to the types in one instance of a function.
+// scope resolves and lowers the types in one instance of a function.
 type scope struct {
 	*compiler
 	arguments map[*types.TypeParam]typeArgument
 	lowered   map[types.Type]*ir.Type
-	// identified keeps a type that names another twice from being numbered twice.
+	// identified caches identity, which would take exponential time on types that name another twice.
 	identified map[types.Type]int
 }
 
@@ -37,8 +35,8 @@ func (s *scope) resolve(t types.Type) typeArgument {
 	return typeArgument{t, s}
 }
 
-// identity numbers a type, so that two with one number behave alike as type arguments.
-// The IR type is not enough, since a named type has methods.
+// identity returns a number for a type. Types with the same number are interchangeable as type
+// arguments. The IR type is not enough for that, since a named type has methods.
 func (a typeArgument) identity(pos token.Pos) int {
 	if n := a.in.identified[a.typ]; n != 0 {
 		return n
@@ -160,7 +158,7 @@ func (c *compiler) intern(pos token.Pos, t *ir.Type, scalars int) *ir.Type {
 	if scalars > maxValueScalars {
 		panic(c.valueTooLarge(pos))
 	}
-	c.spend(pos, 1+len(t.Fields))
+	c.countNodes(pos, 1+len(t.Fields))
 	var key strings.Builder
 	fmt.Fprintf(&key, "%d %d %p", t.Kind, t.Len, t.Elem)
 	for _, field := range t.Fields {
@@ -175,65 +173,3 @@ func (c *compiler) intern(pos token.Pos, t *ir.Type, scalars int) *ir.Type {
 	c.hasFloat64[t] = c.hasFloat64[t.Elem] || slices.ContainsFunc(t.Fields, func(f ir.Field) bool { return c.hasFloat64[f.Type] })
 	return t
 }
-
-func (c *compiler) pointer(pos token.Pos) refusal {
-	return c.unsupported(pos, "a pointer", "pass and return values, or pass a slice and an index; only an atomic function takes &x[i]")
-}
-
-func (c *compiler) channel(pos token.Pos) refusal {
-	return c.unsupported(pos, "a channel", "exchange values through kernel.Shared and t.Barrier")
-}
-
-func (c *compiler) funcValue(pos token.Pos) refusal {
-	return c.unsupported(pos, "a function value or closure", "declare a function at package level and call it by name")
-}
-
-func (c *compiler) interfaceValue(pos token.Pos) refusal {
-	return c.unsupported(pos, "an interface value", "use a concrete type, or a generic function")
-}
-
-func (c *compiler) threadValue(pos token.Pos) refusal {
-	return c.unsupported(pos, "keeping or making a kernel.Thread", "pass the kernel's own t to each function that needs it")
-}
-
-// constantOf returns a Go constant as a value of the scalar type t.
-func constantOf(t *ir.Type, v constant.Value) *ir.Const {
-	switch t.Scalar {
-	case driver.Bool:
-		return boolConst(constant.BoolVal(v))
-	case driver.Float32:
-		f, _ := constant.Float32Val(constant.ToFloat(v))
-		return floatConst(t, float64(f))
-	case driver.Float64:
-		f, _ := constant.Float64Val(constant.ToFloat(v))
-		return floatConst(t, f)
-	}
-	mask := constant.MakeUint64(math.MaxUint64 >> (64 - 8*t.Scalar.Size()))
-	bits, _ := constant.Uint64Val(constant.BinaryOp(constant.ToInt(v), token.AND, mask))
-	return &ir.Const{T: t, Bits: bits}
-}
-
-func floatConst(t *ir.Type, f float64) *ir.Const {
-	if t.Scalar == driver.Float32 {
-		return &ir.Const{T: t, Bits: uint64(math.Float32bits(float32(f)))}
-	}
-	return &ir.Const{T: t, Bits: math.Float64bits(f)}
-}
-
-func intConst(n int) *ir.Const { return &ir.Const{T: ir.Int, Bits: uint64(n)} }
-
-func boolConst(b bool) *ir.Const {
-	if b {
-		return &ir.Const{T: ir.Bool, Bits: 1}
-	}
-	return &ir.Const{T: ir.Bool}
-}
-
-func zero(t *ir.Type) ir.Expr {
-	if t.Kind == ir.ScalarKind {
-		return &ir.Const{T: t}
-	}
-	return &ir.Zero{T: t}
-}
-
-func one(t *ir.Type) ir.Expr { return constantOf(t, constant.MakeInt64(1)) }

@@ -66,7 +66,7 @@ func generate(d Dialect, device *driver.Info, sources []driver.Source) (*Program
 	if err != nil {
 		return nil, err
 	}
-	return emit(table.on(device), module)
+	return emit(table.forDevice(device), module)
 }
 
 // Kernel finds a kernel by its Go name, or returns InvalidArgument.

@@ -66,11 +66,11 @@ const (
 	warpScratchBytes = maxGroupThreads / 32 * 8
 )
 
-// model is how a dialect runs a group's threads, and how one that faults gets out.
+// model is how a dialect runs a group's threads, and how it stops one that faults.
 type model uint8
 
 const (
-	// trapping threads are the device's own, and one that faults ends there and then.
+	// trapping threads are the device's own, and one that faults ends at once.
 	trapping model = iota
 	// looping has no threads: a task loops over a group's, from barrier to barrier. See frame.go.
 	looping
@@ -92,23 +92,23 @@ type dialect struct {
 	frameBytes int
 	// addressSpaces says that each pointer has one, and that a struct cannot bring pointers into a kernel.
 	addressSpaces bool
-	// overloadsMath says that sqrt and its likes take a float32 too.
+	// overloadsMath says that sqrt and the other math functions take a float32 too.
 	overloadsMath bool
 	// entry is the head of an entry, given its symbol and its parameters.
 	entry   string
 	runtime func() *template.Template
 
-	// These are set by on.
+	// These are set by forDevice.
 	groupThreads int
-	// subject is what a refusal says is lacking something: the dialect or the device.
+	// subject names what lacks a feature, in an error: the dialect or the device.
 	subject string
 }
 
 func (d dialect) looped() bool { return d.model == looping }
 func (d dialect) masked() bool { return d.model == masking }
 
-// on returns the dialect as a device has it, or with nil as the best device would.
-func (d dialect) on(device *driver.Info) dialect {
+// forDevice returns the dialect with a device's limits and features, or for nil with its own.
+func (d dialect) forDevice(device *driver.Info) dialect {
 	d.groupThreads, d.subject, d.flags = maxGroupThreads, d.title, slices.Clone(d.flags)
 	if d.exactDivision != "" && (device == nil || !device.ApproximateDivision) {
 		d.flags = append(d.flags, d.exactDivision)
@@ -204,8 +204,8 @@ func parseRuntime(layers ...string) func() *template.Template {
 	})
 }
 
-// admit refuses a kernel that needs what the dialect lacks.
-func (d dialect) admit(k *ir.Kernel, sharedBytes int) error {
+// checkSupported refuses a kernel that needs a feature or more shared memory than the dialect has.
+func (d dialect) checkSupported(k *ir.Kernel, sharedBytes int) error {
 	uses := k.Func.Uses
 	for _, need := range []struct {
 		at           *ir.Pos
@@ -232,7 +232,7 @@ func (d dialect) admit(k *ir.Kernel, sharedBytes int) error {
 	return nil
 }
 
-// scratchBytes returns the shared memory that reductions and scans take, of values up to so many bytes wide.
+// scratchBytes returns the shared memory that reductions and scans take, for values of up to width bytes.
 func (d dialect) scratchBytes(width int) int {
 	switch {
 	case width == 0 || d.looped():

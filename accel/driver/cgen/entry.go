@@ -22,7 +22,7 @@ func (e *emitter) defineEntry(index int, k *ir.Kernel) (*Kernel, error) {
 		takesGroups:  e.looped() && !e.addressSpaces,
 		takesSize:    e.looped(),
 	}
-	if err := e.admit(k, entry.SharedBytes); err != nil {
+	if err := e.checkSupported(k, entry.SharedBytes); err != nil {
 		return nil, err
 	}
 	block := argBlock{emitter: e, names: namer{}}
@@ -76,7 +76,7 @@ func (e *emitter) defineEntry(index int, k *ir.Kernel) (*Kernel, error) {
 	return entry, nil
 }
 
-// startWorkItem declares, in OpenCL C, the work-item's state and the group's local memory, which only a kernel can.
+// startWorkItem declares the work-item's state and the group's local memory, which OpenCL C allows only in a kernel.
 func (e *emitter) startWorkItem(index int, k *ir.Kernel) {
 	f := e.funcs[k.Func.Index]
 	e.printf("AK_THREAD(%d);", index)
@@ -89,7 +89,7 @@ func (e *emitter) startWorkItem(index int, k *ir.Kernel) {
 	} else if f.collectiveWidth > 0 {
 		e.printf("ak_number values[%d];\nt->values = values;", 2*maxGroupThreads)
 	}
-	// A launch that follows a fault runs on what that left, and a loop might then never end.
+	// A launch that follows a fault would run on incomplete data, where a loop might never end, so it exits early.
 	if e.masked() && k.Func.Uses.Barrier != nil {
 		e.printf("__local u64 signals[4];\n%s(t, signals);", e.library.use("start_group"))
 	} else if f.loops {

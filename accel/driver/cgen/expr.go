@@ -39,7 +39,7 @@ func texts(operands []operand) []string {
 	return s
 }
 
-// derive returns an operation on some operands.
+// derive returns an operand that is computed from others, one level deeper than the deepest.
 func derive(text string, loose bool, from ...operand) operand {
 	o := operand{text, loose, 1}
 	for _, x := range from {
@@ -75,7 +75,7 @@ func (f *function) temp(t *ir.Type, value operand) operand {
 	return operand{text: name}
 }
 
-// once returns an expression in a form that can be repeated.
+// once evaluates e into a temporary, unless it is cheap to repeat.
 func (f *function) once(e ir.Expr) operand {
 	o := f.expr(e)
 	if o.depth > 0 {
@@ -131,7 +131,7 @@ func (f *function) value(e ir.Expr) operand {
 	case *ir.Unary:
 		return f.unary(e)
 	case *ir.Binary:
-		if value, known := f.settled[e]; known {
+		if value, known := f.constantGuards[e]; known {
 			return operand{text: strconv.FormatBool(value)}
 		}
 		return f.binary(e)
@@ -154,8 +154,8 @@ func (f *function) value(e ir.Expr) operand {
 	panic(fmt.Sprintf("cgen: no C for the expression %T", e))
 }
 
-// constant may give an integer a narrower type than its own, since all arithmetic
-// that could tell is done in helpers.
+// constant prints a scalar. An integer may get a narrower type in C than its own, which is safe
+// because helpers do all the arithmetic that depends on the width.
 func (f *function) constant(c *ir.Const) operand {
 	var text string
 	switch {

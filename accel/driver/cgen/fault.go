@@ -15,7 +15,7 @@ import (
 const RecordSize = 4096
 
 // A record is slots of eight words, as write_fault in runtime/go.tmpl fills
-// them. The first slot holds only the number of a slot that is complete. Threads
+// them. The first slot has only the number of a slot that is complete. Threads
 // elect one writer; tasks, which may have no atomics, have a slot each.
 const (
 	slotSize = 64
@@ -33,7 +33,7 @@ type slot struct {
 // site is a place where a kernel can fault.
 type site struct {
 	pos ir.Pos
-	// text is a format for as many of the slot's Values as values says, or with none, plain text.
+	// text is the cause. If values > 0, it is a format for that many of the slot's Values.
 	text   string
 	values int
 }

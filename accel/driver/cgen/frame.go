@@ -22,12 +22,12 @@ type frame struct {
 	callees []cFunc
 	// resumes counts the places where the function can wait.
 	resumes int
-	// bytes is no less than its size in C.
+	// bytes is an upper bound on its size in C.
 	bytes int
 }
 
-// keep gives a variable a place in the frame.
-func (f *function) keep(v *ir.Var) string {
+// addToFrame gives a variable a member in the frame, and returns the member's name.
+func (f *function) addToFrame(v *ir.Var) string {
 	member := f.locals.local(v.Name)
 	f.frame.members = append(f.frame.members, fmt.Sprintf("%s %s;", f.typeName(v.T), member))
 	f.frame.bytes += f.sizeOf(v.T)
@@ -35,23 +35,23 @@ func (f *function) keep(v *ir.Var) string {
 	return member
 }
 
-// resumePoint returns the number of a new place to come back to.
+// resumePoint returns the number of a new point at which the coroutine can resume.
 func (f *function) resumePoint() int {
 	f.frame.resumes++
 	return f.frame.resumes
 }
 
-// yield stops the thread until its group has come to the same place.
+// yield prints a barrier: the thread suspends until its whole group has reached the same one.
 func (f *function) yield(pos ir.Pos, what string) {
 	f.printAt(pos, "AK_YIELD(%d, %d);", f.resumePoint(), f.missedSite(pos, what))
 }
 
-// missedSite returns the site of the fault that only some threads come to a barrier, or to what waits like one.
+// missedSite returns the fault site for a barrier, reduction or scan that only part of the group reaches.
 func (f *function) missedSite(pos ir.Pos, what string) int {
 	return f.site(pos, "part of the group misses this "+what, 0)
 }
 
-// await calls a coroutine, and stops whenever that does.
+// await prints a call of a coroutine. The caller suspends whenever the callee does.
 func (f *function) await(pos ir.Pos, callee cFunc, args, results []string) {
 	if !slices.Contains(f.frame.callees, callee) {
 		f.frame.callees = append(f.frame.callees, callee)
@@ -61,7 +61,7 @@ func (f *function) await(pos ir.Pos, callee cFunc, args, results []string) {
 	f.printAt(pos, "AK_AWAIT(%d, %s(%s));", f.resumePoint(), callee.name, strings.Join(append([]string{"t", "&" + at}, results...), ", "))
 }
 
-// start returns the C that makes the frame at some place ready for a call.
+// start returns the C that initialises a frame for a call. at is the C expression for the frame.
 func (fr *frame) start(at string, args []string) string {
 	text := at + ".resume = 0;"
 	for i, param := range fr.params {

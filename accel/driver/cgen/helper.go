@@ -23,8 +23,8 @@ type library struct {
 	err       error
 }
 
-// use defines, once, the helper that the named template makes of some words, and
-// returns its C name. The last word, if there is any, is a scalar type.
+// use instantiates the named template with some words, once, and returns the C name of the helper that
+// it defines. The last word, if there is any, is a scalar type.
 func (l *library) use(name string, words ...string) string {
 	h := helper{library: l, Name: strings.Join(append([]string{name}, words...), "_")}
 	if l.defined[h.Name] {

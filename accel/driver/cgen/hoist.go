@@ -8,22 +8,23 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// countedLoop is a loop that counts up by one, with no branch in its body.
+// countedLoop is a loop whose bounds checks can be hoisted. It counts an int up by one to an invariant
+// limit, and its body has only declarations and assignments.
 //
-// A check is a way out of a loop, and keeps a GPU's compiler from unrolling it
-// and issuing its loads together. So where indexes move in a straight line, their
-// two ends are checked beforehand, and the loop runs without those checks. If an
-// end is out of range, a copy of the loop that has them finds the first fault.
+// A check is an exit from the loop, which keeps a GPU's compiler from unrolling it and issuing its
+// loads together. So each index that is linear in the counter has its first and last values checked
+// before the loop, which then runs without those checks. If one is out of range, a copy of the loop
+// with all its checks runs instead, and finds the first fault.
 type countedLoop struct {
 	counter *ir.Var
 	limit   ir.Expr
 	// written holds the variables that change in the body.
 	written map[*ir.Var]bool
-	// linear are the indexes that are a + b*counter, into what stays the same.
+	// linear are the indexes of the form a + b*counter, into an array or an invariant slice.
 	linear []*ir.Index
 }
 
-// counted returns nil unless s is a countedLoop with checks to save.
+// counted returns nil unless s is a countedLoop with a linear index into a slice.
 func counted(s *ir.Loop) *countedLoop {
 	cond, ok := s.Cond.(*ir.Binary)
 	if !ok || cond.Op != ir.Lt || len(s.Post) != 1 {
@@ -89,8 +90,8 @@ func increments(s ir.Stmt, v *ir.Var) bool {
 	return ok && step.Bits == 1
 }
 
-// degree returns 0 if e is the same in every round, 1 if it is linear in the
-// counter, and otherwise more. An expression of degree 0 or 1 cannot fault.
+// degree returns 0 if e is loop-invariant, 1 if it is linear in the counter, and otherwise more. An
+// expression of degree 0 or 1 cannot fault.
 func (l *countedLoop) degree(e ir.Expr) int {
 	const other = 2
 	switch e := e.(type) {
@@ -121,8 +122,9 @@ func (l *countedLoop) degree(e ir.Expr) int {
 	return other
 }
 
-// staysInRange returns the C that tests a linear index for so many rounds, from the counter's present value.
-func (f *function) staysInRange(e *ir.Index, counter *ir.Var, rounds string) string {
+// staysInRange returns the C that tests whether a linear index is in range for the given number of
+// iterations, from the counter's current value.
+func (f *function) staysInRange(e *ir.Index, counter *ir.Var, iterations string) string {
 	length := fmt.Sprint(e.X.Type().Len)
 	if e.X.Type().Kind == ir.SliceKind {
 		length = member(f.expr(e.X), "len").text
@@ -131,20 +133,20 @@ func (f *function) staysInRange(e *ir.Index, counter *ir.Var, rounds string) str
 	f.vars[counter.Index] = fmt.Sprintf("%s(%s, 1)", f.library.use("add", "i64"), now)
 	second := f.expr(e.Index)
 	f.vars[counter.Index] = now
-	return fmt.Sprintf("%s(%s, %s, %s, %s)", f.library.use("stays_in_range"), first, second, rounds, length)
+	return fmt.Sprintf("%s(%s, %s, %s, %s)", f.library.use("stays_in_range"), first, second, iterations, length)
 }
 
-// hoistChecks prints both copies of the loop.
+// hoistChecks prints the hoisted checks, the loop without them, and the fully checked copy that runs if they fail.
 func (f *function) hoistChecks(s *ir.Loop, l *countedLoop) {
 	f.printf("{")
 	f.list(s.Init, false)
 	// No coroutine jumps into this scope.
 	jumped := f.jumped
 	f.jumped = false
-	rounds := fmt.Sprintf("(u64)%s - (u64)%s", f.once(l.limit).tight(), f.vars[l.counter.Index])
+	iterations := fmt.Sprintf("(u64)%s - (u64)%s", f.once(l.limit).tight(), f.vars[l.counter.Index])
 	var inRange []string
 	for _, e := range l.linear {
-		inRange = append(inRange, f.staysInRange(e, l.counter, rounds))
+		inRange = append(inRange, f.staysInRange(e, l.counter, iterations))
 	}
 
 	rest := *s

@@ -8,11 +8,12 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// rowChecks lets a kernel that has no loop or barrier use a CPU's vectors, in a looped dialect.
+// rowChecks are the bounds checks of a kernel with no loop or barrier, hoisted out of the loop over a
+// row of threads (those along X) in a looped dialect.
 //
-// A check keeps the C compiler from using them in the loop over a row of threads, those along X.
-// So the kernel is treated as the body of a countedLoop: indexes that are linear in the thread's
-// place are checked once for the row, and a copy of the kernel runs without those checks.
+// A check keeps the C compiler from vectorising that loop. So the kernel is treated as the body of a
+// countedLoop: indexes that are linear in the thread's X coordinate are checked once for the row, and
+// a copy of the kernel runs without those checks.
 type rowChecks struct {
 	// These name C functions that take the kernel's parameters.
 	inRange, unchecked string
@@ -20,8 +21,8 @@ type rowChecks struct {
 
 // defineRowChecks returns nil if no index is linear.
 func (e *emitter) defineRowChecks(source *ir.Func) *rowChecks {
-	place := &ir.Var{Name: "x", Index: len(source.Vars), T: ir.Int}
-	indexes, expanded, expand := linearInThread(source, place)
+	localX := &ir.Var{Name: "x", Index: len(source.Vars), T: ir.Int}
+	indexes, expanded, expand := linearInThread(source, localX)
 	if len(indexes) == 0 {
 		return nil
 	}
@@ -30,7 +31,7 @@ func (e *emitter) defineRowChecks(source *ir.Func) *rowChecks {
 		f.vars = append(f.vars, "0")
 		var checks []string
 		for _, index := range expanded {
-			checks = append(checks, f.staysInRange(index, place, "AK_GROUP_SIZE(x)"))
+			checks = append(checks, f.staysInRange(index, localX, "AK_GROUP_SIZE(x)"))
 		}
 		slices.Sort(checks)
 		f.printAt(source.Pos, "if (%s) return 1;", strings.Join(slices.Compact(checks), "\n\t&& "))
@@ -40,7 +41,7 @@ func (e *emitter) defineRowChecks(source *ir.Func) *rowChecks {
 		for _, index := range indexes {
 			f.proven[index] = true
 		}
-		f.settled = settledGuards(source, expanded, expand)
+		f.constantGuards = constantGuards(source, expanded, expand)
 		f.list(source.Body, false)
 	})
 	return row
@@ -53,15 +54,16 @@ func (r *rowChecks) printLoops(e *emitter, checked, args string) {
 	e.printf("AK_EACH_IN_ROW if (%s(%s)) return;\n}", checked, args)
 }
 
-// maxExpansion is the most nodes that a variable may stand for, since each definition can double the one before.
+// maxExpansion bounds the nodes of an expression that is substituted for a variable, since each
+// definition can double the one before.
 const maxExpansion = 32
 
-// linearInThread returns the indexes of slices in f that are linear in a thread's place along X
-// within its group. It also returns each as an expression of place and the parameters alone,
-// and what makes such expressions.
-func linearInThread(f *ir.Func, place *ir.Var) (indexes, expanded []*ir.Index, expand *ir.Rewriter) {
+// linearInThread returns the slice indexes in f that are linear in localX, the thread's X coordinate
+// within its group. It also returns each rewritten in terms of localX and the parameters alone, and
+// the rewriter that does so.
+func linearInThread(f *ir.Func, localX *ir.Var) (indexes, expanded []*ir.Index, expand *ir.Rewriter) {
 	assigned := assignedVars(f)
-	row := countedLoop{counter: place, written: map[*ir.Var]bool{}}
+	row := countedLoop{counter: localX, written: map[*ir.Var]bool{}}
 	for i, v := range f.Vars {
 		row.written[v] = assigned[v] || i >= len(f.Params)
 	}
@@ -75,10 +77,10 @@ func linearInThread(f *ir.Func, place *ir.Var) (indexes, expanded []*ir.Index, e
 		case *ir.Coord:
 			switch *e {
 			case ir.Coord{Kind: ir.Local}:
-				return place
+				return localX
 			case ir.Coord{Kind: ir.Global}:
 				first := &ir.Binary{T: ir.Int, Op: ir.Mul, X: &ir.Coord{Kind: ir.Group}, Y: &ir.Coord{Kind: ir.GroupSize}}
-				return &ir.Binary{T: ir.Int, Op: ir.Add, X: first, Y: place}
+				return &ir.Binary{T: ir.Int, Op: ir.Add, X: first, Y: localX}
 			}
 		}
 		return e
@@ -104,9 +106,9 @@ func linearInThread(f *ir.Func, place *ir.Var) (indexes, expanded []*ir.Index, e
 	return indexes, expanded, expand
 }
 
-// settledGuards returns the value of each i < len(x) and i >= len(x) in f, where x[i] is among some indexes that are in range.
-func settledGuards(f *ir.Func, inRange []*ir.Index, expand *ir.Rewriter) map[*ir.Binary]bool {
-	settled := map[*ir.Binary]bool{}
+// constantGuards returns the value of each condition i < len(x) or i >= len(x) in f for which x[i] is known to be in range.
+func constantGuards(f *ir.Func, inRange []*ir.Index, expand *ir.Rewriter) map[*ir.Binary]bool {
+	guards := map[*ir.Binary]bool{}
 	ir.WalkStmts(f.Body, func(s ir.Stmt) bool {
 		branch, ok := s.(*ir.If)
 		if !ok {
@@ -120,11 +122,11 @@ func settledGuards(f *ir.Func, inRange []*ir.Index, expand *ir.Rewriter) map[*ir
 		if length, ok := expand.Expr(guard.Y).(*ir.Len); ok && slices.ContainsFunc(inRange, func(e *ir.Index) bool {
 			return e.X == length.X && reflect.DeepEqual(e.Index, index)
 		}) {
-			settled[guard] = guard.Op == ir.Lt
+			guards[guard] = guard.Op == ir.Lt
 		}
 		return true
 	})
-	return settled
+	return guards
 }
 
 // size counts the nodes of e, up to one more than maxExpansion.

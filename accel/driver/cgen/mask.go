@@ -13,19 +13,19 @@ import (
 //
 // Every thread goes through all the control flow around the barriers. One that has
 // faulted, or that Go would have sent another way, is masked: it skips all but the
-// uniform statements until it comes to the place that its mask names. Where only a
-// run can tell whether any thread takes a way that has a barrier, the group votes.
+// uniform statements until it reaches the label that its mask names. Where it is known
+// only at run time whether any thread takes a branch that has a barrier, the group votes.
 // So every barrier is reached by all of the group or by none, whatever goes wrong.
 
-// maskState is a function's part in that.
+// maskState is the state of printing one function with masks.
 type maskState struct {
 	// declared holds the variables that are declared ahead of the statement that sets them.
 	declared map[*ir.Var]bool
-	// run is the label at the end of the statements being printed, where a thread goes once it is masked.
-	run *label
+	// regionEnd is the label after the region being printed, where a thread jumps once it is masked.
+	regionEnd *label
 	// returnMask is the mask of a thread that returns before the last barrier, or 0 after it.
 	returnMask int
-	// exits counts the places so far where a thread leaves without its group.
+	// exits counts the divergent breaks, continues and returns printed so far.
 	exits int
 }
 
@@ -45,7 +45,7 @@ func (l *label) jump() string {
 	return "goto " + l.name
 }
 
-func (f *function) place(l *label) {
+func (f *function) printLabel(l *label) {
 	if l.used {
 		f.printf("%s:;", l.name)
 	}
@@ -56,18 +56,18 @@ func (e *emitter) newMask() int {
 	return e.masks
 }
 
-// leaveAfterFault returns the statement by which a thread that has faulted goes on.
-func (f *function) leaveAfterFault() string {
-	if f.masking.run == nil {
+// exitAfterFault returns the statement that a thread runs after it has faulted.
+func (f *function) exitAfterFault() string {
+	if f.masking.regionEnd == nil {
 		return "return AK_FAULTED"
 	}
-	return f.masking.run.jump()
+	return f.masking.regionEnd.jump()
 }
 
-// maskUntil prints a jump that the thread makes without its group.
+// maskUntil prints a divergent jump: the thread masks itself until its group reaches the target.
 func (f *function) maskUntil(pos ir.Pos, mask int) {
 	f.masking.exits++
-	f.printAt(pos, "t->mask = %d; %s;", mask, f.masking.run.jump())
+	f.printAt(pos, "t->mask = %d; %s;", mask, f.masking.regionEnd.jump())
 }
 
 func (f *function) maskedBody() {
@@ -76,16 +76,16 @@ func (f *function) maskedBody() {
 	f.maskedList(body[:tail], false)
 	f.masking.returnMask = 0
 	if tail < len(body) {
-		f.run(false, func() { f.list(body[tail:], false) })
+		f.region(false, func() { f.list(body[tail:], false) })
 	}
 	if f.masking.exits > 0 {
 		f.printf("AK_UNMASK(%d);", returnMask)
 	}
 }
 
-// run prints statements that have no barrier. Masked threads skip them, unless they are uniform.
-func (f *function) run(uniform bool, emit func()) {
-	f.masking.run = f.newLabel("masked")
+// region prints statements that have no barrier. Masked threads skip them, unless they are uniform.
+func (f *function) region(uniform bool, emit func()) {
+	f.masking.regionEnd = f.newLabel("masked")
 	if !uniform {
 		f.printf("if (AK_ACTIVE) {")
 	}
@@ -93,11 +93,11 @@ func (f *function) run(uniform bool, emit func()) {
 	if !uniform {
 		f.printf("}")
 	}
-	f.place(f.masking.run)
-	f.masking.run = nil
+	f.printLabel(f.masking.regionEnd)
+	f.masking.regionEnd = nil
 }
 
-// declareAhead gives the variables of some statements a value that masked threads have too.
+// declareAhead declares the variables of some statements, with zero values, so that masked threads have them too.
 func (f *function) declareAhead(stmts ...ir.Stmt) {
 	for _, s := range stmts {
 		for _, v := range ir.Declared(s) {
@@ -114,7 +114,7 @@ func (f *function) zero(t *ir.Type) string {
 	return f.literal(t, nil)
 }
 
-// groupWide reports whether s steers the whole group, so that it cannot be part of a run.
+// groupWide reports whether s is a barrier or control flow for the whole group, and so cannot be part of a region.
 func (f *function) groupWide(s ir.Stmt) bool {
 	switch s.(type) {
 	case *ir.If, *ir.Break, *ir.Continue, *ir.Return:
@@ -123,8 +123,8 @@ func (f *function) groupWide(s ir.Stmt) bool {
 	return ir.Waits(s)
 }
 
-// maskedList prints statements that every thread goes through. idle says that all
-// of them may be masked: they must then pass over the barriers, which none has reached.
+// maskedList prints statements that every thread goes through. idle says that all the threads may be
+// masked, in which case the group must skip the barriers.
 func (f *function) maskedList(stmts []ir.Stmt, idle bool) {
 	end := f.newLabel("idle")
 	for len(stmts) > 0 {
@@ -141,11 +141,11 @@ func (f *function) maskedList(stmts []ir.Stmt, idle bool) {
 				n++
 			}
 			f.declareAhead(stmts[:n]...)
-			f.run(uniform, func() { f.list(stmts[:n], false) })
+			f.region(uniform, func() { f.list(stmts[:n], false) })
 		}
 		stmts, idle = stmts[n:], idle || f.masking.exits > exits
 	}
-	f.place(end)
+	f.printLabel(end)
 }
 
 // groupOperand returns e in a form that masked threads can evaluate too. Unless e is uniform, they may get any value.
@@ -159,7 +159,7 @@ func (f *function) groupOperand(e ir.Expr) operand {
 	var value operand
 	var checks []line
 	lines := f.capture(func() {
-		f.run(f.uniformity.UniformExpr(e), func() {
+		f.region(f.uniformity.UniformExpr(e), func() {
 			checks = f.capture(func() { value = f.expr(e) })
 			f.lines = append(f.lines, checks...)
 			f.temps++
@@ -197,15 +197,15 @@ func (f *function) maskedStmt(s ir.Stmt) {
 	case *ir.Loop:
 		f.maskedLoop(s)
 	case *ir.Block:
-		x := f.enter(s)
+		x := f.beginTarget(s)
 		x.breakMask = f.newMask()
 		f.maskedList(s.Body, false)
-		f.leaveMasked(s, x)
+		f.endMaskedTarget(s, x)
 	case *ir.Return:
 		if len(s.Values) > 0 {
-			f.run(false, func() { f.storeResults(s) })
+			f.region(false, func() { f.storeResults(s) })
 		}
-		f.leaveFunction(s)
+		f.printReturn(s)
 	default:
 		f.stmt(s)
 	}
@@ -237,7 +237,7 @@ func (f *function) maskedIf(s *ir.If) {
 }
 
 func (f *function) maskedLoop(s *ir.Loop) {
-	x, divergent := f.enter(s), f.uniformity.Divergent(s)
+	x, divergent := f.beginTarget(s), f.uniformity.Divergent(s)
 	x.breakMask, x.continueMask = f.newMask(), f.newMask()
 	f.maskedList(s.Init, false)
 	poll := f.startPolling(s)
@@ -247,11 +247,11 @@ func (f *function) maskedLoop(s *ir.Loop) {
 	} else if s.Cond != nil {
 		f.printAt(s.Pos, "if (!%s) break;", f.groupOperand(s.Cond).tight())
 	}
-	// The group learns of a fault only at a barrier, so each round needs one.
+	// The group learns of a fault only at a barrier, so each iteration needs one.
 	if divergent || !alwaysWaits(s.Body, s) {
 		f.printAt(s.Pos, "if (!%s(t)) break;", f.library.use("any_active"))
 	}
-	f.run(true, poll)
+	f.region(true, poll)
 	f.maskedList(s.Body, false)
 	if x.continuing {
 		f.printf("continue%d:;", x.id)
@@ -261,17 +261,17 @@ func (f *function) maskedLoop(s *ir.Loop) {
 	}
 	f.maskedList(s.Post, divergent)
 	f.printf("}")
-	f.leaveMasked(s, x)
+	f.endMaskedTarget(s, x)
 }
 
-func (f *function) leaveMasked(s ir.Stmt, x *exit) {
-	if f.leave(x); f.uniformity.Divergent(s) {
+func (f *function) endMaskedTarget(s ir.Stmt, x *jumpTarget) {
+	if f.endTarget(x); f.uniformity.Divergent(s) {
 		f.printf("AK_UNMASK(%d);", x.breakMask)
 	}
 }
 
 // alwaysWaits reports whether a group that runs the body of loop, or with nil that
-// of a function, is sure to wait before it starts another round or returns.
+// of a function, is sure to wait before it starts another iteration or returns.
 func alwaysWaits(body []ir.Stmt, loop *ir.Loop) bool {
 	for _, s := range body {
 		switch s := s.(type) {
@@ -300,8 +300,8 @@ func alwaysWaits(body []ir.Stmt, loop *ir.Loop) bool {
 	return false
 }
 
-// startPolling prepares a loop to end once any thread of the launch has faulted, and returns what prints
-// that test in each round. It is for a loop that may be waiting for that very thread.
+// startPolling makes a loop end once any thread of the launch has faulted, since it may be spinning on
+// that thread. It returns the function that prints the test for each iteration.
 func (f *function) startPolling(s *ir.Loop) (poll func()) {
 	if !f.addressSpaces || endsByItself(s) {
 		return func() {}
@@ -309,15 +309,15 @@ func (f *function) startPolling(s *ir.Loop) (poll func()) {
 	counter := &ir.Var{Name: "rounds", Index: len(f.vars), T: ir.Int}
 	f.vars = append(f.vars, "")
 	if f.frame != nil && ir.Waits(s) {
-		f.printf("f->%s = 0;", f.keep(counter))
+		f.printf("f->%s = 0;", f.addToFrame(counter))
 	} else {
 		f.printf("%s = 0;", f.local(counter))
 	}
-	rounds := f.vars[counter.Index]
-	return func() { f.printf("AK_POLL(%s, %s);", rounds, f.leaveAfterFault()) }
+	iterations := f.vars[counter.Index]
+	return func() { f.printf("AK_POLL(%s, %s);", iterations, f.exitAfterFault()) }
 }
 
-// endsByItself reports whether a loop steps a counter towards a limit, and has no atomic operation to wait by.
+// endsByItself reports whether a loop steps a counter towards a limit, and has no atomic operation to spin on.
 func endsByItself(s *ir.Loop) bool {
 	cond, ok := s.Cond.(*ir.Binary)
 	if !ok || cond.Op < ir.Lt || cond.Op > ir.Ge {

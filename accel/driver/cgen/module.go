@@ -10,7 +10,7 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/opt"
 )
 
-// emitter prints one module. Its slices follow the Index of the module's nodes.
+// emitter prints one module. Its slices are indexed by the Index of the module's types, shared arrays and functions.
 type emitter struct {
 	dialect
 	library library
@@ -40,7 +40,7 @@ type cFunc struct {
 	needs
 }
 
-// needs is what a function and all that it calls ask of their kernel.
+// needs is what a function and its callees require of the kernel's entry.
 type needs struct {
 	loops bool
 	// collectiveWidth is the size of the widest value that is reduced or scanned.
@@ -138,7 +138,8 @@ func (e *emitter) site(pos ir.Pos, text string, values int) int {
 	return e.siteIDs[s]
 }
 
-// defineShared declares a shared array, except where only a kernel can: there the thread has a pointer to it.
+// defineShared declares a shared array at file scope. In OpenCL C only a kernel may declare one, so
+// there the thread's state points to it.
 func (e *emitter) defineShared(s *ir.Shared) {
 	if e.addressSpaces {
 		e.shared = append(e.shared, fmt.Sprintf("AK_SHARED_ARRAY(%s, %d)", e.typeName(s.Elem), s.Index))

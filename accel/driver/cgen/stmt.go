@@ -8,35 +8,8 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// function prints one function. Its results go out through pointers. Where threads cannot
-// trap it returns 0 at its end or AK_FAULTED, and in a looped dialect also the site where it waits.
-type function struct {
-	*emitter
-	source *ir.Func
-	locals namer
-	vars   []string
-	temps  int
-	labels int
-	frame  *frame
-	// jumped is set while printing C that a coroutine jumps over when it resumes.
-	jumped bool
-
-	exits map[ir.Stmt]*exit
-	// loop is the innermost loop, which C's own break and continue mean.
-	loop ir.Stmt
-	// target is the left side of the assignment being printed, which the right may repeat.
-	target     ir.Expr
-	targetText operand
-	// proven holds the indexes that were checked before the loop being printed.
-	proven map[*ir.Index]bool
-	// settled holds the comparisons whose value follows from that.
-	settled map[*ir.Binary]bool
-
-	masking maskState
-}
-
-// exit is the ways out of a loop or a block.
-type exit struct {
+// jumpTarget is the labels and masks that a break or continue uses to exit a loop or a block.
+type jumpTarget struct {
 	id                 int
 	plainContinue      bool
 	broken, continuing bool // a goto needs the label
@@ -44,122 +17,7 @@ type exit struct {
 	breakMask, continueMask int
 }
 
-func (e *emitter) defineFunc(source *ir.Func, isKernel bool) {
-	c := cFunc{name: e.names.global("go", source.Name), needs: e.needsOf(source)}
-	waits := source.Uses.Barrier != nil
-	c.frame = e.printFunc(source, c.name, func(f *function) {
-		if e.masked() && waits {
-			f.maskedBody()
-		} else {
-			f.list(source.Body, false)
-		}
-	})
-	if e.looped() && e.addressSpaces && isKernel && !waits && !c.loops && !source.NoBounds {
-		c.row = e.defineRowChecks(source)
-	}
-	e.funcs = append(e.funcs, c)
-}
-
-// printFunc prints a C function with the parameters of source, and returns its frame if it has one.
-func (e *emitter) printFunc(source *ir.Func, name string, body func(*function)) *frame {
-	f := &function{emitter: e, source: source, locals: namer{}, vars: make([]string, len(source.Vars)), exits: map[ir.Stmt]*exit{}}
-	params := []string{"ak_thread t"}
-	if e.looped() && source.Uses.Barrier != nil {
-		f.frame = &frame{name: e.names.global("frame", source.Name)}
-		params = append(params, f.frame.name+" *f")
-	}
-	var copies []string
-	assigned := assignedVars(source)
-	for _, v := range source.Params {
-		switch {
-		case f.frame != nil:
-			f.frame.params = append(f.frame.params, f.keep(v))
-		case e.addressSpaces && v.T.Kind != ir.ScalarKind && assigned[v]:
-			// Rusticl 22 would change the caller's struct.
-			given := f.locals.local(v.Name + " given")
-			params, copies = append(params, e.typeName(v.T)+" "+given), append(copies, fmt.Sprintf("%s = %s;", f.local(v), given))
-		default:
-			params = append(params, f.local(v))
-		}
-	}
-	for i, t := range source.Results {
-		params = append(params, fmt.Sprintf("%s *result%d", e.typeName(t), i))
-	}
-
-	e.defineConversions(source)
-	e.printf(blank)
-	definition := f.reserve()
-	e.printAt(source.Pos, "AK_FUNC %s(%s) {", name, strings.Join(params, ", "))
-	jump := f.reserve()
-	for _, line := range copies {
-		f.printf("%s", line)
-	}
-	body(f)
-	if e.masked() || e.looped() && len(source.Results) == 0 {
-		e.printf("return 0;")
-	}
-	e.printf("}")
-	if f.frame != nil {
-		e.lines[definition].text, e.lines[jump].text = f.frame.finish()
-	}
-	return f.frame
-}
-
-// assignedVars returns the variables that f changes, in whole or in part.
-func assignedVars(f *ir.Func) map[*ir.Var]bool {
-	assigned := map[*ir.Var]bool{}
-	ir.WalkStmts(f.Body, func(s ir.Stmt) bool {
-		if assign, ok := s.(*ir.Assign); ok {
-			assigned[ir.Assigned(assign.Target)] = true
-		}
-		return true
-	})
-	return assigned
-}
-
-// reserve holds a line's place, and returns its index.
-func (f *function) reserve() int {
-	f.lines = append(f.lines, line{})
-	return len(f.lines) - 1
-}
-
-// capture returns the lines that emit prints, in place of printing them.
-func (f *function) capture(emit func()) []line {
-	outer := f.lines
-	f.lines = nil
-	emit()
-	inner := f.lines
-	f.lines = outer
-	return inner
-}
-
-// local names a variable of the C function, and returns its declaration.
-func (f *function) local(v *ir.Var) string {
-	f.vars[v.Index] = f.locals.local(v.Name)
-	return f.typeName(v.T) + " " + f.vars[v.Index]
-}
-
-// declare returns what to assign a new variable's first value to.
-func (f *function) declare(v *ir.Var) string {
-	if f.jumped {
-		f.keep(v)
-		return f.vars[v.Index]
-	}
-	if f.masking.declared[v] {
-		return f.vars[v.Index]
-	}
-	return f.local(v)
-}
-
-// fault returns a use of one of the macros that may fault, as a statement.
-func (f *function) fault(macro string, site int, a, b any) string {
-	if f.masked() {
-		return fmt.Sprintf("%s(%d, %v, %v, %s);", macro, site, a, b, f.leaveAfterFault())
-	}
-	return fmt.Sprintf("%s(%d, %v, %v);", macro, site, a, b)
-}
-
-// list prints statements. waitsAfter says that their scope holds a later wait.
+// list prints statements. waitsAfter says that a barrier follows them in the same scope.
 func (f *function) list(stmts []ir.Stmt, waitsAfter bool) {
 	lastWait := len(stmts) - 1
 	for !waitsAfter && lastWait >= 0 && (f.frame == nil || !ir.Waits(stmts[lastWait])) {
@@ -190,13 +48,13 @@ func (f *function) stmt(s ir.Stmt) {
 			f.forLoop(s)
 		}
 	case *ir.Block:
-		x := f.enter(s)
+		x := f.beginTarget(s)
 		f.printf("{")
 		f.list(s.Body, false)
 		f.printf("}")
-		f.leave(x)
+		f.endTarget(x)
 	case *ir.Break:
-		if x := f.exits[s.Target]; x.breakMask != 0 && !f.uniformity.Uniform(s) {
+		if x := f.targets[s.Target]; x.breakMask != 0 && !f.uniformity.Uniform(s) {
 			f.maskUntil(s.Pos, x.breakMask)
 		} else if s.Target == f.loop {
 			f.printAt(s.Pos, "break;")
@@ -205,7 +63,7 @@ func (f *function) stmt(s ir.Stmt) {
 			f.printAt(s.Pos, "goto break%d;", x.id)
 		}
 	case *ir.Continue:
-		if x := f.exits[s.Target]; x.continueMask != 0 && !f.uniformity.Uniform(s) {
+		if x := f.targets[s.Target]; x.continueMask != 0 && !f.uniformity.Uniform(s) {
 			f.maskUntil(s.Pos, x.continueMask)
 		} else if s.Target == f.loop && x.plainContinue {
 			f.printAt(s.Pos, "continue;")
@@ -215,7 +73,7 @@ func (f *function) stmt(s ir.Stmt) {
 		}
 	case *ir.Return:
 		f.storeResults(s)
-		f.leaveFunction(s)
+		f.printReturn(s)
 	case *ir.Call:
 		f.call(s)
 	case *ir.Atomic:
@@ -253,7 +111,7 @@ func (f *function) storeResults(s *ir.Return) {
 	}
 }
 
-func (f *function) leaveFunction(s *ir.Return) {
+func (f *function) printReturn(s *ir.Return) {
 	switch {
 	case f.masking.returnMask != 0 && !f.uniformity.Uniform(s):
 		f.maskUntil(s.Pos, f.masking.returnMask)
@@ -295,13 +153,13 @@ func (f *function) branches(s *ir.If) {
 	}
 }
 
-func (f *function) enter(s ir.Stmt) *exit {
+func (f *function) beginTarget(s ir.Stmt) *jumpTarget {
 	f.labels++
-	f.exits[s] = &exit{id: f.labels}
-	return f.exits[s]
+	f.targets[s] = &jumpTarget{id: f.labels}
+	return f.targets[s]
 }
 
-func (f *function) leave(x *exit) {
+func (f *function) endTarget(x *jumpTarget) {
 	if x.broken {
 		f.printf("break%d:;", x.id)
 	}
@@ -309,7 +167,7 @@ func (f *function) leave(x *exit) {
 
 // forLoop keeps each of a loop's three parts in C's for if it is one line there.
 func (f *function) forLoop(s *ir.Loop) {
-	x, outer := f.enter(s), f.loop
+	x, outer := f.beginTarget(s), f.loop
 	f.loop = s
 	poll := f.startPolling(s)
 	var cond operand
@@ -354,7 +212,7 @@ func (f *function) forLoop(s *ir.Loop) {
 		f.printf("}")
 	}
 	f.loop = outer
-	f.leave(x)
+	f.endTarget(x)
 }
 
 // clause returns the text of a loop's Init or Post, if that fits in the head of a for.
@@ -386,7 +244,7 @@ func (f *function) call(s *ir.Call) {
 	if f.model == trapping {
 		f.printAt(s.Pos, "%s;", call)
 	} else {
-		f.printAt(s.Pos, "if (%s) %s;", call, f.leaveAfterFault())
+		f.printAt(s.Pos, "if (%s) %s;", call, f.exitAfterFault())
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // line is a line of C, and the Go line that it stands for, if any. An empty one
-// is not printed, so it can hold a place for text that is known only later.
+// is not printed, so it can be a placeholder for text that is known only later.
 type line struct {
 	text string
 	pos  ir.Pos

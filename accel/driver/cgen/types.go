@@ -11,7 +11,7 @@ import (
 type cType struct {
 	name   string
 	fields []string
-	// bytes is no less than its size in C.
+	// bytes is an upper bound on its size in C.
 	bytes int
 }
 

@@ -8,10 +8,10 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/verify"
 )
 
-// algo is a file that is not malformed.
+// algo is the parsed contents of a well-formed file.
 type algo struct {
 	kind       driver.CollectiveKind // 0 for a custom collective
-	buffering  int                   // the sends that a connection holds under its protocol
+	buffering  int                   // how many sends a connection buffers under the protocol
 	chunks     int64
 	placements []verify.Placement
 	gpus       []gpu // by id
@@ -27,13 +27,14 @@ type gpu struct {
 type block struct {
 	id                  int
 	send, recv, channel int // peers, or none; and the channel
-	// steps leaves out the nops that have nothing to wait for, so that a step's
+	// steps omits the nops that have nothing to wait for, so that a step's
 	// index is the number by which dependencies name it.
 	steps []step
 }
 
 const none = -1
 
+// step is one instruction of a thread block.
 type step struct {
 	s        int // as the file numbers it
 	op       *operation
@@ -73,7 +74,7 @@ var collectives = map[string]driver.CollectiveKind{
 	"gather": driver.Gather, "scatter": driver.Scatter, "custom": 0,
 }
 
-// protocols gives the sends that a connection holds: it has 8 slots, and a Simple send takes 4.
+// protocols gives how many sends a connection buffers: it has 8 slots, and a Simple send takes 4.
 var protocols = map[string]int{"Simple": 2, "LL": 8, "LL128": 8}
 
 var buffers = map[string]schedule.Buffer{"i": schedule.Input, "o": schedule.Output, "s": schedule.Scratch}

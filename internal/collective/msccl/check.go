@@ -15,11 +15,11 @@ import (
 // Options adjust a check.
 type Options struct {
 	verify.Options
-	// Buffering is how many sends a connection holds. 0 leaves it to the file's protocol.
+	// Buffering is how many sends a connection buffers. 0 takes that from the file's protocol.
 	Buffering int
 }
 
-// Result is what is known of a file.
+// Result is the verdict on a file, and its lowered program.
 type Result struct {
 	verify.Finding
 	// Ranks is 0 if the file does not even say that.
@@ -85,7 +85,7 @@ func (l *lowering) checkDeclared() (f *verify.Finding) {
 				if f != nil || !used || s.count == 0 || o.Offset >= 0 && o.Offset+s.count <= declared {
 					return
 				}
-				p := position{rank, b.id, i}
+				p := stepID{rank, b.id, i}
 				f = &verify.Finding{Verdict: verify.Bounds, Tasks: l.tasks(p), Detail: fmt.Sprintf(
 					"%s %s %s, but %s_chunks is %d", l.name(p), verb, l.Range(o, s.count), bufferNames[o.Buffer], declared)}
 			}
@@ -96,7 +96,7 @@ func (l *lowering) checkDeclared() (f *verify.Finding) {
 	return f
 }
 
-// remedy says whether deeper connections would end a deadlock.
+// remedy says how much buffering would end a deadlock, if any would.
 func (l *lowering) remedy() string {
 	deepest := 0
 	for _, c := range l.connections {
@@ -106,7 +106,7 @@ func (l *lowering) remedy() string {
 	if deepest <= l.buffering || !finishes(deepest) {
 		return "no amount of buffering helps"
 	}
-	// The answer is usually small, so close in on it from below.
+	// The answer is usually small, so double from below before the binary search.
 	tooFew := l.buffering
 	for 2*tooFew < deepest && !finishes(2*tooFew) {
 		tooFew *= 2

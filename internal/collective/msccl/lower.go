@@ -15,8 +15,8 @@ import (
 // its connection, one copy or reduce, and a post.
 //
 // Every send gets a buffer of its own, beyond the sender's scratch, from which the
-// receiver reads. That is the deepest connection there could be, so the waits for
-// room are left to decide only whether it deadlocks.
+// receiver reads. That models unlimited buffering, so the waits for room
+// decide only whether the program deadlocks, and never what it computes.
 
 // role is why a task is there.
 type role uint8
@@ -35,32 +35,32 @@ type origin struct {
 	role role
 }
 
-// position names a step.
-type position struct{ rank, block, step int }
+// stepID identifies a step.
+type stepID struct{ rank, block, step int }
 
 type connectionID struct{ from, to, channel int }
 
 // connection is a FIFO: its nth send meets its nth receive.
 type connection struct {
-	sends, receives []position
+	sends, receives []stepID
 	buffers         []int64 // where each send's data lies
 }
 
-// lowering turns an algo into a program, and is that program's notation.
+// lowering turns an algo into a program. It is also that program's verify.Notation.
 type lowering struct {
 	*algo
 	buffering   int
 	connections map[connectionID]*connection
 	// signalling lists, by rank and block, the steps that others can depend on.
 	signalling [][][]int
-	awaited    map[position]bool
+	awaited    map[stepID]bool
 
 	program *verify.Program
 	origins [][][]origin // by rank, block and task
 }
 
 func lower(a *algo, buffering int) *lowering {
-	l := &lowering{algo: a, buffering: buffering, connections: map[connectionID]*connection{}, awaited: map[position]bool{}}
+	l := &lowering{algo: a, buffering: buffering, connections: map[connectionID]*connection{}, awaited: map[stepID]bool{}}
 	count := a.chunks
 	if a.hasShares() {
 		count /= int64(len(a.gpus))
@@ -75,7 +75,7 @@ func lower(a *algo, buffering int) *lowering {
 	}
 	l.signalling, l.origins = make([][][]int, len(a.gpus)), make([][][]origin, len(a.gpus))
 	for rank := range a.gpus {
-		l.survey(rank)
+		l.indexRank(rank)
 	}
 	l.eachBlock(l.lowerBlock)
 	l.eachBlock(l.dropUnawaitedPosts)
@@ -98,8 +98,8 @@ func (l *lowering) connection(from, to, channel int) *connection {
 	return l.connections[id]
 }
 
-// survey notes a rank's sends, receives and signals, and gives each send its buffer.
-func (l *lowering) survey(rank int) {
+// indexRank records a rank's sends, receives and signals, and gives each send its buffer.
+func (l *lowering) indexRank(rank int) {
 	g := &l.gpus[rank]
 	plan := schedule.Plan{Stride: 1, Scratch: g.declared[schedule.Scratch], SkipsFinalWait: true, Lanes: make([]schedule.Lane, len(g.blocks))}
 	l.signalling[rank], l.origins[rank] = make([][]int, len(g.blocks)), make([][]origin, len(g.blocks))
@@ -107,12 +107,12 @@ func (l *lowering) survey(rank int) {
 		for i, s := range b.steps {
 			if s.op.sends {
 				c := l.connection(rank, b.send, b.channel)
-				c.sends, c.buffers = append(c.sends, position{rank, b.id, i}), append(c.buffers, plan.Scratch)
+				c.sends, c.buffers = append(c.sends, stepID{rank, b.id, i}), append(c.buffers, plan.Scratch)
 				plan.Scratch += s.count
 			}
 			if s.op.receives {
 				c := l.connection(b.recv, rank, b.channel)
-				c.receives = append(c.receives, position{rank, b.id, i})
+				c.receives = append(c.receives, stepID{rank, b.id, i})
 			}
 			if s.signals {
 				l.signalling[rank][b.id] = append(l.signalling[rank][b.id], i)
@@ -134,9 +134,9 @@ func (l *lowering) lowerBlock(rank int, b *block) {
 
 		if s.depBlock != none {
 			signalling := l.signalling[rank][s.depBlock]
-			var awaited []position
+			var awaited []stepID
 			if n, _ := slices.BinarySearch(signalling, s.depStep); n < len(signalling) {
-				awaited = []position{{rank, s.depBlock, signalling[n]}}
+				awaited = []stepID{{rank, s.depBlock, signalling[n]}}
 			}
 			add(waitsForBlock, l.waitFor(awaited, 0))
 		}
@@ -178,8 +178,8 @@ func (l *lowering) lowerBlock(rank int, b *block) {
 	l.program.Plans[rank].Lanes[b.id], l.origins[rank][b.id] = lane, origins
 }
 
-// waitFor returns a wait for the nth of some steps, which dangles if there is none.
-func (l *lowering) waitFor(steps []position, n int) schedule.Task {
+// waitFor returns a wait for steps[n]. If there is no such step, nothing will ever signal the wait.
+func (l *lowering) waitFor(steps []stepID, n int) schedule.Task {
 	if n >= len(steps) {
 		return schedule.Task{Kind: schedule.Wait}
 	}
@@ -192,7 +192,7 @@ func (l *lowering) dropUnawaitedPosts(rank int, b *block) {
 	lane, origins := &l.program.Plans[rank].Lanes[b.id], l.origins[rank][b.id]
 	kept := 0
 	for i, o := range origins {
-		if o.role != posts || l.awaited[position{rank, b.id, o.step}] {
+		if o.role != posts || l.awaited[stepID{rank, b.id, o.step}] {
 			lane.Tasks[kept], origins[kept] = lane.Tasks[i], o
 			kept++
 		}
@@ -202,10 +202,10 @@ func (l *lowering) dropUnawaitedPosts(rank int, b *block) {
 
 func (l *lowering) origin(r verify.Ref) origin { return l.origins[r.Rank][r.Lane][r.Task] }
 
-func (l *lowering) step(p position) *step { return &l.gpus[p.rank].blocks[p.block].steps[p.step] }
+func (l *lowering) step(p stepID) *step { return &l.gpus[p.rank].blocks[p.block].steps[p.step] }
 
 // tasks returns the tasks of some steps.
-func (l *lowering) tasks(steps ...position) []verify.Ref {
+func (l *lowering) tasks(steps ...stepID) []verify.Ref {
 	var refs []verify.Ref
 	for _, p := range steps {
 		origins := l.origins[p.rank][p.block]
@@ -217,7 +217,7 @@ func (l *lowering) tasks(steps ...position) []verify.Ref {
 	return refs
 }
 
-func (l *lowering) name(p position) string {
+func (l *lowering) name(p stepID) string {
 	s := l.step(p)
 	return fmt.Sprintf("%s step %d (%s)", l.Lane(p.rank, p.block), s.s, s.op.name)
 }
@@ -228,7 +228,7 @@ func (l *lowering) Lane(rank, i int) string { return fmt.Sprintf("rank %d block 
 // Task implements verify.Notation.
 func (l *lowering) Task(r verify.Ref) string {
 	o, b := l.origin(r), &l.gpus[r.Rank].blocks[r.Lane]
-	p := position{r.Rank, r.Lane, o.step}
+	p := stepID{r.Rank, r.Lane, o.step}
 	switch s := l.step(p); o.role {
 	case waitsForBlock:
 		return fmt.Sprintf("%s, waiting for step %d of block %d", l.name(p), s.depStep, s.depBlock)
@@ -243,7 +243,7 @@ func (l *lowering) Task(r verify.Ref) string {
 
 // Label implements verify.Notation.
 func (l *lowering) Label(r verify.Ref) string {
-	s := l.step(position{r.Rank, r.Lane, l.origin(r).step})
+	s := l.step(stepID{r.Rank, r.Lane, l.origin(r).step})
 	return fmt.Sprintf("%d %s", s.s, s.op.name)
 }
 

@@ -29,7 +29,7 @@ const (
 	maxNumber     = 1 << 40
 )
 
-// reader builds an algo from the elements of a file. The first error sticks.
+// reader builds an algo from the elements of a file. It keeps the first error.
 type reader struct {
 	decoder *xml.Decoder
 	element xml.StartElement
@@ -78,7 +78,7 @@ func (r *reader) read(data []byte) error {
 
 var hierarchy = []string{"algo", "gpu", "tb", "step"}
 
-// open takes in the element at the end of path. Elements outside the hierarchy are ignored.
+// open reads the element at the end of path. Elements outside the hierarchy are ignored.
 func (r *reader) open(path []string, first bool) {
 	switch {
 	case len(path) == 1 && (!first || path[0] != "algo"):
@@ -248,7 +248,7 @@ func lookUp[T any](r *reader, name, text string, choices map[string]T) T {
 	return choice
 }
 
-// arrange sorts the GPUs and blocks by id, and checks what no one element shows.
+// arrange sorts the GPUs and blocks by id, and checks the rules that span several elements.
 func (a *algo) arrange(ngpus int) error {
 	if err := sortByID(a.gpus, ngpus, func(g gpu) int { return g.id }); err != nil {
 		return fmt.Errorf("ngpus is %d, but <gpu> %w", ngpus, err)

@@ -17,7 +17,7 @@ func (l *layout) checkBounds() *Finding {
 }
 
 func (l *layout) checkOperands(r Ref) *Finding {
-	plan, t, say := &l.p.Plans[r.Rank], l.p.task(r), l.p.Names()
+	plan, t, names := &l.p.Plans[r.Rank], l.p.task(r), l.p.Names()
 	if len(t.Dst) == 0 {
 		return nil
 	}
@@ -27,16 +27,16 @@ func (l *layout) checkOperands(r Ref) *Finding {
 		for _, s := range places {
 			i := l.indexOf(s)
 			if i < 0 {
-				return fault(Bounds, []Ref{r}, "%s names %s, which does not exist", say.Task(r), say.Range(s, t.Size))
+				return fault(Bounds, []Ref{r}, "%s names %s, which does not exist", names.Task(r), names.Range(s, t.Size))
 			}
 			if side == 1 && s.Buffer == schedule.Input && !l.p.InputWritable {
-				return fault(Bounds, []Ref{r}, "%s writes %s, but an input is read-only", say.Task(r), say.Range(s, t.Size))
+				return fault(Bounds, []Ref{r}, "%s writes %s, but an input is read-only", names.Task(r), names.Range(s, t.Size))
 			}
 			for _, round := range []int64{0, last} {
 				at, size, end := s, plan.Bytes(t, round), l.buffers[i].size
 				if at.Offset = plan.Offset(s, round); at.Offset < 0 || at.Offset > end-size {
 					r.Round = round
-					return fault(Bounds, []Ref{r}, "%s %s %s, but that buffer ends at %d", say.Task(r), verb(side == 1), say.Range(at, size), end)
+					return fault(Bounds, []Ref{r}, "%s %s %s, but that buffer ends at %d", names.Task(r), verb(side == 1), names.Range(at, size), end)
 				}
 			}
 		}

@@ -187,14 +187,14 @@ func (m *machine) key(s *step) postKey {
 }
 
 // run returns the steps that can run while some are held back, and the ranks that then cannot finish.
-func (m *machine) run(held func(*step) bool) (ran []*step, unfinished map[int]bool) {
+func (m *machine) run(contents func(*step) bool) (ran []*step, unfinished map[int]bool) {
 	posted, rest := map[postKey]bool{}, slices.Clone(m.lanes)
 	for before := -1; before < len(ran); {
 		before = len(ran)
 		for l := range rest {
 			for ; len(rest[l]) > 0; rest[l] = rest[l][1:] {
 				s := rest[l][0]
-				if held(s) || s.task.Kind == schedule.Wait && !posted[m.key(s)] {
+				if contents(s) || s.task.Kind == schedule.Wait && !posted[m.key(s)] {
 					break
 				}
 				if ran = append(ran, s); s.task.Kind == schedule.Post {

@@ -10,7 +10,7 @@ import (
 // Build returns the program of a schedule, in every placement that its operation
 // allows. It stops with an [ErrLimit] as soon as that is too large to check.
 func Build(s *schedule.Schedule) (*Program, error) {
-	if err := Admit(s); err != nil {
+	if err := CheckSize(s); err != nil {
 		return nil, err
 	}
 	p := &Program{Operation: s.Operation(), Plans: make([]schedule.Plan, s.Ranks()), Placements: []Placement{OutOfPlace}}
@@ -29,11 +29,11 @@ func Build(s *schedule.Schedule) (*Program, error) {
 	return p, nil
 }
 
-// samples is how many plans Admit builds.
+// samples is how many plans CheckSize builds.
 const samples = 7
 
-// Admit returns an [ErrLimit] if a few ranks' plans show that all would be too large to check.
-func Admit(s *schedule.Schedule) error {
+// CheckSize returns an [ErrLimit] if a sample of the ranks' plans shows that the schedule is too large to check.
+func CheckSize(s *schedule.Schedule) error {
 	n := s.Ranks()
 	sizes := make([]int64, samples)
 	for i := range sizes {

@@ -146,7 +146,7 @@ func TestTooLargeIsRefusedBeforeItIsBuilt(t *testing.T) {
 	op := schedule.Operation{Kind: driver.AllReduce, Type: driver.Float32, Op: driver.Sum, Count: 1 << 24}
 	s, err := schedule.New(op, schedule.Uniform(1, 1, 8192), schedule.Options{Algorithm: schedule.Ring})
 	require.NoError(t, err)
-	assert.ErrorIs(t, verify.Admit(s), verify.ErrLimit)
+	assert.ErrorIs(t, verify.CheckSize(s), verify.ErrLimit)
 	_, err = verify.Build(s)
 	assert.ErrorIs(t, err, verify.ErrLimit)
 }

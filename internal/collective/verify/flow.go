@@ -8,7 +8,7 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
-// run is a stretch of bytes with one value. It begins where the one before it ends.
+// run is a range of bytes that have one symbolic value. It begins where the one before it ends.
 type run struct {
 	end int64
 	value
@@ -18,21 +18,21 @@ type run struct {
 type cell struct {
 	// runs is empty while the cell is unwritten. Its offsets are the store's.
 	runs []run
-	// writer and reach are those of the last write.
+	// writer is the event of the last write, and reach is that access's reach.
 	writer event
 	reach  int64
 }
 
-// flow runs a program on symbols.
+// flow is a symbolic execution of a program: it tracks which term each range of memory contains.
 type flow struct {
 	*memory
 	algebra *algebra
 	cells   [][]cell // of each store
-	// outlasted means that a read went on for more rounds than the write before it.
+	// outlasted means that a read went on for more rounds than the write before it, so the rounds cannot be folded.
 	outlasted bool
 }
 
-// newFlow fills the inputs.
+// newFlow returns a flow in which only the inputs have been written.
 func newFlow(m *memory) *flow {
 	f := &flow{memory: m, algebra: newAlgebra(&m.budget), cells: make([][]cell, len(m.stores))}
 	for i, s := range m.stores {
@@ -79,22 +79,22 @@ func (f *flow) execute() error {
 	return nil
 }
 
-// read returns what an access sees, with offsets from its own beginning. It reuses runs.
+// read returns what an access sees, with offsets from its own beginning. It reuses the memory of runs.
 func (f *flow) read(a *access, runs []run) []run {
 	runs = runs[:0]
 	store := f.storeOf(a)
 	cuts, cells := f.stores[store].cuts, f.cells[store]
 	for c := a.cell; cuts[c] < a.hi; c++ {
 		f.outlasted = f.outlasted || a.reach > cells[c].reach
-		held := cells[c].runs
-		if len(held) == 0 {
+		contents := cells[c].runs
+		if len(contents) == 0 {
 			runs = extend(runs, run{end: min(cuts[c+1], a.hi) - a.lo})
 		}
 		// Only the check of the result reads part of a cell.
 		if cuts[c] < a.lo {
-			held = held[sort.Search(len(held), func(i int) bool { return held[i].end > a.lo }):]
+			contents = contents[sort.Search(len(contents), func(i int) bool { return contents[i].end > a.lo }):]
 		}
-		for _, r := range held {
+		for _, r := range contents {
 			runs = extend(runs, run{min(r.end, a.hi) - a.lo, r.shifted(a.lo)})
 			f.budget.visits++
 			if r.end >= a.hi {
@@ -110,21 +110,21 @@ func (f *flow) write(a *access, runs []run) {
 	store := f.storeOf(a)
 	cuts, cells := f.stores[store].cuts, f.cells[store]
 	for c := a.cell; cuts[c] < a.hi; c++ {
-		held := cells[c].runs[:0]
+		contents := cells[c].runs[:0]
 		for end := cuts[c]; end < cuts[c+1]; {
 			end = runs[0].end + a.lo
-			held = append(held, run{min(end, cuts[c+1]), runs[0].shifted(-a.lo)})
+			contents = append(contents, run{min(end, cuts[c+1]), runs[0].shifted(-a.lo)})
 			if end <= cuts[c+1] {
 				runs = runs[1:]
 			}
 		}
-		f.budget.visits += len(held)
-		f.budget.kept += cap(held) - cap(cells[c].runs)
-		cells[c] = cell{held, a.event, a.reach}
+		f.budget.visits += len(contents)
+		f.budget.kept += cap(contents) - cap(cells[c].runs)
+		cells[c] = cell{contents, a.event, a.reach}
 	}
 }
 
-// combine adds two ranges of equal length. It reuses sum.
+// combine returns the elementwise sum of two ranges of equal length. It reuses the memory of sum.
 func (f *flow) combine(x, y, sum []run) []run {
 	sum = sum[:0]
 	for len(x) > 0 {

@@ -23,37 +23,38 @@ const (
 // thread is a lane unrolled, between an event that begins it and one that ends it.
 // A rank with several lanes has one thread more, which starts them and joins them.
 type thread struct {
+	// lane is nil for the thread that starts and joins the others.
 	lane       *lane // nil for that one
 	first, end event
 }
 
 // graph is the order that lanes and waits impose on events.
 type graph struct {
-	*wiring
+	*matching
 	// folded means that some lane has more rounds than are unrolled here.
 	folded   bool
 	threads  []thread
 	threadOf []int32
-	// awaits holds what each event waits for, besides the one before it.
+	// awaits has the event that each event waits for, besides the one before it in its thread.
 	awaits []event
 	// weak marks the waits that are only backpressure.
 	weak []bool
 	// start and finish are where each rank begins and ends its plan.
 	start, finish []event
 
-	// order is one interleaving, for as long as anything can run. Time is each
-	// event's index in it, and stuck the event where each thread stopped.
+	// order is one interleaving, up to where nothing more can run. time is each event's index in it, or
+	// -1, and stuck is the event where each thread stopped.
 	order []event
 	time  []int32
 	stuck []event
 
-	heard [][]hearing // see order.go
+	syncEdges [][]syncEdge // into each thread; see order.go
 }
 
-// newGraph unrolls up to so many rounds of each lane, and runs them.
-func newGraph(w *wiring, rounds int64) *graph {
+// newGraph unrolls each lane for at most the given number of rounds, and finds one interleaving.
+func newGraph(w *matching, rounds int64) *graph {
 	ranks := len(w.p.Plans)
-	g := &graph{wiring: w, start: make([]event, ranks), finish: make([]event, ranks)}
+	g := &graph{matching: w, start: make([]event, ranks), finish: make([]event, ranks)}
 	var events event
 	add := func(l *lane, n int) thread {
 		g.threads = append(g.threads, thread{l, events, events + event(n) + 2})
@@ -120,13 +121,13 @@ func (g *graph) ref(e event) (r Ref, ok bool) {
 	return Ref{t.lane.rank, t.lane.index, int(i % n), int64(i / n)}, true
 }
 
-// run lets each thread go on until it blocks, and wakes it when its post is made.
+// run fills in order, time and stuck. It advances each thread until it blocks, and resumes it once its post has happened.
 func (g *graph) run() {
 	g.order = make([]event, 0, len(g.awaits))
 	g.time = slices.Repeat([]int32{-1}, len(g.awaits))
 	g.stuck = make([]event, len(g.threads))
-	sleeper := slices.Repeat([]int32{-1}, len(g.awaits)) // the first thread that waits for each event
-	next := make([]int32, len(g.threads))                // and the next that waits for the same
+	waiter := slices.Repeat([]int32{-1}, len(g.awaits)) // the first thread that waits for each event
+	next := make([]int32, len(g.threads))               // and the next that waits for the same
 	ready := make([]int32, len(g.threads))
 	for i, t := range g.threads {
 		g.stuck[i], ready[i] = t.first, int32(i)
@@ -140,12 +141,12 @@ func (g *graph) run() {
 				break
 			}
 			if post != noEvent && g.time[post] < 0 {
-				next[i], sleeper[post] = sleeper[post], i
+				next[i], waiter[post] = waiter[post], i
 				break
 			}
 			g.time[e] = int32(len(g.order))
 			g.order = append(g.order, e)
-			for s := sleeper[e]; s >= 0; s = next[s] {
+			for s := waiter[e]; s >= 0; s = next[s] {
 				ready = append(ready, s)
 			}
 		}
@@ -153,7 +154,7 @@ func (g *graph) run() {
 	}
 }
 
-// shownWaits is how much of a cycle is spelled out.
+// shownWaits is how many waits of a cycle a finding lists.
 const shownWaits = 8
 
 // checkProgress finds a deadlock, and follows it from one stuck lane to its cause.

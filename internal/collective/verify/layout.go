@@ -15,12 +15,12 @@ type buffer struct {
 	base, size int64
 }
 
-// layout says where every buffer lies, under one placement. It is worked out from
-// the definition of the operation, and owes nothing to package schedule's own sums.
+// layout says where every buffer lies, under one placement. It is computed from the definition of the
+// operation, independently of package schedule, so that a mistake there cannot hide itself.
 type layout struct {
 	p         *Program
 	placement Placement
-	// buffers begins with each rank's three. Buffer i is store i, unless it is in place.
+	// buffers begins with each rank's Input, Output and Scratch. Buffer i is in store i, unless it is in place.
 	buffers   []buffer
 	transfers map[schedule.Place]int
 	// starts has where each rank's share begins, and then the total.
@@ -94,8 +94,8 @@ func (l *layout) sizes(rank int) (in, out int64) {
 		return atRoot(all), share
 	case driver.AllToAll, driver.AllToAllV, driver.AllToAllVC:
 		for peer := range n {
-			in += l.parcel(rank, peer)
-			out += l.parcel(peer, rank)
+			in += l.bytesSent(rank, peer)
+			out += l.bytesSent(peer, rank)
 		}
 		return in, out
 	default:
@@ -103,8 +103,8 @@ func (l *layout) sizes(rank int) (in, out int64) {
 	}
 }
 
-// parcel returns the bytes that one rank of an all-to-all sends to another.
-func (l *layout) parcel(from, to int) int64 {
+// bytesSent returns the bytes that one rank of an all-to-all sends to another.
+func (l *layout) bytesSent(from, to int) int64 {
 	op := &l.p.Operation
 	if op.Kind == driver.AllToAll {
 		return l.starts[1]

@@ -18,11 +18,11 @@ const (
 	// The bounds below are far above what any real schedule of that size needs.
 	// They stop a small program that is built to fragment its memory.
 	maxVisits    = 1 << 28 // of ranges and terms
-	maxKept      = 1 << 24 // ranges, terms and open questions of order
-	maxClockWork = 1 << 28 // events, over all sweeps
+	maxKept      = 1 << 24 // ranges, terms and pending order queries
+	maxSweepWork = 1 << 28 // events, over all sweeps
 )
 
-// sizeOver returns the number of tasks and operands in up to so many rounds of a plan.
+// sizeOver returns the number of tasks and operands in a plan, counting at most the given number of rounds.
 func sizeOver(plan schedule.Plan, rounds int64) int64 {
 	var total int64
 	for _, lane := range plan.Lanes {
@@ -47,7 +47,7 @@ func tooLarge(size int64) error {
 	return fmt.Errorf("%w: the schedule has %d tasks and operands or more, and %d can be checked", ErrLimit, size, MaxSize)
 }
 
-// budget counts what a proof has spent.
+// budget counts the work and memory that a proof has used, against maxVisits and maxKept.
 type budget struct{ visits, kept int }
 
 func (b *budget) check() error {

@@ -9,7 +9,8 @@ import (
 // access is one operand of one event: the bytes of a store from lo up to hi.
 type access struct {
 	lo, hi int64
-	// reach is where the operand's data would end, were scratch to move on with the rounds too.
+	// reach is where the operand's data would end after its last round, if scratch advanced by a stride
+	// each round as Input and Output do.
 	reach  int64
 	event  event
 	buffer int32
@@ -19,7 +20,8 @@ type access struct {
 	first bool
 }
 
-// store is a piece of memory, cut into cells wherever an access begins or ends.
+// store is one allocation, which two buffers share when they are in place. It is cut into cells
+// wherever an access begins or ends.
 type store struct {
 	accesses []int32 // in order of time
 	cuts     []int64 // cell i is from cuts[i] up to cuts[i+1]
@@ -128,7 +130,7 @@ func (m *memory) cut() {
 	}
 }
 
-// cellAt returns the cell that holds a byte.
+// cellAt returns the cell that contains a byte.
 func (s *store) cellAt(at int64) int32 {
 	i, exact := slices.BinarySearch(s.cuts, at)
 	if !exact {

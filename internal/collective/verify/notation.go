@@ -25,19 +25,20 @@ func (p *Program) Names() Notation {
 	if p.Notation != nil {
 		return p.Notation
 	}
-	return native{p}
+	return scheduleNotation{p}
 }
 
-type native struct{ *Program }
+// scheduleNotation names things as package schedule does.
+type scheduleNotation struct{ *Program }
 
-func (n native) Lane(rank, i int) string {
+func (n scheduleNotation) Lane(rank, i int) string {
 	if lanes := n.Plans[rank].Lanes; len(lanes) > 1 || lanes[i].ID != 0 {
 		return fmt.Sprintf("rank %d lane %d", rank, lanes[i].ID)
 	}
 	return fmt.Sprintf("rank %d", rank)
 }
 
-func (n native) Task(r Ref) string {
+func (n scheduleNotation) Task(r Ref) string {
 	what := n.Label(r)
 	if t := n.task(r); len(t.Dst) == 0 {
 		what = n.statement(t)
@@ -48,14 +49,14 @@ func (n native) Task(r Ref) string {
 	return fmt.Sprintf("%s task %d (%s)", n.Lane(r.Rank, r.Lane), r.Task, what)
 }
 
-func (n native) Label(r Ref) string {
+func (n scheduleNotation) Label(r Ref) string {
 	if n.task(r).Kind == schedule.Reduce {
 		return "reduce"
 	}
 	return "copy"
 }
 
-func (n native) Range(from schedule.Place, size int64) string {
+func (n scheduleNotation) Range(from schedule.Place, size int64) string {
 	name := []string{"input", "output", "scratch"}[from.Buffer]
 	if n.Operation.Kind == driver.Exchange && from.Buffer != schedule.Scratch {
 		name = fmt.Sprintf([]string{"send%d-to-r%d", "receive%d-from-r%d"}[from.Buffer], from.Nth, from.Peer)
@@ -64,7 +65,7 @@ func (n native) Range(from schedule.Place, size int64) string {
 }
 
 // statement spells out a task's first round.
-func (n native) statement(t *schedule.Task) string {
+func (n scheduleNotation) statement(t *schedule.Task) string {
 	ranges := func(places []schedule.Place) string {
 		names := make([]string, len(places))
 		for i, s := range places {
@@ -106,7 +107,7 @@ func (p *Program) Listing() []string {
 			lines = append(lines, heading)
 			for j := range lane.Tasks {
 				t := &lane.Tasks[j]
-				line := fmt.Sprintf("  %3d  %s", j, native{p}.statement(t))
+				line := fmt.Sprintf("  %3d  %s", j, scheduleNotation{p}.statement(t))
 				if t.Size > 0 && lane.Rounds > 1 {
 					line += fmt.Sprintf(" (until %d bytes on)", t.Extent)
 				}

@@ -15,11 +15,11 @@ type conflict struct{ earlier, later int32 }
 // raceFinder keeps the conflicts that no single wait orders, to be traced together.
 type raceFinder struct {
 	*memory
-	questions []question
+	queries   []orderQuery
 	conflicts []conflict
-	// askedBy holds, for each access, the last that was compared with it.
-	askedBy []int32
-	cells   []history
+	// comparedWith has, for each access, the last access that was compared with it.
+	comparedWith []int32
+	cells        []history
 }
 
 // history is the accesses to a cell that later ones must follow: the last write
@@ -29,14 +29,15 @@ type history struct {
 	reads []int32
 }
 
+// checkRaces finds two conflicting accesses that nothing orders.
 func (m *memory) checkRaces() (*Finding, error) {
-	r := raceFinder{memory: m, askedBy: make([]int32, len(m.accesses))}
+	r := raceFinder{memory: m, comparedWith: make([]int32, len(m.accesses))}
 	for i := range m.stores {
 		if f, err := r.scan(&m.stores[i]); f != nil || err != nil {
 			return f, err
 		}
 	}
-	i, err := m.firstUnordered(r.questions)
+	i, err := m.firstUnordered(r.queries)
 	if i < 0 || err != nil {
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func (m *memory) checkRaces() (*Finding, error) {
 		return r.report(c), nil
 	}
 	// The rounds that are not unrolled may yet come between the access and the finish.
-	if ref, _ := m.ref(r.questions[i].a); m.runsToTheEnd(ref) {
+	if ref, _ := m.ref(r.queries[i].a); m.runsToTheEnd(ref) {
 		return r.report(r.conflicts[i]), nil
 	}
 	return nil, errIrregular
@@ -66,7 +67,7 @@ func (r *raceFinder) scan(s *store) (*Finding, error) {
 	}
 	for _, i := range s.accesses {
 		a := &r.accesses[i]
-		r.guard(i)
+		r.requireOwnerActive(i)
 		for c := a.cell; s.cuts[c] < a.hi; c++ {
 			r.budget.visits++
 			h := &r.cells[c]
@@ -97,34 +98,35 @@ func (r *raceFinder) scan(s *store) (*Finding, error) {
 // require notes that one access must precede another. It reports false for
 // operands of one task that overlap without being the same.
 func (r *raceFinder) require(earlier, later int32) bool {
-	if r.askedBy[earlier] == later {
+	if r.comparedWith[earlier] == later {
 		return true
 	}
-	r.askedBy[earlier] = later
+	r.comparedWith[earlier] = later
 	a, b := &r.accesses[earlier], &r.accesses[later]
 	if a.event == b.event {
 		return a.lo == b.lo
 	}
-	r.ask(question{a.event, b.event}, conflict{earlier, later})
+	r.query(orderQuery{a.event, b.event}, conflict{earlier, later})
 	return true
 }
 
-// guard notes that an access to another rank's memory must fall within that rank's part.
-func (r *raceFinder) guard(i int32) {
+// requireOwnerActive notes that an access to another rank's memory must come after that rank's start, and before its finish.
+func (r *raceFinder) requireOwnerActive(i int32) {
 	a := &r.accesses[i]
 	owner := r.buffers[a.buffer].name
 	if r.threads[r.threadOf[a.event]].lane.rank == owner.Rank {
 		return
 	}
-	r.ask(question{r.start[owner.Rank], a.event}, conflict{beforeStart, i})
+	r.query(orderQuery{r.start[owner.Rank], a.event}, conflict{beforeStart, i})
 	if a.write || owner.Buffer != schedule.Scratch || !r.p.Plans[owner.Rank].SkipsFinalWait {
-		r.ask(question{a.event, r.finish[owner.Rank]}, conflict{i, afterFinish})
+		r.query(orderQuery{a.event, r.finish[owner.Rank]}, conflict{i, afterFinish})
 	}
 }
 
-func (r *raceFinder) ask(q question, c conflict) {
-	if !r.plainlyBefore(q.a, q.b) {
-		r.questions, r.conflicts = append(r.questions, q), append(r.conflicts, c)
+// query keeps a conflict for the sweep, unless a single wait orders it.
+func (r *raceFinder) query(q orderQuery, c conflict) {
+	if !r.directlyBefore(q.a, q.b) {
+		r.queries, r.conflicts = append(r.queries, q), append(r.conflicts, c)
 		r.budget.kept++
 	}
 }

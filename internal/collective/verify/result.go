@@ -8,10 +8,10 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// judge compares the outputs of a flow with what is wanted.
-type judge struct {
+// resultChecker compares the outputs of a flow with the expectations.
+type resultChecker struct {
 	*flow
-	// complete remembers which terms are the whole reduction, at one offset.
+	// complete caches whether a term is the whole reduction of all inputs at one offset.
 	complete map[termID]bool
 	runs     []run
 }
@@ -21,100 +21,100 @@ func (m *memory) checkResult() (*Finding, error) {
 	if m.p.Operation.Kind == driver.Barrier {
 		return m.checkBarrier()
 	}
-	j := judge{flow: newFlow(m), complete: map[termID]bool{}}
-	if err := j.execute(); err != nil {
+	c := resultChecker{flow: newFlow(m), complete: map[termID]bool{}}
+	if err := c.execute(); err != nil {
 		return nil, err
 	}
-	f, err := j.checkOutputs()
+	f, err := c.checkOutputs()
 	if f == nil && err == nil && m.p.Operation.Kind == driver.AllReduce {
-		f = j.checkGrouping()
+		f = c.checkGrouping()
 	}
-	if m.folded && j.outlasted {
+	if m.folded && c.outlasted {
 		return nil, errIrregular
 	}
 	return f, err
 }
 
-// output returns what a want's range holds, until the next call.
-func (j *judge) output(w want) []run {
-	a := j.reading(w)
-	a.cell = j.stores[j.storeOf(&a)].cellAt(a.lo)
-	j.runs = j.read(&a, j.runs)
-	return j.runs
+// output returns what an expectation's range contains. The result is valid until the next call.
+func (c *resultChecker) output(w expectation) []run {
+	a := c.reading(w)
+	a.cell = c.stores[c.storeOf(&a)].cellAt(a.lo)
+	c.runs = c.read(&a, c.runs)
+	return c.runs
 }
 
-// miss is the first range that is wrong for some root, and how near that root came.
-type miss struct {
-	want
-	begin int64 // of the run, in the want
+// mismatch is the first range that is wrong for one root, and how close the outputs came to being right for that root.
+type mismatch struct {
+	expectation
+	begin int64 // of the run, within the expectation
 	run
 	root, ranges int
-	nearness     float64
+	closeness    float64
 }
 
-// checkOutputs accepts any root that fits, and otherwise blames the likeliest.
-func (j *judge) checkOutputs() (*Finding, error) {
-	var best miss
-	for i, root := range j.roots() {
-		var first miss
-		var nearness float64
-		for w := range j.wants(root) {
+// checkOutputs returns nil if the outputs are right for any root, and otherwise the mismatch for the root that came closest.
+func (c *resultChecker) checkOutputs() (*Finding, error) {
+	var best mismatch
+	for i, root := range c.roots() {
+		var first mismatch
+		var closeness float64
+		for w := range c.expectations(root) {
 			begin := int64(0)
-			for _, r := range j.output(w) {
-				inputs := min(int(j.algebra.weights[r.term]), len(j.p.Plans))
-				if j.satisfies(r.value, w) {
-					inputs = 2 * len(j.p.Plans)
+			for _, r := range c.output(w) {
+				inputs := min(int(c.algebra.weights[r.term]), len(c.p.Plans))
+				if c.satisfies(r.value, w) {
+					inputs = 2 * len(c.p.Plans)
 				} else if first.ranges++; first.ranges == 1 {
-					first.want, first.begin, first.run = w, begin, r
+					first.expectation, first.begin, first.run = w, begin, r
 				}
-				nearness += float64(inputs) * float64(r.end-begin)
+				closeness += float64(inputs) * float64(r.end-begin)
 				begin = r.end
 			}
-			if err := j.budget.check(); err != nil {
+			if err := c.budget.check(); err != nil {
 				return nil, err
 			}
 		}
 		if first.ranges == 0 {
 			return nil, nil
 		}
-		if first.root, first.nearness = root, nearness; i == 0 || nearness > best.nearness {
+		if first.root, first.closeness = root, closeness; i == 0 || closeness > best.closeness {
 			best = first
 		}
 	}
-	return j.report(best), nil
+	return c.report(best), nil
 }
 
-func (j *judge) satisfies(v value, w want) bool {
+func (c *resultChecker) satisfies(v value, w expectation) bool {
 	if v.term == unwritten || v.shift != w.from {
 		return false
 	}
 	if w.source != everyInput {
-		return j.algebra.terms[v.term] == term{kind: inputTerm, left: termID(w.source)}
+		return c.algebra.terms[v.term] == term{kind: inputTerm, left: termID(w.source)}
 	}
-	complete, known := j.complete[v.term]
+	complete, known := c.complete[v.term]
 	if !known {
-		complete = int(j.algebra.weights[v.term]) == len(j.p.Plans) && j.flawInSum(value{term: v.term}, 0, 1) == ""
-		j.complete[v.term] = complete
+		complete = int(c.algebra.weights[v.term]) == len(c.p.Plans) && c.flawInSum(value{term: v.term}, 0, 1) == ""
+		c.complete[v.term] = complete
 	}
 	return complete
 }
 
-// flawInSum says how a value differs from the reduction of so many bytes at an
-// offset of every input. The value's shift is the offset that it has in fact.
-func (j *judge) flawInSum(v value, offset, size int64) string {
-	n := len(j.p.Plans)
-	averages := j.p.Operation.Op == driver.Avg && n > 1
-	top := j.algebra.terms[v.term]
+// flawInSum says how a value differs from the reduction of size bytes at an offset of every input, or
+// returns "". The value's shift is the offset that it really has.
+func (c *resultChecker) flawInSum(v value, offset, size int64) string {
+	n := len(c.p.Plans)
+	averages := c.p.Operation.Op == driver.Avg && n > 1
+	top := c.algebra.terms[v.term]
 	if averages && top.kind == quotientTerm {
 		v.term = top.left
 	}
 	seen := make([]bool, n)
 	// Among n+1 addends one must be wrong.
-	for _, a := range j.algebra.addends(v, n+1) {
-		rank := j.buffers[a.buffer].name.Rank
+	for _, a := range c.algebra.addends(v, n+1) {
+		rank := c.buffers[a.buffer].name.Rank
 		switch {
 		case a.shift != offset:
-			return "includes " + j.inputName(a.buffer, a.shift, size) + ", which is misplaced"
+			return "includes " + c.inputName(a.buffer, a.shift, size) + ", which is misplaced"
 		case seen[rank]:
 			return fmt.Sprintf("has rank %d's contribution twice", rank)
 		case a.divided:
@@ -131,74 +131,74 @@ func (j *judge) flawInSum(v value, offset, size int64) string {
 	return ""
 }
 
-func (j *judge) inputName(buffer int, offset, size int64) string {
-	lo := j.buffers[buffer].base + offset
-	return j.rangeName(buffer, lo, lo+size)
+func (c *resultChecker) inputName(buffer int, offset, size int64) string {
+	lo := c.buffers[buffer].base + offset
+	return c.rangeName(buffer, lo, lo+size)
 }
 
-// blame names the bytes of a want from begin up to end, and the task that wrote the first of them.
-func (j *judge) blame(w want, begin, end int64) (name string, writer []Ref) {
-	b := j.buffers[w.buffer]
+// describeRange names the bytes of an expectation from begin up to end, and the task that wrote the first of them.
+func (c *resultChecker) describeRange(w expectation, begin, end int64) (name string, writer []Ref) {
+	b := c.buffers[w.buffer]
 	lo := b.base + w.offset + begin
-	if e := j.cells[b.store][j.stores[b.store].cellAt(lo)].writer; e != noEvent {
-		ref, _ := j.ref(e)
+	if e := c.cells[b.store][c.stores[b.store].cellAt(lo)].writer; e != noEvent {
+		ref, _ := c.ref(e)
 		writer = []Ref{ref}
 	}
-	return j.rangeName(w.buffer, lo, lo+end-begin), writer
+	return c.rangeName(w.buffer, lo, lo+end-begin), writer
 }
 
-func (j *judge) report(m miss) *Finding {
-	name, writer := j.blame(m.want, m.begin, m.end)
-	held, from, size := m.shifted(m.begin), m.from+m.begin, m.end-m.begin
+func (c *resultChecker) report(m mismatch) *Finding {
+	name, writer := c.describeRange(m.expectation, m.begin, m.end)
+	contents, from, size := m.shifted(m.begin), m.from+m.begin, m.end-m.begin
 	wanted := fmt.Sprintf("the reduction of every input at %d", from)
 	if m.source != everyInput {
-		wanted = j.inputName(m.source, from, size)
+		wanted = c.inputName(m.source, from, size)
 	}
 
 	var flaw string
-	switch t := j.algebra.terms[held.term]; {
-	case held.term == unwritten && writer == nil:
+	switch t := c.algebra.terms[contents.term]; {
+	case contents.term == unwritten && writer == nil:
 		flaw = "is never written; it should hold " + wanted
-	case held.term == unwritten:
+	case contents.term == unwritten:
 		flaw = "comes from memory that nothing wrote; it should hold " + wanted
 	case m.source == everyInput:
-		flaw = j.flawInSum(held, from, size)
+		flaw = c.flawInSum(contents, from, size)
 	case t.kind == inputTerm:
-		flaw = "holds " + j.inputName(int(t.left), held.shift, size) + "; it should hold " + wanted
+		flaw = "holds " + c.inputName(int(t.left), contents.shift, size) + "; it should hold " + wanted
 	default:
 		flaw = "holds a sum; it should hold " + wanted
 	}
 
 	f := fault(WrongResult, writer, "%s %s", name, flaw)
-	f.Ranks = []int{j.buffers[m.buffer].name.Rank}
+	f.Ranks = []int{c.buffers[m.buffer].name.Rank}
 	if writer != nil {
-		f.Detail += "; last written by " + j.p.Names().Task(writer[0])
+		f.Detail += "; last written by " + c.p.Names().Task(writer[0])
 	}
 	if m.ranges > 1 {
 		f.Detail += fmt.Sprintf("; %d ranges are wrong in all", m.ranges)
 	}
-	if len(j.roots()) > 1 {
+	if len(c.roots()) > 1 {
 		f.Detail = fmt.Sprintf("no root fits; with rank %d, the nearest, %s", m.root, f.Detail)
 	}
 	return f
 }
 
 // checkGrouping finds a range of an all-reduce whose sum is not the same term on all ranks.
-func (j *judge) checkGrouping() *Finding {
-	var first want
+func (c *resultChecker) checkGrouping() *Finding {
+	var first expectation
 	var model []run
-	for w := range j.wants(0) {
-		runs := j.output(w)
+	for w := range c.expectations(0) {
+		runs := c.output(w)
 		if model == nil {
 			first, model = w, slices.Clone(runs)
 		}
 		for begin, x := int64(0), model; len(x) > 0; {
 			end := min(x[0].end, runs[0].end)
 			if x[0].term != runs[0].term {
-				a, writersA := j.blame(first, begin, end)
-				b, writersB := j.blame(w, begin, end)
+				a, writersA := c.describeRange(first, begin, end)
+				b, writersB := c.describeRange(w, begin, end)
 				return fault(OrderDiffers, append(writersA, writersB...), "%s is %s but %s is %s, so their floats can differ",
-					a, j.formula(x[0].term), b, j.formula(runs[0].term))
+					a, c.formula(x[0].term), b, c.formula(runs[0].term))
 			}
 			begin, x, runs = end, dropUpTo(x, end), dropUpTo(runs, end)
 		}
@@ -210,21 +210,21 @@ func (j *judge) checkGrouping() *Finding {
 const shownAddends = 16
 
 // formula writes out how a sum is grouped.
-func (j *judge) formula(id termID) string {
+func (c *resultChecker) formula(id termID) string {
 	left := shownAddends
 	var write func(id termID, depth int) string
 	write = func(id termID, depth int) string {
-		switch t := j.algebra.terms[id]; {
+		switch t := c.algebra.terms[id]; {
 		case t.kind == inputTerm:
 			left--
-			return fmt.Sprintf("r%d", j.buffers[t.left].name.Rank)
+			return fmt.Sprintf("r%d", c.buffers[t.left].name.Rank)
 		case t.kind == quotientTerm:
 			return write(t.left, depth)
 		case left <= 0 || depth == shownAddends:
-			return fmt.Sprintf("(%d ranks)", j.algebra.weights[id])
+			return fmt.Sprintf("(%d ranks)", c.algebra.weights[id])
 		default:
 			x, y := t.left, t.right
-			if j.algebra.weights[x] < j.algebra.weights[y] {
+			if c.algebra.weights[x] < c.algebra.weights[y] {
 				x, y = y, x
 			}
 			return "(" + write(x, depth+1) + "+" + write(y, depth+1) + ")"

@@ -34,7 +34,7 @@ func (m *memory) roundsIndependent() bool {
 	// The check of the result counts as a reader.
 	results := make([][]access, len(m.stores))
 	for _, root := range m.roots() {
-		for w := range m.wants(root) {
+		for w := range m.expectations(root) {
 			results[m.buffers[w.buffer].store] = append(results[m.buffers[w.buffer].store], m.reading(w))
 		}
 	}
@@ -68,8 +68,8 @@ func (m *memory) roundsIndependent() bool {
 	return true
 }
 
-// reading returns the access that checks a want: of its first round, if they are folded.
-func (m *memory) reading(w want) access {
+// reading returns the read that checks an expectation. If rounds are folded, it covers only the first.
+func (m *memory) reading(w expectation) access {
 	lo := m.buffers[w.buffer].base + w.offset
 	a := access{lo: lo, hi: lo + w.size, reach: lo + w.size, buffer: int32(w.buffer), event: noEvent}
 	if m.folded {

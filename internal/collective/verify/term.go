@@ -43,7 +43,7 @@ func (v value) shifted(by int64) value {
 	return v
 }
 
-// algebra makes terms.
+// algebra builds and interns terms.
 type algebra struct {
 	terms []term
 	// weights counts the inputs in each term, up to a ceiling.

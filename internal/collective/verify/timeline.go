@@ -12,7 +12,7 @@ type Step struct {
 // Timeline returns every task of a program that is not malformed. Each comes
 // after the one before it in its lane and, unless it is stuck, after its post.
 func (p *Program) Timeline() []Step {
-	g := newGraph(connect(p), 1)
+	g := newGraph(match(p), 1)
 	events := g.order
 	for i, t := range g.threads {
 		for e := g.stuck[i]; e < t.end; e++ {
@@ -37,6 +37,6 @@ func (p *Program) Timeline() []Step {
 
 // Finishes reports whether a program that is not malformed is free of deadlock.
 func (p *Program) Finishes() bool {
-	g := newGraph(connect(p), 1)
+	g := newGraph(match(p), 1)
 	return len(g.order) == len(g.awaits)
 }

@@ -47,10 +47,11 @@ type Finding struct {
 	Detail string
 	// Tasks are those at fault. For a deadlock they are the waits of the cycle.
 	Tasks []Ref
-	// Ranks are those left with a wrong result, which may be no task's doing.
+	// Ranks are those left with a wrong result. There may then be no task to blame.
 	Ranks []int
 }
 
+// fault returns a finding with a formatted detail.
 func fault(v Verdict, tasks []Ref, format string, args ...any) *Finding {
 	return &Finding{Verdict: v, Detail: fmt.Sprintf(format, args...), Tasks: tasks}
 }
@@ -83,7 +84,7 @@ type Program struct {
 	// requires no result, and gives each buffer Count elements.
 	Operation schedule.Operation
 	Plans     []schedule.Plan
-	// Placements must each be right.
+	// Placements lists those in which the program must be right.
 	Placements []Placement
 
 	// The rest is for programs that were lowered from another language.
@@ -92,9 +93,10 @@ type Program struct {
 	AnyRoot bool
 	// InputWritable lets tasks use Input as working space.
 	InputWritable bool
-	// WaitsMayDangle makes a wait for a post that does not exist a deadlock, and not unmatched.
+	// WaitsMayDangle makes a wait for a post that does not exist a Deadlock, and not Unmatched.
 	WaitsMayDangle bool
-	// Backpressure picks the waits that can block but must not be relied on for order.
+	// Backpressure reports whether a wait is only for flow control. Such a wait can deadlock, but does not
+	// order memory accesses.
 	Backpressure func(Ref) bool
 	// Notation names tasks and memory as that language does.
 	Notation Notation
@@ -124,7 +126,7 @@ func check(p *Program, o Options) (*Finding, error) {
 	if f := p.checkShape(); f != nil {
 		return f, nil
 	}
-	w := connect(p)
+	w := match(p)
 	if f := w.checkMatched(); f != nil {
 		return f, nil
 	}
@@ -150,7 +152,7 @@ func check(p *Program, o Options) (*Finding, error) {
 	return prove(newGraph(w, allRounds), layouts, o)
 }
 
-// prove returns the first verdict that applies in any layout.
+// prove checks the layouts concurrently, and returns the first verdict that applies in any of them.
 func prove(g *graph, layouts []*layout, o Options) (*Finding, error) {
 	g.indexWaits()
 	findings, errs := make([]*Finding, len(layouts)), make([]error, len(layouts))
@@ -188,6 +190,7 @@ func proveLayout(g *graph, l *layout, o Options) (*Finding, error) {
 	return m.checkResult()
 }
 
+// under prefixes the detail with the placement in which it was found.
 func (f *Finding) under(p Placement) *Finding {
 	f.Detail = p.String() + ": " + f.Detail
 	return f

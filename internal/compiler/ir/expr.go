@@ -47,7 +47,7 @@ const (
 	Groups
 )
 
-// Coord is one axis, from 0 for X to 2 for Z, of the thread's place in the grid. It is an Int.
+// Coord is one axis, from 0 for X to 2 for Z, of the thread's position in the grid. It is an Int.
 type Coord struct {
 	Kind CoordKind
 	Axis int
@@ -147,7 +147,7 @@ type Math struct {
 	Args []Expr
 }
 
-// Select is the field of the struct X that has the place Field in its type's Fields.
+// Select is the field of the struct X that has the index Field in its type's Fields.
 type Select struct {
 	T     *Type
 	X     Expr

@@ -21,14 +21,14 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// Pos is a place in the Go source. Lines and columns count from 1. A function
+// Pos is a position in the Go source. Lines and columns count from 1. A function
 // that the compiler supplies, such as bits.Len32, has a File like "<math/bits>".
 type Pos struct {
 	File         string
 	Line, Column int
 }
 
-// Position returns p. It is how a node that embeds a Pos gives its place.
+// Position returns p. It is how a node that embeds a Pos gives its position.
 func (p Pos) Position() Pos { return p }
 
 func (p Pos) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
@@ -78,7 +78,7 @@ type Func struct {
 	// Name is the Go name, such as "clamp", "clamp[float32]" or "vec.dot". It is
 	// for people: it may hold any letters, and need not be unique.
 	Name string
-	// Index is its place in Module.Funcs.
+	// Index is its index in Module.Funcs.
 	Index int
 	// Params are passed by value, and may be assigned to.
 	Params  []*Var
@@ -99,7 +99,7 @@ type Var struct {
 	// Name is the Go name, or a word such as "tmp" for one that the compiler made.
 	// It may hold any letters, and need not be unique.
 	Name string
-	// Index is its place in Func.Vars.
+	// Index is its index in Func.Vars.
 	Index int
 	T     *Type
 }
@@ -110,13 +110,13 @@ type Shared struct {
 	Pos
 	// Name is that of the variable that it was first assigned to, or "shared".
 	Name string
-	// Index is its place in Module.Shared.
+	// Index is its index in Module.Shared.
 	Index int
 	Elem  *Type
 	Len   int
 }
 
-// Uses says which abilities some code needs. Each field is the place of one use, or nil.
+// Uses says which abilities some code needs. Each field is the position of one use, or nil.
 type Uses struct {
 	// Float64 is any float64 value.
 	Float64 *Pos

@@ -16,9 +16,9 @@ type Rewriter struct {
 	// OnStmt is likewise for statements. What it returns for a Loop or a Block must include it.
 	OnStmt func(Stmt) []Stmt
 
-	// copies has the loops and blocks that are open.
+	// copies maps each enclosing loop and block to its copy.
 	copies map[Stmt]Stmt
-	// target is the left side of the Assign in hand.
+	// target is the left side of the Assign being rewritten.
 	target, targetCopy Expr
 }
 

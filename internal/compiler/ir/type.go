@@ -24,7 +24,7 @@ type Space uint8
 const (
 	DeviceSpace Space = 1 << iota
 	SharedSpace
-	// EitherSpace is for a slice that carries a tag, since only the run can tell.
+	// EitherSpace is for a slice that carries a tag, since its memory is known only at run time.
 	EitherSpace = DeviceSpace | SharedSpace
 )
 
@@ -46,7 +46,7 @@ type Type struct {
 	Fields []Field
 	// Name is a Go name of a struct, or "". Like a Func's, it is only for people.
 	Name string
-	// Index is the place in Module.Types of any type but a scalar.
+	// Index is the index in Module.Types of any type but a scalar.
 	Index int
 }
 

@@ -75,7 +75,7 @@ func Assigned(target Expr) *Var {
 	return nil
 }
 
-// Waits reports whether a thread can stop for the rest of its group inside any of the statements.
+// Waits reports whether any of the statements contains a Barrier or a Collective, itself or in a callee.
 func Waits(list ...Stmt) (found bool) {
 	WalkStmts(list, func(s Stmt) bool {
 		switch s := s.(type) {

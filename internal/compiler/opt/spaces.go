@@ -22,7 +22,7 @@ func AssignSpaces(m *ir.Module) *ir.Module {
 		spaceTypes: newSpaceTypes(m.Types), out: &ir.Module{Shared: m.Shared},
 		instances: map[*ir.Func]map[string]*instance{},
 	}
-	// Kernels come first, so that none is left with the tagged copy.
+	// Kernels come first, so that maxInstances never gives one the tagged copy.
 	var entries []*instance
 	for _, k := range m.Kernels {
 		entries = append(entries, p.newInstance(k.Func, p.paramsIn(k.Func, ir.DeviceSpace)))
@@ -111,10 +111,10 @@ func (in *instance) infer() {
 		work, queued[s] = append(work, s), true
 		for _, operand := range ir.Operands(s) {
 			ir.WalkExpr(operand, func(e ir.Expr) bool {
-				if v, ok := e.(*ir.Var); ok && in.holdsSlice(v.T) {
+				if v, ok := e.(*ir.Var); ok && in.containsSlice(v.T) {
 					readers[v] = append(readers[v], s)
 				}
-				return in.holdsSlice(e.Type())
+				return in.containsSlice(e.Type())
 			})
 		}
 		return true
@@ -131,7 +131,7 @@ func (in *instance) infer() {
 	}
 }
 
-// flow widens what a statement stores in, and returns the variables that changed.
+// flow widens the types of what a statement assigns to, and returns the variables that changed.
 func (in *instance) flow(s ir.Stmt) (changed []*ir.Var) {
 	switch s := s.(type) {
 	case *ir.Declare:
@@ -143,7 +143,7 @@ func (in *instance) flow(s ir.Stmt) (changed []*ir.Var) {
 			in.results[i] = in.join(in.results[i], in.inferred(v))
 		}
 	case *ir.Call:
-		if slices.ContainsFunc(s.Func.Results, in.holdsSlice) {
+		if slices.ContainsFunc(s.Func.Results, in.containsSlice) {
 			for i, t := range in.callee(s, in.inferred).results {
 				changed = append(changed, in.store(s.Results[i], t)...)
 			}
@@ -153,7 +153,7 @@ func (in *instance) flow(s ir.Stmt) (changed []*ir.Var) {
 }
 
 func (in *instance) store(target ir.Expr, t *ir.Type) (changed []*ir.Var) {
-	if !in.holdsSlice(t) {
+	if !in.containsSlice(t) {
 		return nil
 	}
 	switch e := target.(type) {

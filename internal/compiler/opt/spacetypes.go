@@ -23,14 +23,14 @@ func newSpaceTypes(original []*ir.Type) *spaceTypes {
 		variants: map[string]*ir.Type{}, joins: map[[2]*ir.Type]*ir.Type{},
 	}
 	for _, t := range original {
-		if t.Kind == ir.SliceKind || slices.ContainsFunc(parts(t), st.holdsSlice) {
+		if t.Kind == ir.SliceKind || slices.ContainsFunc(parts(t), st.containsSlice) {
 			st.origins[t], st.variants[variantKey(t, t.Space, parts(t))] = t, t
 		}
 	}
 	return st
 }
 
-func (st *spaceTypes) holdsSlice(t *ir.Type) bool { return st.origins[t] != nil }
+func (st *spaceTypes) containsSlice(t *ir.Type) bool { return st.origins[t] != nil }
 
 // parts returns the types of a struct's fields, or the one of an array's elements.
 func parts(t *ir.Type) (list []*ir.Type) {
@@ -73,7 +73,7 @@ func (st *spaceTypes) variant(t *ir.Type, space ir.Space, parts []*ir.Type) *ir.
 // inSpace returns t with all its slices in one space.
 func (st *spaceTypes) inSpace(t *ir.Type, space ir.Space) *ir.Type {
 	switch {
-	case !st.holdsSlice(t):
+	case !st.containsSlice(t):
 		return t
 	case t.Kind == ir.SliceKind:
 		return st.variant(t, space, nil)
@@ -114,7 +114,7 @@ func (st *spaceTypes) withPart(t *ir.Type, index int, part *ir.Type) *ir.Type {
 // typeOf returns the variant that e has, given those of its operands.
 func (st *spaceTypes) typeOf(e ir.Expr, operand func(ir.Expr) *ir.Type) *ir.Type {
 	t := e.Type()
-	if !st.holdsSlice(t) {
+	if !st.containsSlice(t) {
 		return t
 	}
 	switch e := e.(type) {

@@ -6,33 +6,33 @@ import (
 	"github.com/accelkit/accelkit/internal/compiler/ir"
 )
 
-// Uniformity says, of the functions that wait at barriers, which statements are the
-// same for a whole group, and where its threads may go different ways.
+// Uniformity says, for the functions that have barriers, which statements give the same result in
+// every thread of a group, and where its threads may diverge.
 //
-// It is for a target that masks threads: every thread goes through all the control
-// flow around a barrier, and one that is masked skips what is not uniform. A uniform
-// value therefore never comes from memory, which a masked thread does not read.
+// It is for a target that masks threads: every thread goes through all the control flow around a
+// barrier, and one that is masked skips what is not uniform. A uniform value therefore never comes
+// from memory, which a masked thread does not read.
 type Uniformity struct {
 	uniform, divergent map[ir.Stmt]bool
-	// returnsApart has the functions that some threads may leave while others go on to a barrier.
-	returnsApart map[*ir.Func]bool
-	varying      map[*ir.Var]bool
+	// divergentReturn has the functions from which some threads may return while others go on to a barrier.
+	divergentReturn map[*ir.Func]bool
+	varying         map[*ir.Var]bool
 	// pure has the functions that give uniform results for uniform arguments, and do nothing else.
 	pure map[*ir.Func]bool
 }
 
-// Uniform reports whether every thread, masked or not, can run s and get the same
-// result. It holds only of a Declare, an Assign or a Call; of an If, for its condition;
-// and of a Break, Continue or Return that the whole group takes together.
+// Uniform reports whether every thread, masked or not, can run s and get the same result. It can be
+// true of a Declare, an Assign or a Call; of an If, for its condition; and of a Break, Continue or
+// Return that the whole group takes together.
 func (u *Uniformity) Uniform(s ir.Stmt) bool { return u.uniform[s] }
 
 // UniformExpr is Uniform for an operand.
 func (u *Uniformity) UniformExpr(e ir.Expr) bool { return u.allUniform([]ir.Expr{e}) }
 
-// Divergent reports whether threads may be masked at the start of an If's branch, or leave a Loop or a Block apart.
+// Divergent reports whether threads may take different branches of an If, or exit a Loop or a Block at different times.
 func (u *Uniformity) Divergent(s ir.Stmt) bool { return u.divergent[s] }
 
-// Tail returns where the part of a function's body begins that has no more barriers. The analysis leaves it out.
+// Tail returns the index in f.Body after the last statement that has a barrier. The analysis ignores the rest.
 func Tail(f *ir.Func) int {
 	at := len(f.Body)
 	for at > 0 && !ir.Waits(f.Body[at-1]) {
@@ -48,7 +48,7 @@ const maxRounds = 16
 // FindUniformity analyses a module.
 func FindUniformity(m *ir.Module) *Uniformity {
 	u := &Uniformity{
-		uniform: map[ir.Stmt]bool{}, divergent: map[ir.Stmt]bool{}, returnsApart: map[*ir.Func]bool{},
+		uniform: map[ir.Stmt]bool{}, divergent: map[ir.Stmt]bool{}, divergentReturn: map[*ir.Func]bool{},
 		varying: map[*ir.Var]bool{}, pure: map[*ir.Func]bool{},
 	}
 	for _, f := range m.Funcs {
@@ -108,7 +108,7 @@ type uniformWalk struct {
 	*Uniformity
 	f       *ir.Func
 	changed bool
-	// open has the Ifs, Loops and Blocks around the statement in hand, innermost last.
+	// open has the Ifs, Loops and Blocks around the current statement, innermost last.
 	open []ir.Stmt
 	// declaredIn has the innermost divergent statement around each variable's declaration.
 	declaredIn map[*ir.Var]ir.Stmt
@@ -116,7 +116,8 @@ type uniformWalk struct {
 	skipped bool
 }
 
-func note[K comparable](w *uniformWalk, set map[K]bool, key K) {
+// mark adds key to a set, and records whether that changed it.
+func mark[K comparable](w *uniformWalk, set map[K]bool, key K) {
 	if !set[key] {
 		set[key], w.changed = true, true
 	}
@@ -137,7 +138,7 @@ func (w *uniformWalk) list(stmts []ir.Stmt) {
 	}
 }
 
-// inside walks the lists of s. Masked threads follow them only if entered is set.
+// inside walks the statement lists nested in s. entered says whether masked threads go through them, or skip s as a whole.
 func (w *uniformWalk) inside(s ir.Stmt, entered bool, lists ...[]ir.Stmt) {
 	skipped := w.skipped
 	w.open, w.skipped = append(w.open, s), skipped || !entered
@@ -155,13 +156,13 @@ func (w *uniformWalk) stmt(s ir.Stmt) {
 	case *ir.Assign:
 		v := ir.Assigned(s.Target)
 		if w.uniform[s] = uniform && w.declaredIn[v] == w.innermostDivergent(); !w.uniform[s] && v != nil {
-			note(w, w.varying, v)
+			mark(w, w.varying, v)
 		}
 	case *ir.Call:
 		w.declare(s, uniform && w.pure[s.Func])
 		for i, arg := range s.Args {
 			if s.Func.Uses.Barrier != nil && !w.UniformExpr(arg) {
-				note(w, w.varying, s.Func.Params[i])
+				mark(w, w.varying, s.Func.Params[i])
 			}
 		}
 	case *ir.Atomic:
@@ -169,18 +170,18 @@ func (w *uniformWalk) stmt(s ir.Stmt) {
 	case *ir.Collective:
 		// Masked threads take part too, and all read the one total.
 		if w.declaredIn[s.Result] = w.innermostDivergent(); s.Kind != ir.Reduce {
-			note(w, w.varying, s.Result)
+			mark(w, w.varying, s.Result)
 		}
 	case *ir.If:
 		if w.uniform[s] = uniform; !uniform {
-			note(w, w.divergent, ir.Stmt(s))
+			mark(w, w.divergent, ir.Stmt(s))
 		}
 		w.inside(s, uniform || ir.Waits(s), s.Then, s.Else)
 	case *ir.Loop:
 		waits := ir.Waits(s)
 		w.inside(nil, waits, s.Init)
 		if !uniform {
-			note(w, w.divergent, ir.Stmt(s))
+			mark(w, w.divergent, ir.Stmt(s))
 		}
 		w.inside(s, waits, s.Body, s.Post)
 	case *ir.Block:
@@ -191,7 +192,7 @@ func (w *uniformWalk) stmt(s ir.Stmt) {
 		w.exit(s, slices.Index(w.open, ir.Stmt(s.Target)))
 	case *ir.Return:
 		if w.exit(s, 0); !w.uniform[s] {
-			note(w, w.returnsApart, w.f)
+			mark(w, w.divergentReturn, w.f)
 		}
 	}
 }
@@ -201,7 +202,7 @@ func (w *uniformWalk) declare(s ir.Stmt, uniform bool) {
 	w.uniform[s] = uniform && !slices.ContainsFunc(vars, func(v *ir.Var) bool { return w.varying[v] })
 	for _, v := range vars {
 		if w.declaredIn[v] = w.innermostDivergent(); !w.uniform[s] {
-			note(w, w.varying, v)
+			mark(w, w.varying, v)
 		}
 	}
 }
@@ -211,14 +212,14 @@ func (w *uniformWalk) declare(s ir.Stmt, uniform bool) {
 func (w *uniformWalk) exit(s ir.Stmt, depth int) {
 	left := w.open[depth:]
 	_, returns := s.(*ir.Return)
-	apart := w.skipped || returns && w.returnsApart[w.f] || slices.ContainsFunc(left, w.Divergent)
-	if w.uniform[s] = !apart; !apart {
+	diverges := w.skipped || returns && w.divergentReturn[w.f] || slices.ContainsFunc(left, w.Divergent)
+	if w.uniform[s] = !diverges; !diverges {
 		return
 	}
 	for _, around := range left {
 		switch around.(type) {
 		case *ir.Loop, *ir.Block:
-			note(w, w.divergent, around)
+			mark(w, w.divergent, around)
 		}
 	}
 }

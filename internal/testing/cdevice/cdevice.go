@@ -86,7 +86,7 @@ func Build(dir string, target Target, sources []driver.Source, flags ...string) 
 	return e, nil
 }
 
-// tag stands for a driver's, to see it come back in a fault's record.
+// tag is the launch tag that a driver would pass, and that a fault's record must return.
 const tag = 0x7a6_0000_0001
 
 // Launch runs a kernel. The arguments have the types of its Go parameters, and
@@ -133,7 +133,7 @@ func (e *Executable) Launch(name string, groups, size kernel.Dim, args ...any) e
 	return nil
 }
 
-// run speaks to main.h.
+// run executes one launch, in the format that main.h reads, and returns the output.
 func (e *Executable) run(k *cgen.Kernel, l *driver.Launch, buffers []any) (*bytes.Reader, error) {
 	// Only the program knows its addresses. Each buffer gets a stand-in, and the word that holds it is looked up.
 	const standIn = 0xadd7e55 << 32

@@ -115,7 +115,7 @@ func (g *generator) stmt(depth int) {
 	case n < 9 && depth > 0:
 		g.loop(depth)
 	case n < 10:
-		g.leave()
+		g.divergentExit()
 	case n < 11 && len(g.helpers) > 0:
 		f := pick(g, g.helpers...)
 		if f.waits && !g.together {
@@ -168,7 +168,7 @@ func (g *generator) assign() {
 		g.printf("%s := words[h%%8:%s]", s, pick(g, "", "20", "8+h>>9%8:40"))
 		g.printf("h = mix(h, uint64(len(%s)+cap(%[1]s)<<8)+%[1]s[:20][h%%20])", s)
 	case n == 5:
-		// A loop with no branch may have its indexes checked beforehand.
+		// A loop of plain assignments may have its bounds checks hoisted.
 		g.printf("for i := int(h %% 5); i < %s; i++ {\nh = h*31 + words[%s]\n%s += %s(words[i] %% 100)\n}",
 			pick(g, "3", "len(floats)-58"), pick(g, "3*i+7", "40-i*2", "i*i"), target, p.typ)
 	case n == 10:
@@ -242,8 +242,8 @@ func (g *generator) loop(depth int) {
 	g.printf("}")
 }
 
-// leave prints a way out that only some threads take.
-func (g *generator) leave() {
+// divergentExit prints a break, continue or return that only some threads take.
+func (g *generator) divergentExit() {
 	switch {
 	case len(g.loops) > 0 && g.IntN(4) != 0:
 		g.printf("if %s {\n%s %s\n}", g.condition(1), pick(g, "break", "continue"), pick(g, g.loops...))

@@ -17,7 +17,7 @@ type Launch struct {
 	// Kernel is the Go function.
 	Kernel       any
 	Groups, Size kernel.Dim
-	// Args follow the Thread. A slice stands for a buffer that holds the same.
+	// Args follow the Thread. A slice stands for a buffer with the same contents.
 	Args []any
 
 	// oracle, if set, replaces the Kernel as the source of the right results.
@@ -41,7 +41,7 @@ func (l Launch) dividing() Launch {
 	return l
 }
 
-// For returns the launch as it must come out on a device, whose Info may say that its float32 arithmetic is inexact.
+// For adjusts the launch's inputs and tolerance to a device whose Info says that its float32 arithmetic is inexact.
 func (l Launch) For(device *driver.Info) Launch {
 	if device.ApproximateDivision && l.divides {
 		l.tolerance = ULPs(3)
@@ -71,8 +71,8 @@ func (l Launch) Name() string {
 	return name[strings.LastIndexByte(name, '.')+1:]
 }
 
-// Check gives run a copy of the arguments, whose slices it must update, and
-// compares them with what the Go compiler's code for the kernel leaves there.
+// Check calls run with a copy of the arguments, whose slices run must update. It
+// compares them with the results of running the kernel as plain Go.
 func (l Launch) Check(run func(args []any) error) error {
 	got, want := l.cloneArgs(), l.cloneArgs()
 	err := run(got)

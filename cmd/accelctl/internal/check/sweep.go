@@ -165,7 +165,7 @@ func (s *series) schedule(bytes int64) (*schedule.Schedule, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s among %d ranks: %w", s.name, n, err)
 	}
-	if err := verify.Admit(sched); err != nil {
+	if err := verify.CheckSize(sched); err != nil {
 		return nil, fmt.Errorf("%s/%v among %d ranks: %w", s.name, sched.Algorithm(), n, err)
 	}
 	return sched, nil

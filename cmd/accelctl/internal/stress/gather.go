@@ -28,16 +28,16 @@ func newRound(members int) *round {
 }
 
 // forMember returns the gather that one member calls.
-func (t *localGather) forMember(index int) gather {
+func (g *localGather) forMember(index int) gather {
 	return func(ctx context.Context, mine memberState) ([]memberState, error) {
-		t.mu.Lock()
-		r := t.round
+		g.mu.Lock()
+		r := g.round
 		r.states[index] = mine
 		if r.arrived++; r.arrived == len(r.states) {
 			close(r.complete)
-			t.round = newRound(len(r.states))
+			g.round = newRound(len(r.states))
 		}
-		t.mu.Unlock()
+		g.mu.Unlock()
 		select {
 		case <-r.complete:
 			return r.states, nil

@@ -11,14 +11,14 @@ func AtomicUint32(t kernel.Thread, cells, out, in []uint32) { atomicOps(t, cells
 // AtomicFloat32 uses every atomic operation.
 func AtomicFloat32(t kernel.Thread, cells, out, in []float32) { atomicOps(t, cells, out, in) }
 
-// Tickets hands every thread a different number, and counts who holds each.
+// Tickets hands every thread a different number, and counts the threads that got each.
 func Tickets(t kernel.Thread, next, holders []int32) {
 	for range 1 + t.Index()%2 {
 		holders[kernel.AtomicAdd(&next[0], 1)]++
 	}
 }
 
-// AtomicExtremes meets NaNs and zeros of both signs.
+// AtomicExtremes applies atomic min and max to NaNs and zeros of both signs.
 func AtomicExtremes(t kernel.Thread, out, in []float32) {
 	out = results(t, out)
 	out[0], out[1] = in[t.Group().X], in[t.Group().X]

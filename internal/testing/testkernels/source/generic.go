@@ -47,7 +47,7 @@ func groupOps[T kernel.Number](t kernel.Thread, out, in []T) {
 	out[6] = kernel.ExclusiveScanSum(t, v)
 }
 
-// atomicOps has the grid fight over four cells, and each thread see what every operation returns on a cell of its own.
+// atomicOps has the whole grid contend for four cells, and each thread record what every operation returns on a cell of its own.
 func atomicOps[T kernel.Atomic](t kernel.Thread, cells, out, in []T) {
 	v := in[t.Index()]
 	kernel.AtomicAdd(&cells[0], v)

@@ -26,7 +26,7 @@ func total(x []int32) (sum int32) {
 	return sum
 }
 
-// Slices uses slices whose memory only a run can tell, in variables, structs, arrays and results.
+// Slices uses slices whose memory is known only at run time, in variables, structs, arrays and results.
 // It is for groups of 32 threads, and each group has 64 elements of data.
 func Slices(t kernel.Thread, out, data []int32) {
 	const n = 32

@@ -10,13 +10,13 @@ import (
 )
 
 // idleLoad samples the processor time that the program and the driver's process take while nothing is queued.
-func idleLoad(r *fixture) func() float64 {
+func idleLoad(fx *fixture) func() float64 {
 	const window = 500 * time.Millisecond
-	pids := map[int]struct{}{os.Getpid(): {}, r.dev.PID(): {}}
+	pids := map[int]struct{}{os.Getpid(): {}, fx.dev.PID(): {}}
 	total := func() (sum time.Duration) {
 		for pid := range pids {
 			used, err := processorTime(pid)
-			r.check(err)
+			fx.check(err)
 			sum += used
 		}
 		return sum

@@ -70,19 +70,19 @@ func Measure(ctx context.Context, addr string, s Settings, report func(Result)) 
 type figure struct {
 	name, unit string
 	possible   func(accel.Info) bool // nil if it always is
-	prepare    func(r *fixture) (sample func() float64)
+	prepare    func(fx *fixture) (sample func() float64)
 }
 
 func (f figure) measure(ctx context.Context, addresses []string, duration time.Duration) ([]float64, error) {
 	fixtures, samplers := make([]*fixture, len(addresses)), make([]func() float64, len(addresses))
 	for i, addr := range addresses {
-		r, err := openFixture(ctx, addr)
+		fx, err := openFixture(ctx, addr)
 		if err != nil {
 			return nil, err
 		}
-		defer r.close()
-		if fixtures[i], samplers[i] = r, f.prepare(r); r.err != nil {
-			return nil, r.err
+		defer fx.close()
+		if fixtures[i], samplers[i] = fx, f.prepare(fx); fx.err != nil {
+			return nil, fx.err
 		}
 		samplers[i]() // warms up
 	}
@@ -120,37 +120,37 @@ func openFixture(ctx context.Context, addr string) (*fixture, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &fixture{ctx: ctx, address: addr, dev: dev}
-	r.stream, r.err = dev.NewStream()
-	return r, nil
+	fx := &fixture{ctx: ctx, address: addr, dev: dev}
+	fx.stream, fx.err = dev.NewStream()
+	return fx, nil
 }
 
-func (r *fixture) check(err error) {
-	if err != nil && r.err == nil {
-		r.err = err
+func (fx *fixture) check(err error) {
+	if err != nil && fx.err == nil {
+		fx.err = err
 	}
 }
 
-func (r *fixture) sync() { r.check(r.stream.Sync(r.ctx)) }
+func (fx *fixture) sync() { fx.check(fx.stream.Sync(fx.ctx)) }
 
-func (r *fixture) buffer(n int) *accel.Buffer[float32] {
-	b, err := accel.Alloc[float32](r.dev, n)
-	r.check(err)
-	r.check(b.Fill(r.stream, 1))
-	r.buffers = append(r.buffers, b)
+func (fx *fixture) buffer(n int) *accel.Buffer[float32] {
+	b, err := accel.Alloc[float32](fx.dev, n)
+	fx.check(err)
+	fx.check(b.Fill(fx.stream, 1))
+	fx.buffers = append(fx.buffers, b)
 	return b
 }
 
-func (r *fixture) hostBuffer(n int) *accel.HostBuffer[float32] {
-	b, err := accel.AllocHost[float32](r.dev, n)
-	r.check(err)
-	r.buffers = append(r.buffers, b)
+func (fx *fixture) hostBuffer(n int) *accel.HostBuffer[float32] {
+	b, err := accel.AllocHost[float32](fx.dev, n)
+	fx.check(err)
+	fx.buffers = append(fx.buffers, b)
 	return b
 }
 
-func (r *fixture) close() {
-	_ = r.dev.Close() // the measurement is over
-	for _, b := range r.buffers {
+func (fx *fixture) close() {
+	_ = fx.dev.Close() // the measurement is over
+	for _, b := range fx.buffers {
 		_ = b.Free()
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// trial is one run of one case. A check that fails ends the goroutine that made it, as testing's Fatal does.
-type trial struct {
+// caseRun is one run of one case on one device. A check that fails ends the goroutine that made it, as testing's Fatal does.
+type caseRun struct {
 	ctx    context.Context // ends when the case's time is up
 	suite  *suite
 	listed accel.Info // the device as Devices gave it
@@ -29,14 +29,14 @@ type trial struct {
 	failure string
 	output  string // goes with failure
 	skipped string
-	leftOut string
+	partial string
 	over    bool
 	devices []*accel.Device
 	buffers []interface{ Free() error }
 }
 
 // fail records the case's first failure, with the stack or the plugin's output that goes with it.
-func (t *trial) fail(text, output string) {
+func (t *caseRun) fail(text, output string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.failure != "" {
@@ -46,43 +46,43 @@ func (t *trial) fail(text, output string) {
 	for _, dev := range t.devices {
 		output = cmp.Or(output, outputOf(dev.Err()))
 	}
-	t.failure, t.output = withClue(text, output), output
+	t.failure, t.output = withGist(text, output), output
 }
 
-// leaveOut says what the case cannot check here, so that its pass claims no more than it showed.
-func (t *trial) leaveOut(format string, args ...any) {
+// notePartial records what the case cannot check on this machine, so that its pass claims no more than it showed.
+func (t *caseRun) notePartial(format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.leftOut = fmt.Sprintf(format, args...)
+	t.partial = fmt.Sprintf(format, args...)
 }
 
-func (t *trial) failed() bool {
+func (t *caseRun) failed() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.failure != ""
 }
 
-// failf says which rule broke, with what was got and what was wanted.
-func (t *trial) failf(format string, args ...any) {
+// failf fails the case and ends the goroutine. The message says which rule broke, with got and want.
+func (t *caseRun) failf(format string, args ...any) {
 	t.fail(fmt.Sprintf(format, args...), outputOf(args...))
 	runtime.Goexit()
 }
 
-func (t *trial) catchPanic() {
+func (t *caseRun) catchPanic() {
 	if r := recover(); r != nil {
 		t.fail(fmt.Sprint("panic: ", r), strings.TrimSpace(string(debug.Stack())))
 	}
 }
 
-// must fails the case for an error, which says itself what was being done.
-func (t *trial) must(err error) {
+// must fails the case if err is not nil. The errors of package accel already name their operation.
+func (t *caseRun) must(err error) {
 	if err != nil {
 		t.failf("%v", err)
 	}
 }
 
-// wantCode checks that doing what failed with a common code.
-func (t *trial) wantCode(what string, err error, code status.Code) *status.Error {
+// wantCode checks that err has a status code. what describes the operation.
+func (t *caseRun) wantCode(what string, err error, code status.Code) *status.Error {
 	e, ok := errors.AsType[*status.Error](err)
 	if !ok || e.Code != code {
 		t.failf("%s: got %v, want the code %s", what, errOrSuccess(err), code.String())
@@ -99,7 +99,7 @@ func errOrSuccess(err error) any {
 
 // wantNative is wantCode for a failure that the driver raises itself, which must
 // carry a native status as one of the driver's own tables translates it.
-func (t *trial) wantNative(what string, err error, code status.Code) *status.Error {
+func (t *caseRun) wantNative(what string, err error, code status.Code) *status.Error {
 	e := t.wantCode(what, err, code)
 	families := t.suite.description.Families
 	i := slices.IndexFunc(families, func(table status.Table) bool { return table.Family == e.Family })
@@ -114,7 +114,7 @@ func (t *trial) wantNative(what string, err error, code status.Code) *status.Err
 }
 
 // inParallel runs do for each i below n at once, and ends the case if any failed.
-func (t *trial) inParallel(n int, do func(i int)) {
+func (t *caseRun) inParallel(n int, do func(i int)) {
 	var all sync.WaitGroup
 	for i := range n {
 		all.Go(func() {
@@ -129,9 +129,9 @@ func (t *trial) inParallel(n int, do func(i int)) {
 }
 
 // open opens one of the driver's devices until the case ends.
-func (t *trial) open(index int) *accel.Device { return t.openWith(t.suite.driver, index) }
+func (t *caseRun) open(index int) *accel.Device { return t.openWith(t.suite.driver, index) }
 
-func (t *trial) openWith(d *accel.Driver, index int) *accel.Device {
+func (t *caseRun) openWith(d *accel.Driver, index int) *accel.Device {
 	dev, err := d.Open(t.ctx, index)
 	t.must(err)
 	t.mu.Lock()
@@ -145,13 +145,13 @@ func (t *trial) openWith(d *accel.Driver, index int) *accel.Device {
 }
 
 // neighbour opens the driver's next device, or this one again if it has no other.
-func (t *trial) neighbour() *accel.Device { return t.open((t.listed.Index + 1) % len(t.suite.all)) }
+func (t *caseRun) neighbour() *accel.Device { return t.open((t.listed.Index + 1) % len(t.suite.all)) }
 
 // ranks returns this device and others, n in all if the driver has them. A
 // simulated device opens afresh each time, so there are always enough of those.
-func (t *trial) ranks(n int) []*accel.Device {
+func (t *caseRun) ranks(n int) []*accel.Device {
 	if have := len(t.suite.all); have < n && !t.info.Simulated {
-		t.leaveOut("the driver has devices for only %d of this case's %d ranks", have, n)
+		t.notePartial("the driver has devices for only %d of this case's %d ranks", have, n)
 		n = have
 	}
 	devices := make([]*accel.Device, n)
@@ -160,14 +160,15 @@ func (t *trial) ranks(n int) []*accel.Device {
 	return devices
 }
 
-// keep frees a buffer when the case ends.
-func (t *trial) keep(buffer interface{ Free() error }) {
+// freeAtEnd frees a buffer when the case ends.
+func (t *caseRun) freeAtEnd(buffer interface{ Free() error }) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.buffers = append(t.buffers, buffer)
 }
 
-func (t *trial) cleanUp(stillRunning bool) {
+// cleanUp closes the case's devices and frees its buffers.
+func (t *caseRun) cleanUp(stillRunning bool) {
 	t.mu.Lock()
 	t.over = true
 	devices, buffers := t.devices, t.buffers
@@ -182,7 +183,7 @@ func (t *trial) cleanUp(stillRunning bool) {
 	}
 	closing.Wait()
 	if stillRunning {
-		return // the case would crash on host memory that is gone
+		return // freeing host memory that the case still uses would crash it
 	}
 	for _, b := range buffers {
 		_ = b.Free() // the case may have freed it

@@ -1,0 +1,99 @@
+package compiler
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/compiler/ir"
+)
+
+func (c *compiler) lowerKernels(files []*ast.File) {
+	for _, file := range files {
+		for _, decl := range file.Decls {
+			if syntax, ok := decl.(*ast.FuncDecl); ok {
+				if fn, ok := c.info.Defs[syntax.Name].(*types.Func); ok && isKernel(fn) {
+					c.module.Kernels = append(c.module.Kernels, c.kernel(fn))
+				}
+			}
+		}
+	}
+	if len(c.module.Kernels) == 0 {
+		panic(c.fail(likeliestKernel(files), "package %s has no kernel: write %s", files[0].Name.Name, kernelRule))
+	}
+}
+
+// likeliestKernel returns the position of the first function that names a Thread, or else of the package clause.
+func likeliestKernel(files []*ast.File) token.Pos {
+	for _, file := range files {
+		for _, decl := range file.Decls {
+			if fn, ok := decl.(*ast.FuncDecl); ok && strings.Contains(types.ExprString(fn.Type), "Thread") {
+				return fn.Name.Pos()
+			}
+		}
+	}
+	return files[0].Name.Pos()
+}
+
+const kernelRule = "an exported function, not generic, whose first parameter is a kernel.Thread and that returns nothing"
+
+func isKernel(fn *types.Func) bool {
+	s := fn.Signature()
+	return fn.Exported() && s.Recv() == nil && s.TypeParams().Len() == 0 && s.Results().Len() == 0 &&
+		s.Params().Len() > 0 && isThread(s.Params().At(0).Type())
+}
+
+func (c *compiler) kernel(fn *types.Func) *ir.Kernel {
+	if fn.Signature().Params().Len() > maxParams {
+		panic(c.fail(fn.Pos(), "%s is over the limit of %d parameters: pass the values in a slice", fn.Name(), maxParams))
+	}
+	f := c.instance(fn.Pos(), fn, nil)
+	k := &ir.Kernel{Name: fn.Name(), Func: f.Func, Shared: f.shared}
+	for _, p := range slices.Collect(fn.Signature().Params().Variables())[1:] {
+		k.Params = append(k.Params, c.param(p, p.Name(), f.typeOf(p.Pos(), p.Type()), false))
+	}
+	for _, s := range k.Shared {
+		k.SharedBytes += (s.Len*s.Elem.Scalar.Size() + 7) &^ 7
+	}
+	return k
+}
+
+func (c *compiler) param(of *types.Var, name string, t *ir.Type, inStruct bool) driver.Param {
+	switch {
+	case t.Kind == ir.ScalarKind:
+		return driver.Param{Name: name, Kind: driver.ScalarParam, Type: t.Scalar}
+	case t.Kind == ir.ArrayKind:
+		panic(c.unsupported(of.Pos(), "an array in a launch's arguments", "pass a slice, or a struct of scalars"))
+	case t.Kind == ir.SliceKind && inStruct:
+		panic(c.unsupported(of.Pos(), "a slice inside a struct argument", "make "+name+" a parameter of its own"))
+	case t.Kind == ir.SliceKind:
+		return driver.Param{Name: name, Kind: driver.SliceParam, Type: t.Elem.Scalar}
+	}
+	p := driver.Param{Name: name, Kind: driver.StructParam}
+	for _, field := range t.Fields {
+		c.countNodes(of.Pos(), 1)
+		p.Fields = append(p.Fields, c.param(of, field.Name, field.Type, true))
+	}
+	return p
+}
+
+// Find returns a module's kernel, or InvalidArgument with the names of those that it has.
+func Find(m *ir.Module, name string) (*ir.Kernel, error) {
+	if k := m.Kernel(name); k != nil {
+		return k, nil
+	}
+	var names []string
+	for _, k := range m.Kernels {
+		names = append(names, k.Name)
+	}
+	return nil, NoKernel(name, names)
+}
+
+// NoKernel is the error for a name that is not among those of a module's kernels.
+func NoKernel(name string, kernels []string) error {
+	return status.Errorf(status.InvalidArgument, "no kernel %q: the module has %s (a kernel is %s)", name, strings.Join(kernels, ", "), kernelRule)
+}
