@@ -21,7 +21,7 @@ import (
 // order, on whichever streams. Once one has failed, so do all later ones: close
 // the communicator and its failed streams, and join a new one.
 //
-// Goroutines that share a communicator must hold one lock while they queue an
+// Goroutines that share a communicator must keep one mutex locked while they queue an
 // operation on all of its ranks. Otherwise the ranks' orders differ, and
 // operations of the same shape combine each other's data with no error.
 type Comm struct {
@@ -29,7 +29,7 @@ type Comm struct {
 	rank, size int
 	self       ref // has no handle: it tracks the commands that use the communicator
 	group      *localGroup
-	// stopDeviceWatch ends the group's watch on the device.
+	// stopDeviceWatch stops the group from being told when the device ends.
 	stopDeviceWatch func() bool
 
 	// handleMu keeps the handle from being released during a call that names it.
@@ -39,15 +39,15 @@ type Comm struct {
 
 	aborted   atomic.Bool
 	skipped   atomic.Bool                  // a failed stream has skipped one of its commands
-	peerFault atomic.Pointer[status.Error] // why it was aborted for another rank's sake
+	peerFault atomic.Pointer[status.Error] // set if it was aborted because of another rank
 	number    atomic.Uint64                // operations queued so far
 
-	// orderMu is held while an operation is queued, and comes before a stream's lock.
+	// orderMu is locked while a collective is queued. It is taken before a stream's lock.
 	orderMu sync.Mutex
 	last    Event // the end of the latest operation, if there has been one
 
 	composer composer
-	// allRanksMu is held by the calls that wait for all ranks, such as Split.
+	// allRanksMu serialises the operations that wait for all ranks, such as Split.
 	allRanksMu sync.Mutex
 	symmetric  symmetricHeap
 }
@@ -82,7 +82,7 @@ func NewComms(ctx context.Context, devs []*Device) ([]*Comm, error) {
 	}
 	if err := all.Wait(); err != nil {
 		for _, comm := range comms {
-			_ = comm.Close() // no graph holds it yet
+			_ = comm.Close() // no graph retains it yet
 		}
 		return nil, err
 	}
@@ -181,7 +181,7 @@ func (comm *Comm) abortInDriver(op opLabel) error {
 	return err
 }
 
-// withHandle calls f unless the driver has already had the handle back.
+// withHandle calls f with the driver's handle, unless that has been released.
 func (comm *Comm) withHandle(f func(driver.Handle) error) error {
 	comm.handleMu.RLock()
 	defer comm.handleMu.RUnlock()

@@ -92,13 +92,13 @@ func AllToAllVC[T Element](s *Stream, c *Comm, dst, src *Buffer[T], counts [][]i
 	return runCollective(newOp("all-to-all-vc"), s, c, dst, src, collective{kind: driver.AllToAllVC, counts: counts})
 }
 
-// Barrier holds the stream until every rank's stream has reached its Barrier.
+// Barrier blocks the stream until every rank's stream has reached its Barrier.
 func Barrier(s *Stream, c *Comm) error {
 	return c.run(newOp("barrier"), s, &collective{kind: driver.Barrier, elem: driver.Uint8})
 }
 
 // Send queues sending src to a rank. Sends and receives between two ranks pair up
-// in order, and must agree in type and length. A send may hold its stream until
+// in order, and must agree in type and length. A send may block its stream until
 // it is received, so ranks that send to each other need [Exchange].
 func Send[T Element](s *Stream, c *Comm, src *Buffer[T], to int) error {
 	return c.run(newOp("send"), s, &collective{kind: driver.Exchange, transfers: []Transfer{SendTo(src, to)}})

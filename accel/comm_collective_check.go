@@ -12,14 +12,14 @@ import (
 // maxTransfers bounds one Exchange, far above a few to each of thousands of ranks.
 const maxTransfers = 1 << 16
 
-// collective is a collective as the program asked for it.
+// collective is the arguments of a collective operation, as the program gave them.
 type collective struct {
 	kind     driver.CollectiveKind
 	elem     driver.Type
 	operator Op
 	root     int
 	dst, src *view
-	// counts has rows of one count a rank. End to end, they are the driver's Counts.
+	// counts has rows with a count for each rank. Concatenated, they are the driver's Counts.
 	counts    [][]int
 	transfers []Transfer
 	// symmetric makes a Barrier one that also completes puts.
@@ -29,7 +29,8 @@ type collective struct {
 	inPlaceAllToAll bool
 }
 
-// check refuses what no rank could have meant, and drops the buffers that this rank does not use.
+// check validates the arguments as far as one rank can, and drops the buffers that this
+// rank does not use.
 func (coll *collective) check(s *Stream, comm *Comm) error {
 	switch {
 	case coll.kind == driver.Barrier:
@@ -153,6 +154,7 @@ func (coll *collective) checkUnevenAllToAll(comm *Comm) error {
 	return coll.checkSameOrApart()
 }
 
+// same reports whether the destination is exactly the source.
 func (coll *collective) same() bool {
 	return coll.dst.ref == coll.src.ref && coll.dst.offset == coll.src.offset && coll.dst.size == coll.src.size
 }
@@ -196,8 +198,8 @@ func (coll *collective) checkReceivesApart() error {
 	slices.SortFunc(sorted, func(a, b Transfer) int {
 		return cmp.Or(cmp.Compare(a.buffer.handle, b.buffer.handle), cmp.Compare(a.buffer.offset, b.buffer.offset))
 	})
-	// Of the transfers so far in one allocation, furthest reaches the furthest.
-	// With receives apart from all the others, any overlap shows against it.
+	// furthest is the transfer so far that ends last in its allocation. A forbidden overlap
+	// always involves it, since no receive so far overlaps anything.
 	var furthest Transfer
 	for _, t := range sorted {
 		if furthest.buffer != nil && furthest.buffer.overlaps(t.buffer) {

@@ -19,8 +19,8 @@ func (comm *Comm) checkOn(op opLabel, s *Stream) error {
 		return s.dev.wrap(op, errOtherDevice("the communicator", comm.dev, s))
 	}
 	if comm.peerFault.Load() != nil {
-		// That abort goes on in the background. Work that overtook it could end
-		// on what the lost rank had sent, and look like a success.
+		// The abort for that fault runs in the background. Work that overtook it could
+		// complete with data that the lost rank had sent, and look like a success.
 		if err := comm.abortInDriver(op); err != nil {
 			return err
 		}
@@ -28,7 +28,7 @@ func (comm *Comm) checkOn(op opLabel, s *Stream) error {
 	return s.dev.wrap(op, comm.usable())
 }
 
-// run is the way of every collective to a stream.
+// run validates a collective and queues it on s, after the communicator's previous one.
 func (comm *Comm) run(op opLabel, s *Stream, coll *collective) error {
 	if err := comm.checkOn(op, s); err != nil {
 		return err
@@ -76,7 +76,7 @@ func (comm *Comm) run(op opLabel, s *Stream, coll *collective) error {
 	return err
 }
 
-// waitForLast makes s wait for the communicator's latest operation. The caller holds comm.order.
+// waitForLast makes s wait for the communicator's latest collective. comm.orderMu is locked.
 func (comm *Comm) waitForLast(op opLabel, s *Stream) error {
 	last := comm.last.position
 	if last.stream == nil || last.stream == s {
@@ -86,14 +86,16 @@ func (comm *Comm) waitForLast(op opLabel, s *Stream) error {
 	return s.waitFor(op, new(comm.last))
 }
 
-// setLast counts an operation, which ends at a Mark that is queued or is its stream's next command.
+// setLast counts a collective that has been queued. It ends at a Mark that is queued
+// too, or will be its stream's next command.
 func (comm *Comm) setLast(end Event) {
 	comm.last = end
 	comm.number.Add(1)
 	comm.abortIfPeerLeft()
 }
 
-// replayInOrder queues a graph that has collectives, in its turn on their communicators.
+// replayInOrder queues a graph that has collectives, after the previous collective of
+// each of their communicators.
 func (s *Stream) replayInOrder(op opLabel, g *Graph) error {
 	var comms []*Comm
 	for _, comm := range g.collectives {

@@ -9,7 +9,8 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/compose"
 )
 
-// composer holds what a communicator needs for the operations that its driver lacks.
+// composer has the kernels and scratch memory with which a communicator composes the
+// collectives that its driver lacks.
 type composer struct {
 	compose.Composer
 	module    *Module
@@ -20,8 +21,9 @@ type composer struct {
 	scratch view // allocated when first needed
 }
 
-// loadKernels is not left until they are needed. A load may wait for the whole
-// device, and so for an earlier collective whose other ranks are yet to be queued.
+// loadKernels loads the reduction kernels when the rank joins. At first use would be too
+// late: a load may wait for the whole device, and so for an earlier collective whose
+// other ranks are yet to be queued.
 func (p *composer) loadKernels(ctx context.Context, op opLabel, d *Device) {
 	types := compose.KernelTypes(p.Info)
 	if len(types) == 0 || !d.info.Has(FeatureCollectives) {
@@ -40,6 +42,8 @@ func (p *composer) loadKernels(ctx context.Context, op opLabel, d *Device) {
 	}
 }
 
+// prepare checks that a collective can be composed, and allocates the scratch memory if
+// it is the first to need that.
 func (p *composer) prepare(op opLabel, d *Device, coll *collective) error {
 	if coll.kind.Reduces() && !compose.CanReduce(p.Info, coll.elem) {
 		e := status.Errorf(status.Unsupported,
@@ -59,7 +63,7 @@ func (p *composer) prepare(op opLabel, d *Device, coll *collective) error {
 	if ready || !coll.inPlaceAllToAll && !compose.NeedsScratch(p.Info, coll.kind, coll.elem, coll.operator) {
 		return nil
 	}
-	// Not under the lock: explaining a failed allocation takes streams' locks, which come first.
+	// Allocate with p.mu unlocked: explaining a failure locks streams, whose locks come before it.
 	var scratch view
 	if err := d.alloc(op, &scratch, driver.Uint8, compose.ScratchBytes); err != nil {
 		return err
@@ -91,7 +95,7 @@ func (p *composer) close() {
 	p.closed = true
 	scratch := p.scratch
 	p.mu.Unlock()
-	// A graph that held these would have held the communicator too.
+	// A graph that retained these would have retained the communicator too.
 	_ = p.module.Close()
 	if scratch.valid() {
 		_ = scratch.freeDevice()

@@ -11,14 +11,16 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// localGroup is those ranks of a communicator that are in this program. A
-// vendor's library seldom notices that a peer has died or never came, but
-// among these ranks the program can see it.
+// localGroup is the ranks of a communicator that are in this program. A vendor's library
+// seldom notices that a peer has died or never came, but among these ranks the program
+// can, and it aborts the others.
 type localGroup struct {
 	id CommID
-	// pointToPoint is set once a rank sends or receives. Until then all ranks number their operations alike.
+	// pointToPoint is set once a rank sends or receives. Until then all ranks number their
+	// operations alike.
 	pointToPoint atomic.Bool
-	// numberLimit is the last operation of the first rank to leave.
+	// numberLimit is the number of the last operation of the first rank to leave. No later
+	// one can complete.
 	numberLimit atomic.Uint64
 
 	// The lock of localGroups guards these.
@@ -31,7 +33,8 @@ var localGroups = struct {
 	byID map[CommID]*localGroup
 }{byID: map[CommID]*localGroup{}}
 
-// joinLocalGroup adds a rank that has just joined to its group, until it or its device ends.
+// joinLocalGroup adds a rank that has just joined to its local group. It leaves when it
+// is closed or its device ends.
 func (comm *Comm) joinLocalGroup(id CommID) {
 	localGroups.Lock()
 	defer localGroups.Unlock()
@@ -82,13 +85,15 @@ func (comm *Comm) abortFor(why *status.Error) {
 	}
 }
 
+// abortOrLog aborts in the driver when there is no caller to return an error to.
 func (comm *Comm) abortOrLog() {
 	if err := comm.abortInDriver(opLabel{name: "abort"}); err != nil {
 		comm.dev.log.Warn("a communicator that has failed could not be aborted", "error", err)
 	}
 }
 
-// leave takes out a rank that has done all that it ever will. The others may finish as much, and no more.
+// leave removes a rank that will run nothing more. The others may complete the
+// operations that it queued, and are aborted if they queue more.
 func (g *localGroup) leave(comm *Comm, why *status.Error) {
 	localGroups.Lock()
 	g.members = slices.DeleteFunc(g.members, func(m *Comm) bool { return m == comm })
@@ -105,14 +110,15 @@ func (g *localGroup) leave(comm *Comm, why *status.Error) {
 	}
 }
 
-// abortIfPeerLeft aborts a rank that has queued a collective which a departed rank did not.
+// abortIfPeerLeft aborts a rank that has queued more collectives than a rank that has left.
 func (comm *Comm) abortIfPeerLeft() {
 	if g := comm.group; comm.number.Load() > g.numberLimit.Load() && !g.pointToPoint.Load() {
-		comm.abortFor(g.leaveReason) // set before lastPossible, and never again
+		comm.abortFor(g.leaveReason) // set before numberLimit, and never again
 	}
 }
 
-// abortSkippedCollectives frees the ranks that would wait for commands that the failed stream skips.
+// abortSkippedCollectives aborts the communicators of the commands that a failed stream
+// skips, since the other ranks would wait for those for ever.
 func (s *Stream) abortSkippedCollectives(skipped iter.Seq[entry], cause error) {
 	for e := range skipped {
 		if comm := e.comm; comm != nil && !comm.skipped.Swap(true) {
@@ -121,12 +127,15 @@ func (s *Stream) abortSkippedCollectives(skipped iter.Seq[entry], cause error) {
 	}
 }
 
+// abortAfterSkip aborts the other local ranks at once, and this one when its stream has
+// passed the skipped command.
 func (comm *Comm) abortAfterSkip(skipped position, cause error) {
 	if comm.aborted.Load() || comm.peerFault.Load() != nil {
 		return // the others know why already
 	}
 	comm.group.abortOthers(comm, status.Errorf(status.Remote, "the stream of rank %d has failed: %v", comm.rank, cause))
-	// Only the driver can tell ranks in other programs. It has its turn first, since it may say why.
+	// Only the driver can tell ranks in other programs. It first gets to skip the command,
+	// since it may then tell them why.
 	go func() {
 		skipped.stream.markThrough(skipped.seq)
 		_ = skipped.stream.timeline.wait(comm.dev.ctx, skipped.seq) // a device that has ended needs no abort
@@ -134,7 +143,7 @@ func (comm *Comm) abortAfterSkip(skipped position, cause error) {
 	}()
 }
 
-// explainFailure returns the real reason for a failure that came of an abort.
+// explainFailure returns the peer's failure in place of a reported error that only came of the abort.
 func (comm *Comm) explainFailure(reported error) error {
 	code := status.Of(reported)
 	if why := comm.peerFault.Load(); why != nil && (code == status.Canceled || code == status.Remote) {

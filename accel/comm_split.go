@@ -54,8 +54,8 @@ func (comm *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	return comm.dev.join(ctx, op, id, rank, len(members))
 }
 
-// gatherValues returns every rank's value of a fixed size. If it fails, the ranks
-// are out of step, and so it aborts the communicator.
+// gatherValues all-gathers one value of a fixed size from each rank. If it fails the
+// ranks are out of step, so it aborts the communicator.
 func gatherValues[V any](ctx context.Context, op opLabel, comm *Comm, mine V) ([]V, error) {
 	if err := comm.usable(); err != nil {
 		return nil, comm.dev.wrap(op, err)

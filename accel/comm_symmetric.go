@@ -55,7 +55,7 @@ func Get[T Element](s *Stream, c *Comm, dst, src *Buffer[T], peer int) error {
 	return c.access(newOp("get"), s, &access{kind: driver.Get, peer: peer, data: true, dst: dst.view(), src: src.view()})
 }
 
-// WaitSignal holds the stream until this rank's signal, one element of symmetric
+// WaitSignal blocks the stream until this rank's signal, one element of symmetric
 // memory, compares with value.
 func WaitSignal(s *Stream, c *Comm, signal *Buffer[uint64], compare Comparison, value uint64) error {
 	return c.access(newOp("wait for signal"), s, &access{kind: driver.WaitSignal, signals: true, signal: signal.view(), compare: compare, value: value})
@@ -70,7 +70,7 @@ func SymmetricBarrier(s *Stream, c *Comm) error {
 	return c.run(op, s, &collective{kind: driver.Barrier, symmetric: true})
 }
 
-// access is a one-sided operation as the program asked for it.
+// access is the arguments of a one-sided operation, as the program gave them.
 type access struct {
 	kind          driver.Kind
 	peer          int

@@ -18,7 +18,8 @@ type symmetricHeap struct {
 	closed    bool
 	allocated uint64
 	live      map[ref]uint64 // each with its number, which is the same on every rank
-	// freeOrderHash is a hash of the numbers freed, in order.
+	// freeOrderHash is a hash of the numbers freed, in order. Ranks compare it to check that
+	// they free alike.
 	freeOrderHash uint64
 	// lastFree is closed when every Free so far has been through the driver.
 	lastFree <-chan struct{}
@@ -119,8 +120,8 @@ func (h *symmetricHeap) add(r ref) error {
 	return nil
 }
 
-// free gives a retired buffer to the driver, which waits for every rank to do so.
-// That happens in the background, so that one goroutine can free for them all.
+// free frees a retired buffer in the driver, which waits for every rank to do so. That
+// happens in the background, so that one goroutine can free for all ranks.
 func (h *symmetricHeap) free(r ref) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -146,7 +147,7 @@ func (h *symmetricHeap) free(r ref) {
 	})
 }
 
-// retireWith retires a communicator together with its buffers, unless a graph holds one of them.
+// retireWith retires a communicator together with its buffers, unless a graph retains one of them.
 func (h *symmetricHeap) retireWith(comm ref) (bool, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -159,7 +160,7 @@ func (h *symmetricHeap) retireWith(comm ref) (bool, error) {
 	if retired {
 		h.closed = true
 		for r := range h.live {
-			_, _ = r.retire() // held by no graph
+			_, _ = r.retire() // no graph retains it
 		}
 	}
 	return retired, err

@@ -31,7 +31,7 @@ type Device struct {
 	log    hclog.Logger
 	trace  *trace.Device // nil unless there is a trace
 
-	ctx     context.Context // ends once failure is set
+	ctx     context.Context // cancelled once failure is set
 	cancel  context.CancelFunc
 	failure atomic.Pointer[status.Error]
 	closed  atomic.Bool
@@ -40,7 +40,7 @@ type Device struct {
 
 	mu          sync.Mutex
 	streams     map[*Stream]struct{}
-	streamCount int // streams so far, for default names
+	streamCount int // of all that were made, for default names
 
 	// usesMu guards the uses of all the device's resources, so that a command can
 	// record all of its own or none. No other lock is taken while it is locked.
@@ -86,7 +86,7 @@ func (d *Device) Done() <-chan struct{} { return d.ctx.Done() }
 // Err returns nil until Done is closed, and then why it was.
 func (d *Device) Err() error {
 	if e := d.failure.Load(); e != nil {
-		<-d.ctx.Done() // a moment behind at most
+		<-d.ctx.Done() // fail cancels it just after setting failure
 		return e
 	}
 	return nil
@@ -134,8 +134,8 @@ func (d *Device) Close() error {
 	}
 }
 
-// fail makes e the answer to every call, unless there is one already. The
-// driver is stopped at once, so that the hardware is free and peers see the end.
+// fail makes every later call return e, unless the device has failed already. The driver
+// is stopped at once, so that the hardware is free and peers notice.
 func (d *Device) fail(e *status.Error) {
 	if !d.failure.CompareAndSwap(nil, e) {
 		return
@@ -170,18 +170,19 @@ func (d *Device) lost(err error) {
 	}()
 }
 
+// liveStreams returns the streams that have not been released, oldest first.
 func (d *Device) liveStreams() []*Stream {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.SortedFunc(maps.Keys(d.streams), func(a, b *Stream) int { return a.index - b.index })
 }
 
-// annotate returns a copy of err that says that it happened in c, on this device.
+// annotate returns a copy of err, labelled with op and this device.
 func (d *Device) annotate(op opLabel, err error) *status.Error {
 	return op.annotate(err, d.info.ID, d.pid)
 }
 
-// wrap says where err happened, unless it says so already.
+// wrap is annotate, except that it returns nil, and an error that is labelled already, as they are.
 func (d *Device) wrap(op opLabel, err error) error {
 	if err == nil {
 		return nil

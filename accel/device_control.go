@@ -7,8 +7,9 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// control makes a call to the driver that no stream queues. It ends with ctx or
-// with the device, is retried if transient, and fails the device if fatal.
+// control makes a control call: a call to the driver that does not go through a stream.
+// The call is cancelled with ctx or when the device ends. A transient error is retried,
+// and a fatal one fails the device.
 func control[R any](ctx context.Context, d *Device, op opLabel, do func(context.Context) (R, error)) (result R, err error) {
 	if err := d.Err(); err != nil {
 		return result, err
@@ -23,7 +24,7 @@ func control[R any](ctx context.Context, d *Device, op opLabel, do func(context.
 	e := d.annotate(op, err)
 	switch {
 	case e.Code == status.KernelFault:
-		d.fail(d.attribute(err, nil, 0)) // a sticky fault of queued work, which this call only met
+		d.fail(d.attribute(err, nil, 0)) // a sticky fault, which queued work caused and this call only noticed
 	case e.Fatal:
 		d.fail(d.withDiagnostics(e, nil))
 	case ctx.Err() != nil && (e.Code == status.Timeout || e.Code == status.Canceled):
@@ -35,7 +36,7 @@ func control[R any](ctx context.Context, d *Device, op opLabel, do func(context.
 	return result, e
 }
 
-// controlNoContext is control for a call that has no context, and so is bounded by the stall key.
+// controlNoContext is control for an operation that takes no context. The address key stall bounds it.
 func controlNoContext[R any](d *Device, op opLabel, do func(context.Context) (R, error)) (R, error) {
 	ctx, cancel := d.stallContext()
 	defer cancel()
@@ -46,6 +47,7 @@ func (d *Device) stallContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(context.Background(), d.driver.address.Stall, stalled(d.driver.address.Stall))
 }
 
+// stalled is the cause of a timeout that the address key stall set.
 type stalled time.Duration
 
 func (s stalled) Error() string {

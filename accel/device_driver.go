@@ -99,6 +99,7 @@ func (d *Driver) devices(ctx context.Context) ([]Info, error) {
 	return infos[index : index+1], nil
 }
 
+// identify adds to a driver's Info the device's id, and the reductions that this package composes.
 func (d *Driver) identify(info Info, index int) Info {
 	info.ID, info.Index = d.deviceID(index), index
 	info.Reductions = compose.Reductions(&info)

@@ -12,13 +12,13 @@ import (
 // traceInterval is how far a trace's file may be behind its devices.
 const traceInterval = 100 * time.Millisecond
 
-// openTrace returns nil if there is to be no trace.
+// openTrace opens the trace's file. It returns nil if tracing is off.
 func (o *options) openTrace() (*trace.File, error) {
 	path := o.trace
 	if path == "" {
 		return nil, nil
 	}
-	// Variables that make no sense are for package job to complain of.
+	// Reporting a launcher's malformed variables is left to package job.
 	if job, err := place.FromEnv(); err == nil && job.Size > 1 {
 		path = trace.ForRank(path, job.Rank)
 	}
@@ -29,7 +29,7 @@ func (o *options) openTrace() (*trace.File, error) {
 	return f, nil
 }
 
-// startTrace adds the device to f, and keeps that current even if nobody waits for a stream.
+// startTrace adds the device to f, and flushes that regularly, even if nobody waits for a stream.
 func (d *Device) startTrace(f *trace.File) {
 	d.trace = f.Device(fmt.Sprintf("%s (%s, pid %d)", d.info.ID, d.info.Name, d.pid))
 	go func() {
@@ -47,14 +47,15 @@ func (d *Device) startTrace(f *trace.File) {
 	}()
 }
 
-// endTrace adds what has ended, and where each stream stood, and closes the trace.
+// endTrace adds the commands that have ended and the one that each stream was in, and
+// closes the trace.
 func (d *Device) endTrace(why *status.Error) {
-	d.inner.Watch() // unlike Poll, it does not leave the reports to a goroutine that has begun on them
+	d.inner.Watch() // delivers every report; Poll returns at once if another goroutine is reading them
 	d.inner.Unwatch()
 	for _, s := range d.liveStreams() {
 		s.timeline.traceUnfinished()
 	}
-	if why.Code != status.InvalidUsage { // which is Close
+	if why.Code != status.InvalidUsage { // the code that Close uses
 		d.trace.Failed(why)
 	}
 	d.logTraceError(d.trace.Close())

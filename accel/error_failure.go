@@ -11,7 +11,8 @@ import (
 // maxCandidates bounds the list of commands that may be at fault.
 const maxCandidates = 64
 
-// failure is what a driver reported of a stream.
+// failure is a stream's first failure, as the driver reported it. The error that the
+// program sees is built from it once, by explain.
 type failure struct {
 	stream   *Stream
 	seq      uint64 // the failed command, or if not exact the first that it might be
@@ -29,8 +30,9 @@ func (f *failure) explained() bool {
 	return f.final != nil
 }
 
-// explain returns the error for the program, and fails the device if it is fatal.
-// It takes streams' locks.
+// explain returns the error for the program. The first call also acts on the failure: a
+// fatal one fails the device, and any other aborts the collectives that the stream
+// skips. It locks streams.
 func (f *failure) explain() error {
 	f.once.Do(func() {
 		d := f.stream.dev
@@ -48,6 +50,8 @@ func (f *failure) explain() error {
 	return f.final
 }
 
+// locate labels the reported error with the operation that failed. A failed wait gets
+// the error of the event that it waited for.
 func (f *failure) locate() *status.Error {
 	s, d := f.stream, f.stream.dev
 	_, rest := s.historyAround(f.seq)
@@ -66,8 +70,9 @@ func (f *failure) locate() *status.Error {
 	return d.withDiagnosticsThrough(d.annotate(rest[0].opLabel, reported), s, f.seq)
 }
 
-// attribute explains a failure whose command the driver does not know. It was
-// reported on s, from the command numbered from, or if s is nil on no stream.
+// attribute labels a failure whose command the driver does not know, with the one
+// operation that can be at fault or else with a list of candidates. It was reported on
+// s, from the command numbered from, or if s is nil on no stream.
 func (d *Device) attribute(err error, s *Stream, from uint64) *status.Error {
 	type suspect struct {
 		entry
@@ -116,8 +121,8 @@ func (d *Device) attribute(err error, s *Stream, from uint64) *status.Error {
 	return d.withDiagnostics(e, s)
 }
 
-// withDiagnostics adds to a fatal error or a timeout the last commands of s, or
-// if that is nil of the device's busiest stream, and the plugin's last words.
+// withDiagnostics adds to a fatal error or a timeout the plugin's last output, and the
+// last commands of s or, if that is nil, of the device's busiest stream.
 func (d *Device) withDiagnostics(e *status.Error, s *Stream) *status.Error {
 	if s == nil {
 		for _, other := range d.liveStreams() {
@@ -132,6 +137,7 @@ func (d *Device) withDiagnostics(e *status.Error, s *Stream) *status.Error {
 	return d.withDiagnosticsThrough(e, s, s.timeline.submitted.Load())
 }
 
+// withDiagnosticsThrough is withDiagnostics for the commands of s up to seq.
 func (d *Device) withDiagnosticsThrough(e *status.Error, s *Stream, seq uint64) *status.Error {
 	if !e.Fatal && e.Code != status.Timeout {
 		return e

@@ -33,6 +33,7 @@ func (op opLabel) String() string {
 	return text
 }
 
+// statusCall returns the label in the form that an error lists commands in.
 func (op opLabel) statusCall() status.Call {
 	call := status.Call{Op: op.String()}
 	if op.site != nil {
@@ -57,7 +58,7 @@ func (op opLabel) annotate(err error, device string, pid int) *status.Error {
 	return e
 }
 
-// invalid returns the error of a call that names no device.
+// invalid returns an InvalidArgument error for an operation that has no device to name.
 func (op opLabel) invalid(format string, args ...any) error {
 	return op.annotate(invalid(format, args...), "", 0)
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 )
 
-// waitError explains a wait on the stream that ended early.
+// waitError returns the error for a wait on the stream that ended early. A timeout says
+// what the stream is doing.
 func (s *Stream) waitError(op opLabel, err error) error {
 	d := s.dev
 	if failed := d.Err(); failed != nil {
@@ -25,6 +26,7 @@ func (s *Stream) waitError(op opLabel, err error) error {
 	return d.withDiagnostics(e, s)
 }
 
+// explainWait returns a clause that names the unfinished commands that a stream may be in.
 func explainWait(unfinished []entry) string {
 	for _, en := range unfinished {
 		if comm := en.comm; comm != nil {
@@ -35,7 +37,8 @@ func explainWait(unfinished []entry) string {
 			break
 		}
 	}
-	// Commands end unseen until a Mark. A kernel is the likeliest not to have.
+	// Progress shows only at Marks, so some of these may have ended. A kernel is the
+	// likeliest not to have.
 	first, last := unfinished[0].statusCall(), unfinished[len(unfinished)-1].statusCall()
 	switch launch := slices.IndexFunc(unfinished, func(e entry) bool { return e.kind == driver.RunKernel }); {
 	case len(unfinished) == 1:
@@ -48,7 +51,8 @@ func explainWait(unfinished []entry) string {
 	return fmt.Sprintf("in %v or one of the %d commands after it", first, len(unfinished)-1)
 }
 
-// waitingQueryTimeout is how long a timeout is put off to ask the driver about it.
+// waitingQueryTimeout bounds how long a timeout's error is delayed to ask the driver
+// what a communicator waits for.
 const waitingQueryTimeout = 250 * time.Millisecond
 
 // explainWait is given the communicator's unfinished commands on a stream, and returns
@@ -66,7 +70,7 @@ func (comm *Comm) explainWait(unfinished []entry) string {
 	state := "waiting in"
 	at := slices.IndexFunc(unfinished, func(e entry) bool { return e.number == waiting.Number })
 	if waiting.Number == 0 || at < 0 {
-		// Operations end unseen until a Mark, so this one is only the earliest that it may be.
+		// Progress shows only at Marks, so this is only the earliest operation that it may be in.
 		state, at = "at or near", 0
 	}
 	first := unfinished[at]

@@ -11,18 +11,21 @@ const (
 	bounceSlots = 2 // one is filled while the other is emptied
 )
 
-// bridge carries one stream's copies to and from another device, through host
-// memory that both have pinned and a stream of its own on the far side.
+// bridge carries one stream's copies to and from another device. They go through a
+// bounce buffer, host memory that both devices have pinned, and use a helper stream on
+// the remote device.
 type bridge struct {
 	mu            sync.Mutex // one copy at a time
 	local, remote bridgeEnd
 }
 
+// bridgeEnd is one device's side of a bridge: its stream, and its view of the bounce buffer.
 type bridgeEnd struct {
 	stream *Stream
 	bounce view
 }
 
+// bridgeTo returns the stream's bridge to a device, which it makes at first use.
 func (s *Stream) bridgeTo(op opLabel, remote *Device) (*bridge, error) {
 	if s.capture != nil {
 		return nil, s.dev.wrap(op, errCapturing("given a copy between devices"))
@@ -46,7 +49,8 @@ func (s *Stream) bridgeTo(op opLabel, remote *Device) (*bridge, error) {
 	return s.addBridge(op, &bridge{local: bridgeEnd{s, views[0]}, remote: bridgeEnd{helper, views[1]}})
 }
 
-// addBridge keeps a new bridge, unless another goroutine made one first, and closes those to dead devices.
+// addBridge adds a new bridge and returns it, or returns the one that another goroutine
+// added first. It also closes the bridges to devices that have ended.
 func (s *Stream) addBridge(op opLabel, fresh *bridge) (*bridge, error) {
 	var unused []*bridge
 	s.mu.Lock()
@@ -90,13 +94,14 @@ func (b *bridge) copy(op opLabel, dst, src *view) error {
 		from, to = to, from
 	}
 	err := copyThroughBounce(op, to, from, dst, src)
-	// Even after an error, what the far side was given must end before the stream goes on.
+	// Even after an error, what was queued on the remote device must end before the stream goes on.
 	if joinErr := waitForStream(op, b.local.stream, b.remote.stream); err == nil {
 		err = joinErr
 	}
 	return err
 }
 
+// copyThroughBounce queues a copy in pieces, each into a slot of the bounce buffer and out of it.
 func copyThroughBounce(op opLabel, to, from *bridgeEnd, dst, src *view) (err error) {
 	var emptied [bounceSlots]*Event
 	for done := int64(0); done < dst.size; done += bounceBytes {
@@ -124,7 +129,7 @@ func copyThroughBounce(op opLabel, to, from *bridgeEnd, dst, src *view) (err err
 	return nil
 }
 
-// waitForStream makes s wait for all that leader has been given so far.
+// waitForStream makes s wait for all the work queued on leader so far.
 func waitForStream(op opLabel, s, leader *Stream) error {
 	e, err := leader.fence(op)
 	if err != nil {

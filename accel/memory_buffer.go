@@ -110,7 +110,7 @@ func (s *Stream) fill(op opLabel, dst *view, bits uint64) error {
 	return err
 }
 
-// checkBuffer refuses what a command on v would, and queues nothing.
+// checkBuffer returns the error that a command on v would get, and queues nothing.
 func (s *Stream) checkBuffer(op opLabel, v *view, role string) error {
 	s.mu.Lock()
 	err := s.usableLocked()
@@ -124,12 +124,12 @@ func (s *Stream) checkBuffer(op opLabel, v *view, role string) error {
 	return s.dev.wrap(op, err)
 }
 
-// Free gives the buffer back, and does not wait: work already queued may still
-// use it. It is InvalidUsage on a view, on a buffer that a graph uses, and a
-// second time. Once the device is closed there is nothing left to free.
+// Free frees the buffer, and does not wait: work already queued may still use it. It is
+// InvalidUsage on a view, on a buffer that a graph uses, and a second time. Once the
+// device is closed there is nothing left to free.
 func (b *Buffer[T]) Free() error {
 	if err := b.view().freeDevice(); err != nil {
-		return b.view().wrapFree(newOp("free"), err) // finding the line is most of a Free's cost
+		return b.view().wrapFree(newOp("free"), err) // only on failure: finding the call site costs more than the rest of Free
 	}
 	return nil
 }

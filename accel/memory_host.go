@@ -24,6 +24,7 @@ type hostMapping struct {
 	dropped runtime.Cleanup
 }
 
+// unpin drops a reference to the mapping, and unmaps it with the last.
 func (m *hostMapping) unpin() {
 	if m.pins.Add(-1) == 0 && m.bytes != nil {
 		shm.Unmap(m.bytes)
@@ -50,14 +51,14 @@ func AllocHost[T Element](d *Device, n int) (*HostBuffer[T], error) {
 	}
 	b := &HostBuffer[T]{views[0]}
 	b.v.elem = typeOf[T]()
-	// Data may outlive its buffer, so a dropped one can only be reported.
+	// The slice from Data may outlive its buffer, so a dropped buffer is only logged, and not freed.
 	b.v.host.dropped = runtime.AddCleanup(b.v.host, func(op opLabel) {
 		d.log.Warn("a host buffer was dropped without Free", "size", bytesize.Format(op.bytes), "allocated", op.site.String())
 	}, op)
 	return b, nil
 }
 
-// allocHost returns the same fresh bytes as each of the devices sees them.
+// allocHost maps new shared memory, pins it on each of the devices, and returns a view of it for each.
 func allocHost(ctx context.Context, op opLabel, size int64, devices ...*Device) ([]view, error) {
 	mapping := &hostMapping{}
 	mapping.pins.Store(1)
@@ -131,8 +132,8 @@ func (b *HostBuffer[T]) Data() []T {
 
 func (v *view) data() []byte { return v.host.bytes[v.offset : v.offset+v.size] }
 
-// Free gives the buffer back, and does not wait: work already queued may still
-// use it. It is needed even after the device has failed or closed.
+// Free frees the buffer, and does not wait: work already queued may still use it. It is
+// needed even after the device has failed or closed.
 func (b *HostBuffer[T]) Free() error {
 	if err := b.view().freeHost(); err != nil {
 		return b.view().wrapFree(newOp("free host"), err)

@@ -21,10 +21,11 @@ const (
 	binBits = 3
 	// binSearch bounds the blocks that Alloc looks at from each end of a bin.
 	binSearch = 4
-	// maxCachedBlocks bounds the bookkeeping for small blocks, which poolSlack barely would.
+	// maxCachedBlocks bounds the number of cached blocks, since very many small ones fit in poolSlack.
 	maxCachedBlocks = 16384
-	// evictTimeout is how long a miss waits for the driver to take idle blocks back,
-	// and pendingFreeTime how long one that is out of memory waits for busy ones.
+	// evictTimeout is how long a miss waits for the driver to release evicted idle blocks,
+	// and pendingFreeTimeout how long one that is out of memory waits for those still in
+	// use.
 	evictTimeout       = 50 * time.Millisecond
 	pendingFreeTimeout = time.Second
 )
@@ -38,7 +39,7 @@ type MemoryStats struct {
 	// Cached was freed and is kept for another Alloc.
 	Cached int64 `json:"cached"`
 	// Held is all that the pool has from the driver: the above, rounding, and
-	// what is on its way back.
+	// what is being released.
 	Held int64 `json:"held"`
 	// Hits counts the allocations that the pool served, and Misses those that went to the driver.
 	Hits   int64 `json:"hits"`
@@ -53,7 +54,7 @@ type pool struct {
 
 	mu        sync.Mutex
 	stats     MemoryStats
-	releasing int64 // of Held, on its way back
+	releasing int64 // the part of Held that has been evicted and not yet released
 	all       map[*block]struct{}
 	bins      map[int]*blockList // of cached blocks, oldest first
 	byAge     blockList
@@ -64,16 +65,16 @@ type block struct {
 	ref
 	size int64
 
-	used int64        // by its buffer; 0 unless it has one
-	site *status.Site // where that was allocated
+	used int64        // the size of its buffer; 0 while it has none
+	site *status.Site // where the buffer was allocated
 
 	lease *lease // only while cached
 	links [2]links
 }
 
-// lease is what a buffer and its views hold, and the pool does not while the
-// block is in use. Its cleanup therefore runs only when they were all dropped,
-// and is set up once for a block, not at every Alloc.
+// lease detects a buffer that is dropped without Free. While a block is in use, only its
+// buffer and that one's views refer to the lease, so its cleanup runs when they have all
+// become unreachable. It is made once for a block, not at every Alloc.
 type lease struct {
 	block   *block
 	dropped runtime.Cleanup
@@ -86,9 +87,9 @@ func (d *Device) MemoryStats() MemoryStats {
 	return d.pool.stats
 }
 
-// Trim gives the pool's cached memory back to the driver, and waits until that
-// has it, along with everything else that has been freed or closed. What queued
-// work still uses goes back when the work ends.
+// Trim releases the pool's cached memory to the driver, and waits until that is done,
+// and until everything else that has been freed or closed is released too. What queued
+// work still uses is released when the work ends.
 func (d *Device) Trim(ctx context.Context) error {
 	op := newOp("trim")
 	if d == nil {
@@ -106,7 +107,7 @@ func binOf(size int64) int {
 	return shift<<binBits + int(size>>shift)
 }
 
-// get returns a block for c.bytes.
+// get returns a block of at least op.bytes, from the cache or else from the driver.
 func (p *pool) get(op opLabel) (*lease, error) {
 	size := (op.bytes + blockAlign - 1) / blockAlign * blockAlign
 	l := p.reuse(op, size)
@@ -149,7 +150,7 @@ func (p *pool) markInUse(b *block, op opLabel) {
 	p.stats.PeakInUse = max(p.stats.PeakInUse, p.stats.InUse)
 }
 
-// put takes back a block whose buffer has been retired.
+// put caches a block whose buffer has been retired.
 func (p *pool) put(l *lease) {
 	b := l.block
 	p.mu.Lock()
@@ -183,8 +184,9 @@ func (p *pool) uncache(b *block) *lease {
 
 func (p *pool) evictAll() { p.evict(func() bool { return true }) }
 
-// evict sends the oldest cached blocks back while more, which is called under
-// the lock, says so. It returns the releases of those that were idle.
+// evict releases the oldest cached blocks while more, which is called with the pool
+// locked, returns true. For each that was idle, it returns a channel that is closed once
+// the driver has released it.
 func (p *pool) evict(more func() bool) (idle []<-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -207,7 +209,7 @@ func (p *pool) evict(more func() bool) (idle []<-chan struct{}) {
 	return idle
 }
 
-// grow gets a new block from the driver, having made room for it.
+// grow allocates a new block, after evicting enough to keep the pool within its bound.
 func (p *pool) grow(op opLabel, size int64) (*lease, error) {
 	d := p.dev
 	if evicted := p.evict(func() bool {
@@ -229,10 +231,10 @@ func (p *pool) grow(op opLabel, size int64) (*lease, error) {
 		bounded, cancel := context.WithTimeout(ctx, min(maxWait, d.driver.address.Stall/2))
 		defer cancel()
 		if !d.releases.wait(bounded) {
-			maxWait = 0 // once is enough, however many attempts are left
+			maxWait = 0 // later attempts do not wait again
 		}
 		e := status.From(err)
-		e.Transient = !e.Fatal // memory has just been given back, whatever the driver's table says
+		e.Transient = !e.Fatal // memory has just been released, whatever the driver's table says
 		return 0, e
 	})
 	if status.Of(err) == status.OutOfMemory && d.Err() == nil {
@@ -265,7 +267,7 @@ func (p *pool) reclaim(b *block) {
 		return
 	}
 	p.dev.log.Warn("a buffer was dropped without Free", "size", bytesize.Format(size), "allocated", site.String())
-	if retired, _ := current.retire(); retired { // if not, a graph that was dropped too still holds it
+	if retired, _ := current.retire(); retired { // if not, a graph that was dropped too still retains it
 		l := &lease{block: b}
 		l.dropped = runtime.AddCleanup(l, p.reclaim, b)
 		p.put(l)

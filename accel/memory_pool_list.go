@@ -1,6 +1,6 @@
 package accel
 
-// A cached block is on two lists at once. container/list would allocate at every Free.
+// A cached block is on two intrusive lists at once, since container/list would allocate at every Free.
 const (
 	byAge = iota
 	inBin
@@ -8,6 +8,7 @@ const (
 
 type links struct{ older, newer *block }
 
+// blockList is a doubly linked list of blocks, oldest first.
 type blockList struct {
 	link        int // which of a block's links it uses
 	first, last *block
@@ -41,8 +42,9 @@ func (l *blockList) remove(b *block) {
 	l.len--
 }
 
-// find looks at the newest blocks, which caches still hold, and then at the
-// oldest, whose work is likeliest to have ended.
+// find returns a block that fits, or nil. It tries a few of the newest, which the
+// device's caches may still have, and then a few of the oldest, whose work is likeliest
+// to have ended.
 func (l *blockList) find(fits func(*block) bool) *block {
 	if l == nil {
 		return nil

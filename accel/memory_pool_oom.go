@@ -13,7 +13,7 @@ import (
 // largestShown is how many live buffers an out-of-memory error names.
 const largestShown = 3
 
-// explainOutOfMemory adds to an out-of-memory error where the memory is.
+// explainOutOfMemory adds to an out-of-memory error what the device's memory is used for.
 func (p *pool) explainOutOfMemory(op opLabel, err error) error {
 	free := "an unknown amount"
 	if health, err := controlNoContext(p.dev, op, p.dev.inner.Health); err == nil {
@@ -22,7 +22,7 @@ func (p *pool) explainOutOfMemory(op opLabel, err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	e := status.From(err)
-	e.Transient = e.Transient && op.bytes <= p.dev.info.MemoryBytes // or no wait would do
+	e.Transient = e.Transient && op.bytes <= p.dev.info.MemoryBytes // more than the device has can never succeed
 	e.Text = strings.TrimPrefix(fmt.Sprintf("%s; asked for %s, with %s in use in %d buffers, %s cached, %s freed but still used by queued work, and %s free",
 		e.Text, bytesize.Format(op.bytes), bytesize.Format(p.stats.InUse), p.stats.Buffers,
 		bytesize.Format(p.stats.Cached), bytesize.Format(p.releasing), free), "; ")

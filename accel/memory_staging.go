@@ -17,22 +17,25 @@ const (
 // staging is pinned memory through which one stream moves ordinary slices in
 // one direction. Each stream has its own, so a blocked one starves no other.
 type staging struct {
-	sem  chan struct{} // a lock that a context can give up on
+	sem  chan struct{} // a mutex whose wait a context can cancel
 	area view          // allocated at first use
 
-	// Writes take the area as a ring: head and tail count bytes ever taken and given back.
+	// Writes use the area as a ring buffer: head counts the bytes ever reserved, and tail
+	// those free again.
 	head, tail int64
 	inFlight   fifo.Queue[stagedChunk]
 }
 
+// stagedChunk is a part of the ring that a queued copy reads.
 type stagedChunk struct {
-	end int64 // in the count of head
-	seq uint64
+	end int64  // the value of head after it
+	seq uint64 // the number of the copy
 }
 
 func newStaging() staging { return staging{sem: make(chan struct{}, 1)} }
 
-// lock takes the turn. After it succeeds, the caller must release.
+// lock gives the caller the staging area, which it allocates at first use. If it
+// succeeds, the caller must unlock.
 func (st *staging) lock(ctx context.Context, op opLabel, s *Stream) error {
 	if ctx.Err() != nil {
 		return s.waitError(op, contextError(ctx))
@@ -61,7 +64,7 @@ func (st *staging) lock(ctx context.Context, op opLabel, s *Stream) error {
 
 func (st *staging) unlock() { <-st.sem }
 
-// free gives the area back once the call that may be using it has returned.
+// free releases the area in the background, once any Write or Read that is using it has returned.
 func (st *staging) free(d *Device) {
 	done := d.releases.begin()
 	go func() {
@@ -150,8 +153,9 @@ func (s *Stream) write(ctx context.Context, op opLabel, dst *view, src []byte) e
 	return nil
 }
 
-// read keeps the area full of chunks on their way. A chunk that a cancelled read
-// abandons needs no guard: the next copy into it is later on the same stream.
+// read copies src to dst through the staging area, with as many chunks in flight as that
+// has room for. A cancelled read need not wait for those: the next copy into the area is
+// later on the same stream.
 func (s *Stream) read(ctx context.Context, op opLabel, src *view, dst []byte) error {
 	if err := s.checkTransfer(op, src, dst); err != nil {
 		return err

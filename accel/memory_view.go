@@ -77,7 +77,7 @@ func (v *view) overlaps(w *view) bool {
 	return v.ref == w.ref && v.offset < w.offset+w.size && w.offset < v.offset+v.size
 }
 
-// check returns why v cannot be used, calling it by its role in the call.
+// check returns why v cannot be used, if it cannot. role names it in the error, as in "the source".
 func (v *view) check(role string) error {
 	switch {
 	case !v.valid():
@@ -99,7 +99,8 @@ func (v *view) checkOn(s *Stream, role string) error {
 	return nil
 }
 
-// checkLive is for a call that would otherwise not come to look, as an empty one.
+// checkLive refuses a freed buffer. It is for an operation that queues no command on v,
+// such as an empty copy.
 func (v *view) checkLive(role string) error {
 	if !v.live() {
 		return v.errFreed(role)
@@ -122,7 +123,7 @@ func (v *view) errFreed(role string) error {
 	return status.Errorf(status.InvalidUsage, "%s was freed (it was allocated at %v)", role, v.site)
 }
 
-// free ends a whole buffer's life, and reports whether it was this call that did.
+// free retires a whole buffer, and reports whether it was this call that did.
 func (v *view) free() (bool, error) {
 	if !v.whole {
 		return false, status.Errorf(status.InvalidUsage, "a view cannot be freed; free the buffer that it was sliced from")

@@ -119,7 +119,7 @@ func (sub *submission) bindValue(p *driver.Param, v reflect.Value) error {
 	return nil
 }
 
-// bindStruct takes any struct whose fields have the parameter's names, in its order.
+// bindStruct accepts any struct whose fields have the parameter's names, in its order.
 func (sub *submission) bindStruct(p *driver.Param, v reflect.Value) error {
 	if v.Kind() != reflect.Struct || v.NumField() != len(p.Fields) {
 		return fmt.Errorf("got %v", v.Type())

@@ -9,6 +9,7 @@ import (
 	"github.com/accelkit/accelkit/accel/kernel"
 )
 
+// scalarBits returns a Go scalar's bits as a driver.Scalar has them.
 func scalarBits(v reflect.Value, t driver.Type) uint64 {
 	switch {
 	case v.CanInt():
@@ -29,7 +30,7 @@ func scalarBits(v reflect.Value, t driver.Type) uint64 {
 
 func truncate(bits uint64, t driver.Type) uint64 { return bits & (math.MaxUint64 >> (64 - 8*t.Size())) }
 
-// number is any scalar's value, exactly.
+// number represents the value of any scalar type exactly.
 type number struct {
 	isFloat   bool
 	float     float64
@@ -94,7 +95,7 @@ func convert(v driver.Scalar, to driver.Type) (driver.Scalar, bool) {
 	return driver.Scalar{Type: to, Bits: n.magnitude}, n.magnitude <= limit
 }
 
-// toFloat rounds. What does not fit is a finite number that would become infinite.
+// toFloat rounds n to a float type, and reports whether it fits: a finite number must stay finite.
 func (n number) toFloat(to driver.Type) (driver.Scalar, bool) {
 	f := n.float
 	if !n.isFloat {

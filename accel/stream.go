@@ -17,7 +17,7 @@ import (
 type Stream struct {
 	dev      *Device
 	handle   driver.Handle
-	self     ref // other streams' waits use it
+	self     ref // a Wait on another stream counts as a use of this one
 	name     string
 	index    int
 	timeline timeline
@@ -126,7 +126,8 @@ func (s *Stream) sync(ctx context.Context, op opLabel) error {
 	return s.syncTo(ctx, op, end.seq, after)
 }
 
-// syncTo waits on the program's behalf for a marked command, and returns any failure up to it.
+// syncTo waits for a Mark on the program's behalf, which strict devices count as
+// synchronisation. It returns any failure up to the Mark.
 func (s *Stream) syncTo(ctx context.Context, op opLabel, seq uint64, after vectorClock) error {
 	if ctx.Err() != nil && s.dev.Err() == nil {
 		return s.waitError(op, contextError(ctx))
@@ -169,10 +170,10 @@ func (s *Stream) close() {
 	end := position{s, s.seq}
 	s.mu.Unlock()
 	s.dev.recordUses([]use{{ref: s.self}}, end)
-	_, _ = s.self.retire() // no graph holds a stream
+	_, _ = s.self.retire() // no graph retains a stream
 	s.self.release(func() {
-		// The history holds the events waited for, and so their streams' histories in turn.
-		_ = s.timeline.errAt(end.seq) // explained while it still can be
+		// Drop the history: it refers to the events waited for, and so to other streams' histories.
+		_ = s.timeline.errAt(end.seq) // a failure must be explained before that
 		s.mu.Lock()
 		s.history, s.after = fifo.Queue[entry]{}, nil
 		s.mu.Unlock()
@@ -183,7 +184,7 @@ func (s *Stream) close() {
 	s.freeInternals()
 }
 
-// freeInternals frees what the stream made for its own use, once it takes no more work.
+// freeInternals frees the stream's staging memory and bridges, once it takes no more work.
 func (s *Stream) freeInternals() {
 	s.freeOnce.Do(func() {
 		s.writes.free(s.dev)
@@ -198,7 +199,7 @@ func (s *Stream) freeInternals() {
 	})
 }
 
-// check refuses a stream that did not come from NewStream.
+// check refuses a stream that is nil or did not come from NewStream.
 func (s *Stream) check(op opLabel) error {
 	if s == nil || s.dev == nil {
 		return op.invalid("the stream is nil")

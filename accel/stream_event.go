@@ -8,11 +8,11 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// Event is a place in a stream. It holds nothing on the device, and needs no Close.
+// Event is a position in a stream. It owns nothing on the device, and needs no Close.
 type Event struct {
 	position position
 	after    vectorClock
-	endTime  int64 // on the device's clock; set before point is reached
+	endTime  int64 // on the device's clock; set before position is reached
 	// traced is set if a trace shows the event, so that an arrow can leave it.
 	traced bool
 }
@@ -44,7 +44,8 @@ func (s *Stream) record(op opLabel) (*Event, error) {
 	return e, nil
 }
 
-// fence is Record for this package's own use. Its event has no time, unless a trace needs it.
+// fence is Record for this package's own use. It is cheaper, since its event is timed
+// only for a trace.
 func (s *Stream) fence(op opLabel) (*Event, error) {
 	if s.track != nil {
 		return s.record(op)
@@ -114,8 +115,8 @@ func (e *Event) Since(start *Event) (time.Duration, error) {
 	return time.Duration(e.endTime - start.endTime), nil
 }
 
-// outcome returns why an event that is over failed. One that ended well stays
-// so, whatever happens to its device afterwards.
+// outcome returns the error of an event that has ended or whose device has, or nil. An
+// event that succeeded stays so, whatever happens to its device afterwards.
 func (e *Event) outcome() error {
 	if err := e.position.stream.timeline.errAt(e.position.seq); err != nil || e.position.ended() {
 		return err

@@ -14,8 +14,9 @@ const maxGraphCommands = 1 << 16
 // Graph is a sequence of commands, checked once, that a stream replays as one.
 // The buffers and modules that it uses cannot be freed until it is closed.
 type Graph struct {
-	self     ref
-	entries  []entry // numbered from 1
+	self    ref
+	entries []entry // numbered from 1
+	// mayBlock is set if any of its commands may wait for work that is yet to be queued.
 	mayBlock bool
 	// collectives has the communicator of each collective in it.
 	collectives []*Comm
@@ -67,6 +68,7 @@ func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
 	return g, nil
 }
 
+// recordWith calls record, and closes the capturing stream even if that panics.
 func (s *Stream) recordWith(record func(*Stream) error) error {
 	defer func() {
 		s.mu.Lock()
@@ -184,7 +186,7 @@ func (g *Graph) Close() error {
 	if g == nil || g.self.resource == nil {
 		return nil
 	}
-	if retired, _ := g.self.retire(); retired { // no graph holds a graph
+	if retired, _ := g.self.retire(); retired { // no graph retains a graph
 		g.dropRefs()
 		g.self.release(nil)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// recentCommands is how many of a stream's commands a fatal error or a timeout recalls.
+// recentCommands is how many of a stream's last commands a fatal error or a timeout lists.
 const recentCommands = 16
 
 // entry is a queued command in a stream's history, which has those that have
@@ -60,8 +60,8 @@ func (s *Stream) addToHistory(e *entry) {
 	s.history.Push(*e)
 }
 
-// historyAround returns the stream's history, with each graph spelled out, from the
-// last few commands before from up to the first few after.
+// historyAround returns the last few commands before the one numbered from, and those
+// from it on. A replay is expanded into its graph's commands.
 func (s *Stream) historyAround(from uint64) (before, rest []entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,6 +77,7 @@ func (s *Stream) historyAround(from uint64) (before, rest []entry) {
 	return before, rest
 }
 
+// unfinished returns the commands whose end the driver has not reported.
 func (s *Stream) unfinished() []entry {
 	_, rest := s.historyAround(s.timeline.reached.Load() + 1)
 	return rest

@@ -46,7 +46,7 @@ func (s *Stream) begin(ctx context.Context, op opLabel) (*submission, error) {
 		}
 	}
 	if s.track != nil {
-		s.dev.logTraceError(s.track.Relieve())
+		s.dev.logTraceError(s.track.FlushIfFull())
 	}
 	if s.dev.driver.address.Sync {
 		s.dev.inner.Poll() // to see whether the command that blocked the stream has ended

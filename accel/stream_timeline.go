@@ -13,16 +13,16 @@ import (
 	"github.com/accelkit/accelkit/internal/spin"
 )
 
-// timeline is how far a stream has got, and who waits for it to get further.
-// It is the stream's driver.Progress. A driver may report from inside Submit,
-// so nothing here takes the stream's own lock.
+// timeline tracks how far a stream has got, and the goroutines that wait for it to get
+// further. It is the stream's driver.Progress. A driver may report from inside Submit,
+// so nothing here locks the stream.
 type timeline struct {
 	stream    *Stream
 	submitted atomic.Uint64
 	reached   atomic.Uint64
 	failure   atomic.Pointer[failure]
 
-	listeners atomic.Int32 // waiters and timings: while 0, a report needs no lock
+	listeners atomic.Int32 // counts waiters and timings; while it is 0, a report needs no lock
 	mu        sync.Mutex
 	waiters   waiterHeap
 	timings   fifo.Queue[timing]
@@ -33,7 +33,8 @@ type timeline struct {
 // timing is a Timed command whose report is awaited.
 type timing struct {
 	seq uint64
-	// event takes the time. If it is nil the trace does, with the event that the command waits for.
+	// event, if set, gets the command's end time. Otherwise the times go to the trace, as
+	// traced, and awaited is the event that the command waits for, if any.
 	event, awaited *Event
 	traced         trace.Command
 }
@@ -77,7 +78,7 @@ func (t *timeline) errAt(seq uint64) error {
 	return nil
 }
 
-// expect is called before a Timed command is submitted.
+// expect registers a Timed command. It must be called before the command is submitted.
 func (t *timeline) expect(what timing) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -148,6 +149,7 @@ func (t *timeline) wait(ctx context.Context, seq uint64) error {
 	return contextError(ctx)
 }
 
+// forget removes a waiter, unless it has been woken.
 func (t *timeline) forget(w *waiter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -157,7 +159,7 @@ func (t *timeline) forget(w *waiter) {
 	}
 }
 
-// waiter is a sleeping goroutine. It sleeps on a channel and so holds no thread.
+// waiter is a goroutine that waits for a command. It sleeps on a channel, and so occupies no thread.
 type waiter struct {
 	seq   uint64
 	woken chan struct{}

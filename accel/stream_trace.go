@@ -36,7 +36,7 @@ func (s *Stream) expectTraced(e *entry, cmd *driver.Command) {
 	case what.awaited != nil:
 		what.traced.Name, what.traced.Number = "wait", 0
 	case cmd.Kind == driver.Mark:
-		what.traced = trace.Command{Name: "record", Site: e.site, Out: s.track.Arrow(e.seq)}
+		what.traced = trace.Command{Name: "record", Site: e.site, Out: s.track.Flow(e.seq)}
 	case cmd.Kind == driver.Copy:
 		what.traced.Bytes = cmd.Dst.Size // one chunk, if the call was staged
 	case cmd.Kind == driver.RunKernel:
@@ -45,7 +45,7 @@ func (s *Stream) expectTraced(e *entry, cmd *driver.Command) {
 	s.timeline.expect(what)
 }
 
-// traceEnded is called under t.mu.
+// traceEnded adds a command that the driver has reported to the trace. t.mu is locked.
 func (t *timeline) traceEnded(what *timing, ran driver.Interval) {
 	track := t.stream.track
 	if t.stopTraced {
@@ -59,7 +59,7 @@ func (t *timeline) traceEnded(what *timing, ran driver.Interval) {
 	track.Ran(&what.traced, ran)
 	if e := what.awaited; e != nil && e.traced && e.position.ended() {
 		if source := e.position.stream.track; source.SameFile(track) {
-			track.Resumed(what.traced.Site, source.Arrow(e.position.seq), e.endTime)
+			track.Resumed(what.traced.Site, source.Flow(e.position.seq), e.endTime)
 		}
 	}
 }

@@ -6,19 +6,20 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 )
 
-// vectorClock lists the places in other streams that a stream comes after, through
-// any chain of events. A strict device finds races from this order alone,
-// whatever the timing, and cannot see the links that pass through other devices.
-// Only places on strict devices that the program has not seen end are kept.
+// vectorClock lists the positions in other streams that a stream comes after, through
+// any chain of events. A strict device finds races from this order alone, whatever the
+// timing, and cannot see the links that pass through other devices, so this package
+// tracks them. Only positions on strict devices that the program has not seen end are
+// kept.
 //
-// A clock is never changed, so events share their stream's.
+// A vectorClock is immutable, so events share their stream's.
 type vectorClock []position
 
-// with returns the clock after waiting for p, which itself comes after others.
+// with returns the vector clock after waiting for p, whose own vector clock is others.
 func (c vectorClock) with(p position, others vectorClock) vectorClock {
 	var merged vectorClock
-	for _, points := range [...]vectorClock{c, others, {p}} {
-		for _, q := range points {
+	for _, positions := range [...]vectorClock{c, others, {p}} {
+		for _, q := range positions {
 			if !q.stream.dev.strict || q.observed() {
 				continue
 			}
@@ -32,6 +33,7 @@ func (c vectorClock) with(p position, others vectorClock) vectorClock {
 	return merged
 }
 
+// covers reports whether c comes after p.
 func (c vectorClock) covers(p position) bool {
 	return slices.ContainsFunc(c, func(q position) bool { return q.stream == p.stream && q.seq >= p.seq })
 }
@@ -46,6 +48,7 @@ func (c vectorClock) observe(p position) {
 
 func (p position) observed() bool { return p.stream.observed.Load() >= p.seq }
 
+// observe tells a strict device that the program has seen p end.
 func (p position) observe() {
 	d := p.stream.dev
 	if !d.strict || p.observed() || d.failure.Load() != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/accelkit/accelkit/internal/job/bootstrap"
 )
 
-// Info is a process's place in its job.
+// Info describes a process's rank in its job.
 type Info struct {
 	// Launcher is "openmpi", "mpich", "srun" or "torchrun", or empty for a process that runs alone.
 	Launcher string
@@ -23,7 +23,7 @@ type Info struct {
 	Rank, Size, LocalRank int
 }
 
-// Current reads the process's place from the launcher's environment variables.
+// Current reads the process's Info from the launcher's environment variables.
 func Current() (Info, error) {
 	j, err := bootstrap.FromEnv()
 	return Info{Launcher: string(j.Launcher), Rank: j.Rank, Size: j.Size, LocalRank: j.LocalRank}, err

@@ -45,7 +45,7 @@ func last[T any](s []T) T             { return s[len(s)-1] }
 // scan returns the inclusive scan of the group's values, in Sklansky's order:
 // the upper half of each aligned block takes in the total of the lower half.
 func scan[T Arithmetic](t Thread, name string, v T, combine func(a, b T) T) []T {
-	values := t.meet(name, v)
+	values := t.rendezvous(name, v)
 	return values.once(func(all []any) any {
 		s := make([]T, len(all))
 		for i, v := range all {

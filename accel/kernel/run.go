@@ -28,7 +28,7 @@ const maxGroupThreads = 1024
 // The Go compiler decides what the language leaves open: a float too large for
 // the integer it is converted to does not saturate, and on arm64 x*y + z is fused.
 func Run(groups, size Dim, body func(Thread)) error {
-	groups, size = groups.filled(), size.filled()
+	groups, size = groups.normalized(), size.normalized()
 	switch {
 	case !groups.within(math.MaxInt):
 		return fmt.Errorf("kernel.Run: cannot run %v groups", groups)
@@ -46,8 +46,8 @@ func Run(groups, size Dim, body func(Thread)) error {
 	return nil
 }
 
-// filled counts a Y or Z left at 0 as 1.
-func (d Dim) filled() Dim {
+// normalized counts a Y or Z left at 0 as 1.
+func (d Dim) normalized() Dim {
 	if d.Y == 0 {
 		d.Y = 1
 	}
@@ -57,7 +57,7 @@ func (d Dim) filled() Dim {
 	return d
 }
 
-// within reports whether a filled size has from 0 to limit positions.
+// within reports whether a normalized size has from 0 to limit positions.
 func (d Dim) within(limit int) bool {
 	return d.X >= 0 && d.Y > 0 && d.Z > 0 && d.X <= limit/d.Y/d.Z
 }
@@ -70,37 +70,38 @@ func (d Dim) within(limit int) bool {
 type group struct {
 	position, size, groups Dim
 
-	stops  []chan stop
-	resume []chan *meeting
-	shared sync.Map // a sharedKey, to its slice
+	arrivals []chan arrival
+	resume   []chan *rendezvous
+	shared   sync.Map // a sharedKey, to its slice
 }
 
-// stop is where a thread has come to rest: at a meeting, or at its end.
-type stop struct {
+// arrival is a thread's report that it has reached a rendezvous, or its own end.
+type arrival struct {
 	name  string // of the function that the thread waits in; empty at its end
 	stack stack
 	value any
 	err   error // of a thread that panicked
 }
 
-// meeting is the values that a group's threads brought to one call.
-type meeting struct {
+// rendezvous is a call that all of a group's threads make together, such as a barrier or
+// a reduction. It has the value that each passed.
+type rendezvous struct {
 	values []any
 	first  sync.Once
 	result any
 }
 
 // once returns f of the values, which only the first caller computes.
-func (m *meeting) once(f func([]any) any) any {
+func (m *rendezvous) once(f func([]any) any) any {
 	m.first.Do(func() { m.result = f(m.values) })
 	return m.result
 }
 
 func (g *group) run(body func(Thread)) error {
 	n := g.size.count()
-	g.stops, g.resume = make([]chan stop, n), make([]chan *meeting, n)
+	g.arrivals, g.resume = make([]chan arrival, n), make([]chan *rendezvous, n)
 	for rank := range n {
-		g.stops[rank], g.resume[rank] = make(chan stop, 1), make(chan *meeting, 1)
+		g.arrivals[rank], g.resume[rank] = make(chan arrival, 1), make(chan *rendezvous, 1)
 	}
 	var threads sync.WaitGroup
 	for rank := range n {
@@ -113,14 +114,14 @@ func (g *group) run(body func(Thread)) error {
 		threads.Wait()
 	}()
 
-	stops := make([]stop, n)
+	arrivals := make([]arrival, n)
 	for {
-		m := &meeting{values: make([]any, n)}
+		m := &rendezvous{values: make([]any, n)}
 		for rank := range n {
-			stops[rank] = <-g.stops[rank]
-			m.values[rank] = stops[rank].value
+			arrivals[rank] = <-g.arrivals[rank]
+			m.values[rank] = arrivals[rank].value
 		}
-		if err := g.check(stops); err != nil || stops[0].name == "" {
+		if err := g.check(arrivals); err != nil || arrivals[0].name == "" {
 			return err
 		}
 		for _, resume := range g.resume {
@@ -130,26 +131,26 @@ func (g *group) run(body func(Thread)) error {
 }
 
 // check returns the first panic, or else an error unless all threads stopped at one place.
-func (g *group) check(stops []stop) error {
-	for _, s := range stops {
+func (g *group) check(arrivals []arrival) error {
+	for _, s := range arrivals {
 		if s.err != nil {
 			return s.err
 		}
 	}
-	for rank, s := range stops {
-		if s.stack == stops[0].stack {
+	for rank, s := range arrivals {
+		if s.stack == arrivals[0].stack {
 			continue
 		}
 		waiter, other := 0, rank
-		if stops[0].name == "" {
+		if arrivals[0].name == "" {
 			waiter, other = rank, 0
 		}
 		instead := "has returned"
-		if o := stops[other]; o.name != "" {
+		if o := arrivals[other]; o.name != "" {
 			instead = fmt.Sprintf("is in %s at %s", o.name, o.stack)
 		}
 		return fmt.Errorf("%s: part of a group misses this %s: %s waits here, but %s %s",
-			stops[waiter].stack, stops[waiter].name, Thread{g, waiter}.name(), Thread{g, other}.name(), instead)
+			arrivals[waiter].stack, arrivals[waiter].name, Thread{g, waiter}.name(), Thread{g, other}.name(), instead)
 	}
 	return nil
 }
@@ -157,22 +158,23 @@ func (g *group) check(stops []stop) error {
 func (t Thread) run(body func(Thread)) {
 	returned := false
 	defer func() {
-		var end stop
+		var end arrival
 		switch cause := recover(); {
 		case cause != nil:
-			end.err = fmt.Errorf("%s: %s: panic: %v", callPath().innermost(), t.name(), cause)
+			end.err = fmt.Errorf("%s: %s: panic: %v", currentStack().innermost(), t.name(), cause)
 		case !returned:
-			end.err = fmt.Errorf("%s: %s called runtime.Goexit", callPath().innermost(), t.name())
+			end.err = fmt.Errorf("%s: %s called runtime.Goexit", currentStack().innermost(), t.name())
 		}
-		t.group.stops[t.rank] <- end
+		t.group.arrivals[t.rank] <- end
 	}()
 	body(t)
 	returned = true
 }
 
-// meet waits for the rest of the group. If they will never come, it ends the thread.
-func (t Thread) meet(name string, value any) *meeting {
-	t.group.stops[t.rank] <- stop{name: name, stack: callPath(), value: value}
+// rendezvous waits for the rest of the group to make the same call. If they never will,
+// it ends the thread.
+func (t Thread) rendezvous(name string, value any) *rendezvous {
+	t.group.arrivals[t.rank] <- arrival{name: name, stack: currentStack(), value: value}
 	m, ok := <-t.group.resume[t.rank]
 	if !ok {
 		runtime.Goexit()
@@ -188,7 +190,7 @@ func (t Thread) name() string {
 // stack is the innermost calls that led to a place in a kernel.
 type stack [32]uintptr
 
-func callPath() (s stack) {
+func currentStack() (s stack) {
 	runtime.Callers(2, s[:])
 	return s
 }

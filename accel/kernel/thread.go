@@ -2,7 +2,7 @@ package kernel
 
 import "runtime"
 
-// Thread is one call of a kernel: its place in the grid, and its link to the
+// Thread is one call of a kernel: its position in the grid, and its link to the
 // other threads of its group. Only a launch, or [Run], makes one.
 type Thread struct {
 	group *group
@@ -10,7 +10,7 @@ type Thread struct {
 	rank int
 }
 
-// Index returns Global().X, the thread's place in a grid of one dimension.
+// Index returns Global().X, the thread's position in a grid of one dimension.
 func (t Thread) Index() int { return t.Global().X }
 
 // Global returns the thread's position in the grid: Group * GroupSize + Local.
@@ -35,7 +35,7 @@ func (t Thread) Groups() Dim { return t.group.groups }
 // What they wrote before it, to shared or device memory, they can all read
 // after it. It is a bug for part of a group to miss a barrier, by returning
 // early or by taking another branch.
-func (t Thread) Barrier() { t.meet("Barrier", nil) }
+func (t Thread) Barrier() { t.rendezvous("Barrier", nil) }
 
 // Shared returns n elements of fast memory that the threads of a group share.
 // The length n must be a constant. Each call in the source stands for one slice

@@ -1,4 +1,4 @@
-// Package status is the one vocabulary of failure that every driver speaks.
+// Package status defines the errors and error codes that all drivers share.
 //
 // A vendor library returns its own numbers. A [Table] turns each into a common
 // [Code], and an [Error] keeps both, with the Go call that queued the work.

@@ -23,7 +23,7 @@ func (s Site) String() string {
 	return fmt.Sprintf("%s:%d", path.Base(s.File), s.Line)
 }
 
-// Call is a queued command, as an error recalls it.
+// Call is a queued command, as an error lists it.
 type Call struct {
 	Op   string `json:"op"`
 	Site Site   `json:"site,omitzero"`

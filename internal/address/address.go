@@ -1,4 +1,5 @@
-// Package address reads "driver[:index or uuid][,key=value]...".
+// Package address parses the address of a driver or a device,
+// "driver[:index or uuid][,key=value]...".
 package address
 
 import (
@@ -6,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -75,14 +77,14 @@ func parse(text string) (Address, error) {
 		a.Values[key] = append(a.Values[key], strings.TrimSpace(value))
 	}
 	for _, key := range CommonKeys {
-		if err := a.takeCommon(key); err != nil {
+		if err := a.parseCommon(key); err != nil {
 			return a, err
 		}
 	}
 	return a, nil
 }
 
-func (a *Address) takeCommon(key string) (err error) {
+func (a *Address) parseCommon(key string) (err error) {
 	values := a.Values[key]
 	delete(a.Values, key)
 	if len(values) == 0 {
@@ -126,8 +128,8 @@ func CheckKeys(values map[string][]string, keys []driver.Key) error {
 	return nil
 }
 
-// With returns an address's keys after another head, such as "sim:1", and with
-// these key=value pairs in place of any that it had for the same keys.
+// With returns the address text with head, such as "sim:1", in place of its driver and
+// device, and with these key=value pairs in place of any that it had for the same keys.
 func With(text, head string, pairs ...string) string {
 	parts := strings.Split(text, ",")
 	keyOf := func(pair string) string {
@@ -138,4 +140,13 @@ func With(text, head string, pairs ...string) string {
 		return slices.ContainsFunc(pairs, func(pair string) bool { return keyOf(pair) == keyOf(old) })
 	})
 	return strings.Join(slices.Concat([]string{head}, kept, pairs), ",")
+}
+
+// ParseSwitch reads the value of a key that is on or off.
+func ParseSwitch(key, value string) (bool, error) {
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, fmt.Errorf("%s=%s is not 0 or 1", key, value)
+	}
+	return on, nil
 }

@@ -1,4 +1,4 @@
-// Package fifo is a queue that allocates only when it outgrows itself.
+// Package fifo provides a queue on a ring buffer, which allocates only when it grows.
 package fifo
 
 // Queue is first in, first out. The zero Queue is empty. It is not safe for concurrent use.

@@ -37,7 +37,7 @@ func HostBytes() int64 {
 	return int64(info.Totalram) * int64(info.Unit)
 }
 
-// Discard gives whole pages of a mapping back to the system. Their contents are then undefined.
+// Discard frees whole pages of a mapping. Their contents are then undefined.
 func Discard(pages []byte) {
 	_ = unix.Madvise(pages, unix.MADV_REMOVE) // failing only costs memory
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrNoFile means that a message came without its file, as when the receiver
-// has run out of descriptors. The socket is still in step.
+// has run out of descriptors. The message has been read, so the socket stays usable.
 var ErrNoFile = errors.New("no descriptor came with the message (too many open files?)")
 
 // Send passes a file over a stream socket, with a message that is not empty.

@@ -1,4 +1,4 @@
-// Package shm is memory that processes share, and the few operating-system
+// Package shm provides memory that processes share, and the few operating-system
 // calls around it: passing it over a socket, and sleeping on a word in it.
 //
 // Linux has memfds and futexes. Elsewhere, and under the build tag
@@ -16,8 +16,8 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// Create returns a nameless file of size zero bytes, which take memory only as
-// they are touched. Where the system can, it is sealed against resizing, so that
+// Create returns an anonymous, zero-filled file of a size, whose pages take memory
+// only once touched. Where the system can, it is sealed against resizing, so that
 // no peer can make an access to its mapping fault. The name is for /proc.
 func Create(name string, size int64) (*os.File, error) {
 	f, err := create(name, size)

@@ -5,35 +5,36 @@ import (
 	"time"
 )
 
-// Crowd is [Until] for one of many peers that work in step, as ranks do. They may
-// well outnumber the cores, and then a yield is how the awaited peer gets to run:
-// it takes a turn round all the others, which is no reason to give up.
-// One goroutine at a time may use it.
+// Crowd is [Until] for one of many peers that work in lockstep, as ranks do. They may
+// outnumber the cores, and then yielding is how the awaited peer gets to run. Such a
+// yield lasts until all the others have run, so a single slow one is no reason to stop
+// spinning. One goroutine at a time may use it.
 type Crowd struct {
 	// Goroutines says that some of the peers are in this process.
 	Goroutines bool
 
-	suspicion int           // rises with a slow yield, and falls with a wait that has none
-	restUntil time.Duration // since epoch
+	slowScore   int           // rises with each slow yield, and falls by one with each wait
+	pausedUntil time.Duration // since epoch
 }
 
 const (
-	// leastTurns is how many yields to make even if they use up the budget.
-	leastTurns = 8
-	// A yield is slow now and then, when the program gets a core to queue more work.
-	// Only a run of them shows a stranger that keeps the core whenever it is offered.
-	slowYieldSuspicion, restSuspicion = 4, 12
+	// minYields is how many yields to make even if they use up the budget.
+	minYields = 8
+	// A yield is slow now and then, when the program gets a core to queue more work. Only
+	// several close together show that an unrelated process is competing for the core. Each
+	// adds slowYieldScore, and spinning pauses at pauseScore.
+	slowYieldScore, pauseScore = 4, 12
 )
 
 // Until reports whether ready became true soon. If not, the caller should sleep.
 func (c *Crowd) Until(ready func() bool) bool {
 	start := time.Since(epoch)
-	if start < c.restUntil {
-		return look(ready)
+	if start < c.pausedUntil {
+		return poll(ready)
 	}
-	c.suspicion = max(c.suspicion-1, 0)
-	for turn, before := 0, start; !ready(); turn++ {
-		if turn >= leastTurns && before-start > 2*Budget {
+	c.slowScore = max(c.slowScore-1, 0)
+	for yields, before := 0, start; !ready(); yields++ {
+		if yields >= minYields && before-start > 2*Budget {
 			return false
 		}
 		if c.Goroutines {
@@ -44,8 +45,8 @@ func (c *Crowd) Until(ready func() bool) bool {
 		yieldThread()
 		now := time.Since(epoch)
 		if now-before > slowYield {
-			if c.suspicion = min(c.suspicion+slowYieldSuspicion, restSuspicion); c.suspicion == restSuspicion {
-				c.restUntil = now + restTime
+			if c.slowScore = min(c.slowScore+slowYieldScore, pauseScore); c.slowScore == pauseScore {
+				c.pausedUntil = now + pauseTime
 				return ready()
 			}
 		}

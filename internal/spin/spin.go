@@ -1,5 +1,5 @@
-// Package spin waits briefly without sleeping. Going to sleep and being woken
-// costs some 40 µs, where the answer from a busy peer comes in under one.
+// Package spin busy-waits for a short time, before its caller goes to sleep. Sleeping
+// and being woken costs some 40 µs, while a busy peer answers in under one.
 package spin
 
 import (
@@ -13,24 +13,26 @@ const (
 	// most doubles the price of any wait.
 	Budget = 50 * time.Microsecond
 
-	// A yield this slow means that others want the core. Spinning then only loses
-	// a time slice at every turn, where a sleeper would be woken ahead of them.
+	// A yield that takes slowYield means that others want the core. A spinner then loses a
+	// time slice at every yield, where a sleeper would be woken ahead of them, so the
+	// process stops spinning for pauseTime.
 	slowYield = time.Millisecond
-	restTime  = 50 * time.Millisecond
+	pauseTime = 50 * time.Millisecond
 
-	// A yield takes longer than a round trip, and one to the Go scheduler wakes an
-	// idle thread that takes a core from the peer. Whoever spins alone puts it off.
-	aloneTime = 2 * time.Microsecond
+	// yieldDelay is how long the only spinner goes without yielding. A yield takes longer
+	// than a round trip, and one to the Go scheduler wakes an idle thread that takes a core
+	// from the peer.
+	yieldDelay = 2 * time.Microsecond
 
-	// looks is how often to test between yields when the peer may be on another core.
-	looks = 48
+	// pollsPerYield is how often to test between yields when the peer may be on another core.
+	pollsPerYield = 48
 )
 
 var (
-	epoch     = time.Now()
-	restUntil atomic.Int64 // since epoch
-	spinners  atomic.Int32 // goroutines in Until
-	oneCore   = runtime.NumCPU() == 1
+	epoch       = time.Now()
+	pausedUntil atomic.Int64 // since epoch
+	spinners    atomic.Int32 // goroutines in Until
+	oneCore     = runtime.NumCPU() == 1
 )
 
 // Until reports whether ready became true within [Budget]. If not, the caller
@@ -42,11 +44,11 @@ func Until(ready func() bool) bool { return until(ready, true) }
 func UntilLocked(ready func() bool) bool { return until(ready, false) }
 
 func until(ready func() bool, gosched bool) bool {
-	if look(ready) {
+	if poll(ready) {
 		return true
 	}
 	start := time.Since(epoch)
-	if start < time.Duration(restUntil.Load()) {
+	if start < time.Duration(pausedUntil.Load()) {
 		return false
 	}
 	if gosched {
@@ -54,7 +56,7 @@ func until(ready func() bool, gosched bool) bool {
 		defer spinners.Add(-1)
 	}
 	for before := start; before-start < Budget; {
-		if oneCore || spinners.Load() > 1 || before-start > aloneTime {
+		if oneCore || spinners.Load() > 1 || before-start > yieldDelay {
 			if gosched {
 				runtime.Gosched()
 				if ready() {
@@ -65,9 +67,9 @@ func until(ready func() bool, gosched bool) bool {
 		}
 		now := time.Since(epoch)
 		if now-before > slowYield {
-			restUntil.Store(int64(now + restTime))
+			pausedUntil.Store(int64(now + pauseTime))
 		}
-		if look(ready) {
+		if poll(ready) {
 			return true
 		}
 		before = now
@@ -75,11 +77,12 @@ func until(ready func() bool, gosched bool) bool {
 	return false
 }
 
-func look(ready func() bool) bool {
+// poll tests ready repeatedly, or just once if there is no other core for the peer to run on.
+func poll(ready func() bool) bool {
 	if oneCore {
 		return ready()
 	}
-	for range looks {
+	for range pollsPerYield {
 		if ready() {
 			return true
 		}

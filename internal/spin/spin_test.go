@@ -30,8 +30,8 @@ func TestACrowdRestsOnlyAfterARunOfSlowTurns(t *testing.T) {
 	var c Crowd
 	slowTurn(&c)
 	slowTurn(&c)
-	assert.Zero(t, c.restUntil)
+	assert.Zero(t, c.pausedUntil)
 	slowTurn(&c)
 	slowTurn(&c)
-	assert.NotZero(t, c.restUntil)
+	assert.NotZero(t, c.pausedUntil)
 }

@@ -11,18 +11,18 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 )
 
-// returns are the return addresses of the two innermost frames above OfCaller.
-type returns struct{ inner, outer uintptr }
+// returnAddrs are the return addresses of the two innermost frames above OfCaller.
+type returnAddrs struct{ inner, outer uintptr }
 
-type known struct {
-	returns
+type cached struct {
+	returnAddrs
 	site *status.Site
 }
 
 var (
-	recent    [1024]atomic.Pointer[known] // direct-mapped, in front of byReturns
-	byReturns sync.Map                    // returns to *known
-	byPC      sync.Map                    // uintptr to *status.Site
+	recent        [1024]atomic.Pointer[cached] // direct-mapped, in front of byReturnAddrs
+	byReturnAddrs sync.Map                     // returnAddrs to *cached
+	byPC          sync.Map                     // uintptr to *status.Site
 )
 
 // OfCaller is called by a helper of an exported function, and returns the line
@@ -31,20 +31,20 @@ var (
 //
 // Unwinding with runtime.Callers takes longer than all the rest of queueing a
 // command. So it is done once for each pair of return addresses, which frame
-// pointers give for nothing.
+// pointers give almost for free.
 //
 //go:noinline
 func OfCaller() *status.Site {
-	var key returns
+	var key returnAddrs
 	key.inner, key.outer = returnAddresses()
 	slot := &recent[(key.inner^key.outer*31^key.outer>>10)%uintptr(len(recent))]
-	if k := slot.Load(); k != nil && k.returns == key {
+	if k := slot.Load(); k != nil && k.returnAddrs == key {
 		return k.site
 	}
 	if key.inner != 0 {
-		if k, ok := byReturns.Load(key); ok {
-			slot.Store(k.(*known))
-			return k.(*known).site
+		if k, ok := byReturnAddrs.Load(key); ok {
+			slot.Store(k.(*cached))
+			return k.(*cached).site
 		}
 	}
 
@@ -54,7 +54,7 @@ func OfCaller() *status.Site {
 	// The pair stands for the line only if the line is in one of those two frames:
 	// wrappers, such as a method value's, can put it further out.
 	if key.inner != 0 && (pc[0] == key.outer || sameFunction(pc[0], key.inner)) {
-		byReturns.Store(key, &known{key, site})
+		byReturnAddrs.Store(key, &cached{key, site})
 	}
 	return site
 }

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// backlogBytes is how much may wait for the next flush before [Track.Relieve] writes it.
+	// backlogBytes is how much may wait for the next flush before [Track.FlushIfFull] writes it.
 	backlogBytes = 256 << 10
 	// trailer ends the file. Each flush writes over it, and then writes it again.
 	trailer = "\n]\n"
@@ -34,8 +34,8 @@ type File struct {
 	backlog []byte
 	full    atomic.Bool
 
-	// writing comes before mu, and guards the rest.
-	writing sync.Mutex
+	// writeMu is locked before mu, and guards the rest.
+	writeMu sync.Mutex
 	path    string
 	file    *os.File // nil while there are no users
 	users   int
@@ -44,7 +44,8 @@ type File struct {
 	broken  bool
 }
 
-// files outlives its users, so that a device that is opened again adds to the trace.
+// files has every trace that the process has opened. Entries stay after Close, so that a
+// device that is opened again adds to its trace.
 var files sync.Map // absolute path to *File
 
 // ForRank returns the path of one rank's trace: trace.rank3.json for trace.json.
@@ -62,11 +63,11 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Counting from midnight lines up the ranks of a job, and leaves a float64 its nanoseconds.
+	// Counting from midnight lines up the ranks of a job, and keeps times small enough for a float64 to resolve nanoseconds.
 	known, _ := files.LoadOrStore(path, &File{path: path, origin: time.Now().Truncate(24 * time.Hour).UnixNano()})
 	f := known.(*File)
-	f.writing.Lock()
-	defer f.writing.Unlock()
+	f.writeMu.Lock()
+	defer f.writeMu.Unlock()
 	if f.users == 0 {
 		if err = f.open(); errors.Is(err, unix.EWOULDBLOCK) {
 			f.path, f.size = tagged(path, fmt.Sprint("pid", os.Getpid())), 0
@@ -87,7 +88,7 @@ func (f *File) open() (err error) {
 	}
 	defer func() {
 		if err != nil {
-			_ = f.release()
+			_ = f.closeFile()
 		}
 	}()
 	info, err := f.file.Stat()
@@ -113,7 +114,7 @@ func (f *File) open() (err error) {
 		time.Unix(0, f.origin).UTC().Format(time.RFC3339)))
 }
 
-func (f *File) release() error {
+func (f *File) closeFile() error {
 	// A child that has forked and not yet started its program would keep the lock past Close.
 	_ = unix.Flock(int(f.file.Fd()), unix.LOCK_UN)
 	err := f.file.Close()
@@ -123,11 +124,11 @@ func (f *File) release() error {
 
 // Close flushes the trace, and ends one Open's use of it.
 func (f *File) Close() error {
-	f.writing.Lock()
-	defer f.writing.Unlock()
+	f.writeMu.Lock()
+	defer f.writeMu.Unlock()
 	err := f.flush()
 	if f.users--; f.users == 0 {
-		err = errors.Join(err, f.release())
+		err = errors.Join(err, f.closeFile())
 		f.mu.Lock()
 		f.backlog, f.spare = nil, nil
 		f.mu.Unlock()
@@ -138,8 +139,8 @@ func (f *File) Close() error {
 // Flush writes the events so far. A write that fails is reported once: the file
 // keeps what it had, and later events are dropped.
 func (f *File) Flush() error {
-	f.writing.Lock()
-	defer f.writing.Unlock()
+	f.writeMu.Lock()
+	defer f.writeMu.Unlock()
 	return f.flush()
 }
 
@@ -162,7 +163,7 @@ func (f *File) write(events []byte) error {
 	}
 	f.broken = true
 	if f.file.Truncate(f.size) == nil && f.size > 0 {
-		_, _ = f.file.WriteAt([]byte(trailer), f.size) // Perfetto does without it
+		_, _ = f.file.WriteAt([]byte(trailer), f.size) // Perfetto opens the file without it too
 	}
 	return err
 }
@@ -176,5 +177,5 @@ func (f *File) add(events []byte) {
 	}
 }
 
-// since returns a Unix time in nanoseconds as a place on the timeline, which has none before 0.
+// since returns a Unix time in nanoseconds as a time on the timeline, which has none before 0.
 func (f *File) since(unixNanos int64) int64 { return max(unixNanos, f.origin) - f.origin }

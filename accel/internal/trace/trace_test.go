@@ -36,7 +36,7 @@ func TestSlicesKeepTheirOrderWhateverTheClockSays(t *testing.T) {
 	for _, ran := range [][2]int64{{math.MinInt64 / 2, -5}, {1001, 3500}, {3400, 4000}, {9000, 8000}} {
 		track.Ran(&Command{Name: "fill"}, driver.Interval{Start: f.origin + ran[0], End: f.origin + ran[1]})
 	}
-	track.Resumed(nil, track.Arrow(7), f.origin+9500)
+	track.Resumed(nil, track.Flow(7), f.origin+9500)
 	require.NoError(t, f.Close())
 
 	var times []string
@@ -53,11 +53,11 @@ func TestMemoryStaysBounded(t *testing.T) {
 	f, path := start(t)
 	track := f.Device("device").Track("stream")
 	for i := range 20_000 {
-		require.NoError(t, track.Relieve())
+		require.NoError(t, track.FlushIfFull())
 		track.Ran(&Command{Name: fmt.Sprint("kernel", i)}, driver.Interval{})
 	}
 	assert.Less(t, cap(f.backlog)+cap(f.spare), 4*backlogBytes)
-	assert.LessOrEqual(t, len(track.openings), maxOpenings)
+	assert.LessOrEqual(t, len(track.prefixes), maxPrefixes)
 	require.NoError(t, f.Close())
 	assert.Equal(t, 20_000, strings.Count(text(t, path), "kernel"))
 }

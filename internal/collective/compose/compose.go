@@ -63,7 +63,7 @@ func Reductions(info *driver.Info) map[driver.Type][]driver.Op {
 	return all
 }
 
-// Composer composes for one rank of a communicator.
+// Composer expands collectives for one rank of a communicator.
 type Composer struct {
 	// Info is as the driver gave it.
 	Info       *driver.Info
@@ -77,7 +77,7 @@ type Composer struct {
 // Expand returns commands that together do what a RunCollective command does.
 // Unlike a driver, it can also do an all-to-all in place, if told that it is one.
 func (c *Composer) Expand(command *driver.Command, inPlace bool) []driver.Command {
-	e := expansion{Composer: c, whole: command, Collective: &command.Collective, element: int64(command.Collective.Type.Size())}
+	e := expansion{Composer: c, original: command, Collective: &command.Collective, elemSize: int64(command.Collective.Type.Size())}
 	dst, src := command.Dst, command.Src
 	switch e.Kind {
 	case driver.Barrier:
@@ -108,12 +108,12 @@ func (c *Composer) Expand(command *driver.Command, inPlace bool) []driver.Comman
 	return e.commands
 }
 
-// expansion is one command being taken apart.
+// expansion is the state of one call of Expand.
 type expansion struct {
 	*Composer
 	*driver.Collective
-	whole    *driver.Command
-	element  int64 // bytes
+	original *driver.Command
+	elemSize int64 // bytes
 	commands []driver.Command
 }
 
@@ -135,7 +135,7 @@ func (e *expansion) ifRoot(l layout) layout {
 	return l
 }
 
-// part returns bytes of a span, or as many of them as it has.
+// part returns size bytes of s from offset, cut short at the end of s.
 func part(s driver.Span, offset, size int64) driver.Span {
 	if size = min(size, s.Size-offset); size <= 0 {
 		return driver.Span{}
@@ -143,6 +143,7 @@ func part(s driver.Span, offset, size int64) driver.Span {
 	return driver.Span{Memory: s.Memory, Offset: s.Offset + offset, Size: size}
 }
 
+// slots divides s into consecutive parts of a size, one for each peer.
 func slots(s driver.Span, size int64) layout {
 	return func(peer int) (driver.Span, bool) { return part(s, int64(peer)*size, size), true }
 }
@@ -152,14 +153,15 @@ func (e *expansion) even(s driver.Span) layout { return slots(s, s.Size/int64(e.
 func (e *expansion) uneven(s driver.Span, counts []int64) layout {
 	starts := make([]int64, len(counts)+1)
 	for r, count := range counts {
-		starts[r+1] = starts[r] + count*e.element
+		starts[r+1] = starts[r] + count*e.elemSize
 	}
-	return func(peer int) (driver.Span, bool) { return part(s, starts[peer], counts[peer]*e.element), true }
+	return func(peer int) (driver.Span, bool) { return part(s, starts[peer], counts[peer]*e.elemSize), true }
 }
 
 func (e *expansion) exchange(sends, receives layout) { e.exchangeOf(e.Type, sends, receives) }
 
-// exchangeOf keeps empty transfers: they are how a driver can see that ranks disagree.
+// exchangeOf adds an Exchange of elements of type t. It keeps empty transfers, since
+// they are how a driver can see that ranks disagree.
 func (e *expansion) exchangeOf(t driver.Type, sends, receives layout) {
 	var transfers []driver.Transfer
 	for peer := range e.Size {
@@ -180,11 +182,11 @@ func (e *expansion) exchangeOf(t driver.Type, sends, receives layout) {
 }
 
 func (e *expansion) add(c driver.Command) {
-	c.Site = e.whole.Site
+	c.Site = e.original.Site
 	e.commands = append(e.commands, c)
 }
 
-// barrier sends real bytes, since a vendor may drop empty transfers.
+// barrier exchanges a few bytes with every rank, since a vendor may drop empty transfers.
 func (e *expansion) barrier() {
 	const size = 8
 	token := part(e.Scratch, int64(e.Size)*size, size)
@@ -192,7 +194,8 @@ func (e *expansion) barrier() {
 	e.exchangeOf(driver.Uint8, all(token), slots(e.Scratch, size))
 }
 
-// allToAll in place receives each round's pieces into scratch, and then copies them over what was sent.
+// allToAll is one exchange. In place it takes rounds, each of which receives pieces into
+// scratch and then copies them over those that were sent.
 func (e *expansion) allToAll(sends, receives layout, inPlace bool) {
 	if !inPlace {
 		e.exchange(sends, receives)
@@ -206,15 +209,15 @@ func (e *expansion) allToAll(sends, receives layout, inPlace bool) {
 			more = more || peer != e.Rank && at+slot < share.Size
 			return part(share, at, slot), peer != e.Rank && (at == 0 || at < share.Size)
 		}
-		landing := func(peer int) (driver.Span, bool) {
+		inScratch := func(peer int) (driver.Span, bool) {
 			p, ok := piece(peer)
 			return part(e.Scratch, int64(peer)*slot, p.Size), ok
 		}
-		e.exchange(piece, landing)
+		e.exchange(piece, inScratch)
 		for peer := range e.Size {
 			if p, ok := piece(peer); ok && p.Size > 0 {
-				landed, _ := landing(peer)
-				e.add(driver.Command{Kind: driver.Copy, Dst: p, Src: landed})
+				received, _ := inScratch(peer)
+				e.add(driver.Command{Kind: driver.Copy, Dst: p, Src: received})
 			}
 		}
 	}

@@ -30,7 +30,8 @@ func Where(size int, test func(rank int) bool) []int {
 // shownParts is how many ranks and runs of ranks a List spells out.
 const shownParts = 32
 
-// List names ascending ranks, such as "rank 3" or "ranks 0, 1, 4-63". Of a long list it counts the rest.
+// List names ascending ranks, such as "rank 3" or "ranks 0, 1, 4-63". A long list ends
+// in "and N more".
 func List(ranks []int) string {
 	if len(ranks) == 1 {
 		return "rank " + strconv.Itoa(ranks[0])
