@@ -16,11 +16,11 @@ type Variable struct {
 	EmptyHides bool
 	// YieldsTo is a variable that takes this one's place when it has a value.
 	YieldsTo string
-	// Advice replaces the usual one, for a variable that the process cannot mend by itself.
+	// Advice replaces the usual one, for a variable that the process cannot fix by itself.
 	Advice string
 }
 
-// visibility has a check for each variable that is set, or one that says that none is.
+// visibility returns a check for each variable that is set, or one that says that none is.
 func (h Host) visibility(v Vendor, cards int) []driver.Check {
 	const name = "visibility"
 	var checks []driver.Check
