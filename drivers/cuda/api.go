@@ -32,7 +32,7 @@ const (
 	jitErrorLogSize = 6
 )
 
-// The shared memory is what a kernel can opt in to.
+// attributes are CUDA's numbers for them. SharedBytes is the most that a kernel can opt in to.
 var attributes = cudalike.GPUAttributes{GroupThreads: 1, GroupSizeX: 2, GroupsX: 5, WarpSize: 10, CanMapHost: 19, SharedBytes: 97}
 
 // api is libcuda, loaded. It implements cudalike.Bindings.
@@ -43,7 +43,7 @@ type api struct {
 	paramInfo, functionCount, functions, functionName native.Func
 }
 
-// A name without its _v2 is another function, often one of 32-bit sizes.
+// symbols lists the functions to bind. A name without its _v2 is another function, often one of 32-bit sizes.
 func (a *api) symbols() []native.Symbol {
 	return []native.Symbol{
 		native.Required(&a.Init, "cuInit"),
@@ -117,7 +117,7 @@ func loadRuntime(o driver.Options) (*api, error) {
 	return a, a.Load(driverSearch(o), a.symbols(), decode, oldest)
 }
 
-// UUID is as nvidia-smi prints it and CUDA_VISIBLE_DEVICES takes it.
+// UUID spells it as nvidia-smi prints it and CUDA_VISIBLE_DEVICES takes it.
 func (a *api) UUID(raw [16]byte) string { return "GPU-" + engine.HexUUID(raw) }
 
 func (a *api) Inspect(device uintptr, info *driver.Info) error {
@@ -168,6 +168,7 @@ func (a *api) Function(device, module uintptr, name string, generated *cgen.Kern
 	return function, k, err
 }
 
+// params returns the sizes of a kernel's parameters.
 func (a *api) params(function uintptr) (params []driver.Param, err error) {
 	for i := uintptr(0); ; i++ {
 		var offset, size uintptr

@@ -62,7 +62,7 @@ func driverSearch(o driver.Options) native.Search {
 	}
 }
 
-// driverVersion returns the latest CUDA that the GPU's driver serves, or nil if there is no telling.
+// driverVersion returns the latest CUDA that the GPU's driver serves, or nil if that is not known.
 func driverVersion(o driver.Options) engine.Version {
 	a, _ := loadRuntime(o) // the engine reports a failure
 	return a.Version
@@ -97,7 +97,7 @@ func collectivesSearch(o driver.Options) native.Search {
 		Homes:  append([]string{"NCCL_HOME"}, toolkitHomes...),
 		Wheels: []string{"nvidia/nccl/lib"},
 		Dirs:   toolkitDirs,
-		Unfit: func(path string) string {
+		Reject: func(path string) string {
 			if need := nccl.BuiltFor(path); have != nil && need > have.Major() {
 				return fmt.Sprintf("it is built for CUDA %d, and the GPU's driver is for CUDA %v", need, have)
 			}

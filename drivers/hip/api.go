@@ -19,10 +19,10 @@ const hostCoherent = 0x40000000
 
 var attributes = cudalike.GPUAttributes{CanMapHost: 3, GroupSizeX: 26, GroupsX: 29, GroupThreads: 56, SharedBytes: 74, WarpSize: 87}
 
-// layout is where hipDeviceProp_t has what no attribute gives.
+// layout is the size of hipDeviceProp_t and the offset of its gcnArchName, which no attribute gives.
 type layout struct{ size, archName int }
 
-// layouts are by the symbol that fills the struct. A version number does not tell them apart.
+// layouts is indexed by the symbol that fills the struct. A version number does not tell them apart.
 var layouts = map[string]layout{
 	"hipGetDevicePropertiesR0600": {size: 1472, archName: 1160},
 	"hipGetDeviceProperties":      {size: 792, archName: 396},
@@ -34,7 +34,8 @@ type api struct {
 	properties, loadModule native.Func
 }
 
-// Not hipInit: any call starts the runtime, and with no device HIP 5's gives a misleading status.
+// symbols lists the functions to bind. It leaves out hipInit: any call starts
+// the runtime, and with no device HIP 5's hipInit gives a misleading status.
 func (a *api) symbols() []native.Symbol {
 	return []native.Symbol{
 		native.Required(&a.GetVersion, "hipRuntimeGetVersion"),
@@ -90,7 +91,7 @@ func loadRuntime(o driver.Options) (*api, error) {
 	return a, a.Load(driverSearch(o), a.symbols(), decode, oldest)
 }
 
-// UUID is as rocminfo prints it and ROCR_VISIBLE_DEVICES takes it. HIP gives its hexadecimal digits as text.
+// UUID spells it as rocminfo prints it and ROCR_VISIBLE_DEVICES takes it. HIP gives its hexadecimal digits as text.
 func (a *api) UUID(raw [16]byte) string {
 	if digits := string(raw[:]); strings.Trim(digits, "0123456789abcdefABCDEF") == "" {
 		return "GPU-" + digits

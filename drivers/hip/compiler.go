@@ -16,7 +16,7 @@ import (
 type compiler struct {
 	cudalike.CompilerCalls
 	code cudalike.Output
-	// archs are the architectures that it knows, such as "gfx90a", or nil if there is no telling.
+	// archs are the architectures that it knows, such as "gfx90a", or nil if they cannot be listed.
 	archs []string
 }
 
@@ -44,7 +44,8 @@ func (c *comgr) symbols() []native.Symbol {
 	}
 }
 
-// knownArchs asks comgr, because hipRTC crashes when given an architecture that comgr does not know.
+// knownArchs lists the architectures that comgr knows.
+// They are checked beforehand because hipRTC crashes when given any other.
 func knownArchs(hiprtc *native.Library) (archs []string) {
 	var c comgr
 	// A lookup in hipRTC reaches the libraries that it links. Some releases open comgr later instead.

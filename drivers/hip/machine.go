@@ -27,7 +27,7 @@ var amd = machine.Vendor{
 	ContainerAdvice: "Start the container with --device /dev/kfd --device /dev/dri (Apptainer: --rocm). In Kubernetes, request amd.com/gpu.",
 }
 
-// mismatches compares hipRTC with the runtime. Its own version number never changes, so its file's name must do.
+// mismatches compares hipRTC with the runtime. hipRTC's version number never changes, so its file's name is used.
 func mismatches(in engine.Installed) []driver.Check {
 	if in.Compiler.File == nil {
 		return nil

@@ -40,7 +40,7 @@ const groupThreads = 1024
 // api is CNDrv, loaded. It implements cudalike.Bindings. Its streams are queues, and its events notifiers.
 type api struct {
 	cudalike.Calls
-	// cores is of the device last inspected, which is the open one.
+	// cores is the number of cores of the device last inspected, which is the open one.
 	cores int
 
 	loadModule, getKernel, invoke native.Func
@@ -100,7 +100,7 @@ func loadRuntime(o driver.Options) (*api, error) {
 	return a, a.Load(driverSearch(o), a.symbols(), engine.MajorMinorPatch, oldest)
 }
 
-// UUID is as CN_VISIBLE_DEVICES takes it.
+// UUID spells it as CN_VISIBLE_DEVICES takes it.
 func (a *api) UUID(raw [16]byte) string { return engine.HexUUID(raw) }
 
 func (a *api) Inspect(device uintptr, info *driver.Info) error {

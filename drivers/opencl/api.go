@@ -185,8 +185,8 @@ func (a *api) create(f native.Func, args ...uintptr) (uintptr, error) {
 	return object, a.Check(f, int(*number))
 }
 
-// query calls one of the clGet...Info functions, whose first arguments say what is asked, and returns the answer's bytes.
-func (a *api) query(f native.Func, asked ...uintptr) ([]byte, error) {
+// getInfo calls one of the clGet...Info functions, whose first arguments say what is asked, and returns the answer's bytes.
+func (a *api) getInfo(f native.Func, asked ...uintptr) ([]byte, error) {
 	size := new(uintptr)
 	var pinner runtime.Pinner
 	pinner.Pin(size)
@@ -199,30 +199,30 @@ func (a *api) query(f native.Func, asked ...uintptr) ([]byte, error) {
 	return answer, a.Try(f, slices.Concat(asked, []uintptr{*size, native.AddressOf(answer), 0})...)
 }
 
-// inquiry asks about one object, and keeps the first failure.
-type inquiry struct {
+// infoQuery reads the properties of one object, and keeps the first failure.
+type infoQuery struct {
 	api    *api
 	f      native.Func
 	object []uintptr
 	err    error
 }
 
-func (a *api) inquire(f native.Func, object ...uintptr) *inquiry {
-	return &inquiry{api: a, f: f, object: object}
+func (a *api) newQuery(f native.Func, object ...uintptr) *infoQuery {
+	return &infoQuery{api: a, f: f, object: object}
 }
 
-func (q *inquiry) bytes(what uintptr) []byte {
-	answer, err := q.api.query(q.f, append(slices.Clip(q.object), what)...)
+func (q *infoQuery) bytes(what uintptr) []byte {
+	answer, err := q.api.getInfo(q.f, append(slices.Clip(q.object), what)...)
 	if err != nil && q.err == nil {
 		q.err = fmt.Errorf("property %#x: %w", what, err)
 	}
 	return answer
 }
 
-func (q *inquiry) text(what uintptr) string { return strings.TrimSpace(native.Text(q.bytes(what))) }
+func (q *infoQuery) text(what uintptr) string { return strings.TrimSpace(native.Text(q.bytes(what))) }
 
 // number reads an integer or a set of flags of any width, or the first of an array of size_t.
-func (q *inquiry) number(what uintptr) int64 {
+func (q *infoQuery) number(what uintptr) int64 {
 	var word [8]byte
 	copy(word[:], q.bytes(what))
 	return int64(binary.LittleEndian.Uint64(word[:]))

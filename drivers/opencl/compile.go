@@ -60,27 +60,28 @@ func (c *clContext) Compile(source driver.Source, _ string) ([]byte, error) {
 		return nil, err
 	}
 
-	ask := c.inquire(c.getProgramInfo, program)
+	query := c.newQuery(c.getProgramInfo, program)
 	signatures := map[string]signature{}
-	for name := range strings.FieldsFuncSeq(ask.text(programKernelNames), func(r rune) bool { return r == ';' }) {
+	for name := range strings.FieldsFuncSeq(query.text(programKernelNames), func(r rune) bool { return r == ';' }) {
 		if signatures[name], err = c.signatureOf(program, name); err != nil {
 			return nil, err
 		}
 	}
-	if len(signatures) == 0 && ask.err == nil {
+	if len(signatures) == 0 && query.err == nil {
 		return nil, status.Errorf(status.CompileFailed, "%s has no __kernel function", source.Name)
 	}
 	image, _ := json.Marshal(signatures) // plain data
-	header, size := len(image)+1, ask.number(programBinarySizes)
-	if ask.err != nil {
-		return nil, ask.err
+	header, size := len(image)+1, query.number(programBinarySizes)
+	if query.err != nil {
+		return nil, query.err
 	}
 	image = append(append(image, '\n'), make([]byte, size)...)
 	binary := unsafe.SliceData(image[header:])
 	return image, c.Try(c.getProgramInfo, program, programBinaries, unsafe.Sizeof(binary), uintptr(unsafe.Pointer(&binary)), 0)
 }
 
-// fromSource may be called as the device closes, which does not wait for a compiler. The program then holds the context.
+// fromSource creates a program. Closing the device does not wait for a compiler,
+// so the two may overlap: a program, once created, retains the context.
 func (c *clContext) fromSource(source driver.Source) (uintptr, error) {
 	// Messages would otherwise name a temporary file. What could end the string is left out of the name.
 	name := strings.Map(func(r rune) rune {
@@ -103,7 +104,7 @@ func (c *clContext) buildProgram(program uintptr, options string) error {
 	if number == 0 {
 		return nil
 	}
-	if log := c.inquire(c.getBuildInfo, program, c.device.id).text(programBuildLog); log != "" {
+	if log := c.newQuery(c.getBuildInfo, program, c.device.id).text(programBuildLog); log != "" {
 		return clStatus.Errorf(number, "%s", log)
 	}
 	return clStatus.Errorf(number, "%s failed, with the options %q", c.build.Name(), options)

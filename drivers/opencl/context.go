@@ -45,7 +45,7 @@ func (c *clContext) Handle() uintptr { return c.handle }
 func (c *clContext) Bind() error { return nil }
 func (c *clContext) Unbind()     {}
 
-// Drain does nothing: a release does not wait, since each command holds what it uses.
+// Drain does nothing: a release does not wait, since each command retains what it uses.
 func (c *clContext) Drain() error { return nil }
 
 func (c *clContext) Close(bool) {
@@ -83,6 +83,7 @@ func (c *clContext) Alloc(size int64) (*engine.Memory, error) {
 	return m, nil
 }
 
+// reserve counts size more bytes as used, or fewer if it is negative.
 func (c *clContext) reserve(size int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -115,7 +116,7 @@ func (c *clContext) Free(m *engine.Memory) error {
 	return c.Do(c.releaseBuffer, m.Handle)
 }
 
-// AllocHost gives kernels the memory only where the device shares it without being asked each time.
+// AllocHost returns memory that kernels can use only if the device has fine-grained shared virtual memory.
 func (c *clContext) AllocHost(size int) (*engine.Memory, error) {
 	if !c.device.fineGrained {
 		return &engine.Memory{Size: int64(size), Host: make([]byte, size)}, nil
@@ -140,7 +141,7 @@ func (c *clContext) FreeHost(m *engine.Memory) error {
 	return err
 }
 
-// Pin needs no call for copies, which take any pointer.
+// Pin makes a buffer object if kernels can use host memory. Copies need none, since they take any pointer.
 func (c *clContext) Pin(host []byte) (*engine.Memory, error) {
 	if info := &c.device.info; info.Has(driver.FeatureHostAccess) && int64(len(host)) <= info.MaxBufferBytes {
 		return c.wrap(host)

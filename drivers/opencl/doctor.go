@@ -7,7 +7,7 @@ import (
 	"github.com/accelkit/accelkit/internal/backend/engine"
 )
 
-// diagnose has a check for the loader, one for each platform, and one for each device that fails.
+// diagnose returns a check for the loader, one for each platform, and one for each device that fails.
 func diagnose(o driver.Options) []driver.Check {
 	l, err := loadRuntime(o)
 	if err != nil {

@@ -11,11 +11,11 @@ import (
 	"github.com/accelkit/accelkit/internal/native/statuses"
 )
 
-// event is that of a command. It implements engine.Event.
+// event is a command's cl_event. It implements engine.Event.
 type event struct {
 	*clContext
-	handle  uintptr
-	holders atomic.Int32
+	handle uintptr
+	refs   atomic.Int32
 	// The runtime writes these, for the one thread at a time that reports the event.
 	state int32
 	end   int64
@@ -33,14 +33,14 @@ func (q *queue) Record(timed bool) (engine.Event, error) {
 	}
 	e, _ := q.events.Take(func() (*event, error) { return &event{clContext: q.clContext}, nil })
 	e.handle, q.last = q.last, 0
-	e.holders.Store(1)
+	e.refs.Store(1)
 	return e, nil
 }
 
-func (e *event) Retain() { e.holders.Add(1) }
+func (e *event) Retain() { e.refs.Add(1) }
 
 func (e *event) Release() {
-	if e.holders.Add(-1) == 0 {
+	if e.refs.Add(-1) == 0 {
 		e.releaseEvent.Fast(e.handle)
 		e.events.Release(e)
 	}

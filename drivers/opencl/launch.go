@@ -17,7 +17,7 @@ func (q *queue) Launch(l *engine.Launch) error {
 		return status.Errorf(status.LaunchFailed, "%v groups are over OpenCL's limit of %d in all", g, uint32(math.MaxUint32))
 	}
 	f := l.Function.(*function)
-	object, err := f.take()
+	object, err := f.takeObject()
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,7 @@ func (q *queue) Launch(l *engine.Launch) error {
 	return q.syncHostArgs(l, false)
 }
 
+// run queues a kernel object whose arguments have been set.
 func (q *queue) run(l *engine.Launch, kernel uintptr) error {
 	groups, size := l.Groups, l.GroupSize
 	if l.Generated != nil && q.device.looped() {

@@ -24,6 +24,7 @@ func (v *view) overlaps(other *view) bool {
 	return v.Memory == other.Memory && v.Offset < other.Offset+other.Size && other.Offset < v.Offset+v.Size
 }
 
+// launchNative sets the arguments of a kernel in OpenCL C, and queues it.
 func (q *queue) launchNative(l *engine.Launch, params signature, kernel uintptr) (err error) {
 	if err := params.check(l.Args); err != nil {
 		return err
@@ -70,7 +71,7 @@ func (q *queue) addView(r engine.Region, written bool) (buffer uintptr, err erro
 	at := slices.IndexFunc(q.views, func(v view) bool { return v.Region == r })
 	if at < 0 {
 		at, q.views = len(q.views), append(q.views, view{Region: r})
-		if err := q.open(&q.views[at]); err != nil {
+		if err := q.createViewBuffer(&q.views[at]); err != nil {
 			return 0, err
 		}
 	}
@@ -79,7 +80,7 @@ func (q *queue) addView(r engine.Region, written bool) (buffer uintptr, err erro
 	return cmp.Or(v.own.Handle, r.Memory.Handle), nil
 }
 
-func (q *queue) open(v *view) (err error) {
+func (q *queue) createViewBuffer(v *view) (err error) {
 	switch {
 	case v.Offset == 0:
 		return nil
@@ -108,7 +109,7 @@ func (q *queue) checkCopiedViews() error {
 	return nil
 }
 
-// releaseViews leaves the views' own buffer objects to the commands that use them.
+// releaseViews releases the views' own buffer objects. The queued commands retain them until they end.
 func (q *queue) releaseViews() {
 	for i := range q.views {
 		if own := q.views[i].own.Handle; own != 0 {

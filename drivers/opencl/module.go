@@ -19,7 +19,7 @@ type module struct {
 	functions []*function
 }
 
-// function is a kernel. A kernel object holds its arguments, so each launch that is being queued needs one to itself.
+// function is a kernel. A kernel object stores its arguments, so each launch that is being queued needs one to itself.
 type function struct {
 	module    *module
 	name      string
@@ -27,6 +27,7 @@ type function struct {
 	objects   engine.Pool[*kernelObject]
 }
 
+// kernelObject is a cl_kernel.
 type kernelObject struct {
 	handle uintptr
 	// buffers are those that a Go kernel's last launch set, which most launches need not set again.
@@ -50,21 +51,21 @@ func (m *module) Function(name string, generated *cgen.Kernel) (_ engine.Functio
 			return nil, k, err
 		}
 	}
-	object, err := f.take()
+	object, err := f.takeObject()
 	if err != nil {
 		return nil, k, err
 	}
 	defer f.objects.Release(object)
 	m.functions = append(m.functions, f)
-	ask := m.inquire(m.getGroupInfo, object.handle, m.device.id)
-	k.GroupThreads, k.SharedBytes = int(ask.number(kernelGroupSize)), int(ask.number(kernelLocalMemory))
+	query := m.newQuery(m.getGroupInfo, object.handle, m.device.id)
+	k.GroupThreads, k.SharedBytes = int(query.number(kernelGroupSize)), int(query.number(kernelLocalMemory))
 	if d := m.device; d.class == cpu && d.platform.quirks.understatesGroups {
 		k.GroupThreads = d.info.Limits.GroupThreads
 	}
-	return f, k, ask.err
+	return f, k, query.err
 }
 
-func (f *function) take() (*kernelObject, error) {
+func (f *function) takeObject() (*kernelObject, error) {
 	return f.objects.Take(func() (*kernelObject, error) {
 		handle, err := f.module.newKernel(f.module.program, f.name)
 		return &kernelObject{handle: handle}, err

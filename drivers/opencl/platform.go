@@ -59,7 +59,7 @@ func (a *api) list(f native.Func, none int, asked ...uintptr) ([]uintptr, error)
 	return objects, a.Try(f, slices.Concat(asked, []uintptr{uintptr(*count), uintptr(unsafe.Pointer(&objects[0])), 0})...)
 }
 
-// Count passes over a platform that fails, and says why only if no other has a device.
+// Count finds the devices. It skips a platform that fails, and says why only if no other has a device.
 func (l *loader) Count() (int, error) {
 	defer native.KeepSignalHandlers()()
 	ids, err := l.list(l.getPlatforms, errorPlatformNotFound)
@@ -74,7 +74,7 @@ func (l *loader) Count() (int, error) {
 		p := l.findDevices(id)
 		l.platforms = append(l.platforms, p)
 		for _, d := range p.devices {
-			if d.unfit == "" {
+			if d.unusable == "" {
 				l.devices = append(l.devices, d)
 			}
 		}
@@ -93,12 +93,12 @@ func (l *loader) Count() (int, error) {
 }
 
 func (l *loader) findDevices(id uintptr) *platform {
-	ask := l.inquire(l.getPlatformInfo, id)
-	p := &platform{id: id, name: cmp.Or(ask.text(platformName), "a platform with no name"), version: ask.text(platformVersion)}
+	query := l.newQuery(l.getPlatformInfo, id)
+	p := &platform{id: id, name: cmp.Or(query.text(platformName), "a platform with no name"), version: query.text(platformVersion)}
 	p.quirks = quirksOf(p)
 	defer activity.Begin("asking the OpenCL platform " + p.name + " for its devices")()
 	ids, err := l.list(l.getDevices, errorDeviceNotFound, id, typeAll)
-	if p.err = cmp.Or(ask.err, err); p.err != nil {
+	if p.err = cmp.Or(query.err, err); p.err != nil {
 		return p
 	}
 	for _, id := range ids {
@@ -114,10 +114,10 @@ func (p *platform) summary() string {
 	}
 	var names []string
 	for _, d := range p.devices {
-		if d.unfit == "" {
+		if d.unusable == "" {
 			names = append(names, d.info.Name)
 		} else {
-			names = append(names, fmt.Sprintf("%s, left out because %s", d.info.Name, d.unfit))
+			names = append(names, fmt.Sprintf("%s, left out because %s", d.info.Name, d.unusable))
 		}
 	}
 	return cmp.Or(strings.Join(names, "; "), "no device")

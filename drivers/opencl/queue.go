@@ -17,18 +17,18 @@ type queue struct {
 	last uintptr
 	// unflushed says that a command has been queued since the last flush.
 	unflushed bool
-	// paced is the event that pace will wait for, and sincePaced counts the commands after it.
-	paced      uintptr
-	sincePaced int
+	// throttleEvent is the event that throttle will wait for, and sinceThrottle counts the commands after it.
+	throttleEvent uintptr
+	sinceThrottle int
 
-	// views are the buffers of the native launch in hand.
+	// views are the buffers of the native launch being queued.
 	views []view
 
 	// The runtime reads and writes these, so they are kept off the stack.
-	made, awaited, buffer uintptr
-	value                 uint64
-	words                 []uint64
-	global, local         [3]uintptr
+	newEvent, awaited, buffer uintptr
+	value                     uint64
+	words                     []uint64
+	global, local             [3]uintptr
 }
 
 func (c *clContext) NewQueue(priority int) (_ engine.Queue, err error) {
@@ -51,24 +51,24 @@ func (c *clContext) NewQueue(priority int) (_ engine.Queue, err error) {
 func (q *queue) Handle() uintptr { return q.handle }
 
 func (q *queue) Close() error {
-	q.finish.Fast(q.handle) // a failure has been reported, or nobody waits for it
-	q.setLast(q.paced)      // which releases each in turn
+	q.finish.Fast(q.handle)    // a failure has been reported, or nobody waits for it
+	q.setLast(q.throttleEvent) // which releases each in turn
 	q.setLast(0)
 	return q.Do(q.releaseQueue, q.handle)
 }
 
-// event returns where a command is to put its event, for enqueued to take.
-func (q *queue) event() uintptr { return uintptr(unsafe.Pointer(&q.made)) }
+// event returns where a command is to put its event, for enqueue to take.
+func (q *queue) event() uintptr { return uintptr(unsafe.Pointer(&q.newEvent)) }
 
 // enqueue calls one of the clEnqueue functions, whose last argument is q.event().
 func (q *queue) enqueue(f native.Func, args ...uintptr) error {
 	if err := q.Do(f, args...); err != nil {
 		return err
 	}
-	q.setLast(q.made)
+	q.setLast(q.newEvent)
 	q.unflushed = true
 	if q.device.class == cpu {
-		q.pace()
+		q.throttle()
 	}
 	return nil
 }
@@ -86,21 +86,21 @@ func (q *queue) enqueueWrite(dst engine.Region, f native.Func, args ...uintptr) 
 	return q.Try(q.write, q.handle, m.Handle, blocking, 0, uintptr(m.Size), uintptr(unsafe.Pointer(&whole[0])), 0, 0, 0)
 }
 
-// paceCommands is half of the most commands that a CPU's runtime is given ahead.
-const paceCommands = 128
+// throttleInterval is half of the most commands that a CPU's runtime is given ahead.
+const throttleInterval = 128
 
-// pace keeps the queue short. Each command is several allocations, which the runtime's
+// throttle keeps the queue short. Each command is several allocations, which the runtime's
 // workers free, and a launch costs half as much again once those no longer stay in the cache.
-func (q *queue) pace() {
-	if q.sincePaced++; q.sincePaced < paceCommands {
+func (q *queue) throttle() {
+	if q.sinceThrottle++; q.sinceThrottle < throttleInterval {
 		return
 	}
-	if q.paced != 0 {
-		_ = q.Do(q.waitForEvents, 1, uintptr(unsafe.Pointer(&q.paced))) // the next checkpoint reports a failure
-		q.releaseEvent.Fast(q.paced)
+	if q.throttleEvent != 0 {
+		_ = q.Do(q.waitForEvents, 1, uintptr(unsafe.Pointer(&q.throttleEvent))) // the next checkpoint reports a failure
+		q.releaseEvent.Fast(q.throttleEvent)
 	}
 	q.retainEvent.Fast(q.last)
-	q.paced, q.sincePaced = q.last, 0
+	q.throttleEvent, q.sinceThrottle = q.last, 0
 }
 
 func (q *queue) setLast(event uintptr) {

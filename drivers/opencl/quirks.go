@@ -23,11 +23,11 @@ type quirks struct {
 	// forgetsWrites: its check of uninitialised memory takes the host's last write for the whole of
 	// a buffer, and each element of a fill for a write. So the whole is written again after each.
 	forgetsWrites bool
-	// thread gives the one that makes every call, of a runtime that fails on several.
+	// thread returns the thread that makes every call, for a runtime that fails if called from several.
 	thread func() *native.Thread
 }
 
-// oclgrindThread is one for the process. Oclgrind keeps its commands in global
+// oclgrindThread is shared by the whole process. Oclgrind keeps its commands in global
 // maps, and its check of uninitialised memory keeps state in the first thread.
 var oclgrindThread = sync.OnceValue(native.StartThread)
 

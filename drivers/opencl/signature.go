@@ -37,15 +37,15 @@ func (c *clContext) signatureOf(program uintptr, name string) (params signature,
 		return nil, err
 	}
 	defer c.releaseKernel.Fast(kernel)
-	ask := c.inquire(c.getKernelInfo, kernel)
-	for i := range uintptr(ask.number(kernelArgCount)) {
-		arg := c.inquire(c.getArgInfo, kernel, i)
+	query := c.newQuery(c.getKernelInfo, kernel)
+	for i := range uintptr(query.number(kernelArgCount)) {
+		arg := c.newQuery(c.getArgInfo, kernel, i)
 		params = append(params, param{arg.number(argAddressSpace), arg.text(argTypeName), arg.number(argTypeQualifier)&qualifierConst != 0})
 		if arg.err != nil {
 			return nil, arg.err
 		}
 	}
-	return params, ask.err
+	return params, query.err
 }
 
 // describe fills in the parameters that a launch passes to a native kernel. A local pointer is not among

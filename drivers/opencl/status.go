@@ -70,7 +70,7 @@ var clStatus = statuses.Table("opencl",
 	statuses.Row(-59, "CL_INVALID_OPERATION", statuses.NotPermitted),
 	statuses.Row(-60, "CL_INVALID_GL_OBJECT", foreignObject),
 	statuses.Row(-61, "CL_INVALID_BUFFER_SIZE", statuses.Of(status.OutOfMemory, "the size is more than one buffer can have, or is 0").
-		Advise("Divide the data among several buffers.").Lasting()),
+		Advise("Divide the data among several buffers.").Permanent()),
 	statuses.Row(-62, "CL_INVALID_MIP_LEVEL", statuses.Of(status.InvalidArgument, "the texture has no such level")),
 	statuses.Row(-63, "CL_INVALID_GLOBAL_WORK_SIZE", statuses.LaunchShape),
 	statuses.Row(-64, "CL_INVALID_PROPERTY", statuses.Of(status.InvalidArgument, "a property is not valid, or is given twice")),

@@ -1,9 +1,7 @@
 package native
 
 import (
-	"bytes"
 	"sync"
-	"unsafe"
 
 	"github.com/ebitengine/purego"
 )
@@ -13,7 +11,7 @@ import (
 type Func struct {
 	name    string
 	address uintptr
-	thread  *Thread // nil for the caller's
+	thread  *Thread // makes the calls, or nil if the caller's own thread does
 }
 
 func (f Func) call(args []uintptr) uintptr {
@@ -55,7 +53,7 @@ func (f Func) Word(args ...uintptr) uintptr {
 	return f.call(args)
 }
 
-// frames lend purego an argument list that is on the heap already.
+// frames are argument lists for Fast. Passing purego the caller's own list would move that to the heap on each call.
 var frames = sync.Pool{New: func() any { return new([maxArgs]uintptr) }}
 
 const maxArgs = 16
@@ -72,56 +70,4 @@ func (f Func) Fast(args ...uintptr) int {
 	result := f.call(frame[:len(args)])
 	frames.Put(frame)
 	return int(int32(result))
-}
-
-// CString returns a pointer to a copy of s with a NUL after it.
-func CString(s string) *byte { return &append([]byte(s), 0)[0] }
-
-// CStrings returns a C array of such copies, which ends with a null pointer.
-func CStrings(list []string) **byte {
-	array := make([]*byte, len(list)+1)
-	for i, s := range list {
-		array[i] = CString(s)
-	}
-	return &array[0]
-}
-
-// GoString copies the C string at an address in C's memory. It is "" for a null pointer.
-func GoString(address uintptr) string {
-	if address == 0 {
-		return ""
-	}
-	start := Pointer(address)
-	n := 0
-	for *(*byte)(unsafe.Add(start, n)) != 0 {
-		n++
-	}
-	return string(unsafe.Slice((*byte)(start), n))
-}
-
-// Text returns the C string in a buffer that a library filled.
-func Text(buffer []byte) string {
-	text, _, _ := bytes.Cut(buffer, []byte{0})
-	return string(text)
-}
-
-// Pointer converts an address in C's memory, which the collector never moves.
-func Pointer(address uintptr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&address)) }
-
-// Bytes returns size bytes of C's memory.
-func Bytes(address uintptr, size int) []byte { return unsafe.Slice((*byte)(Pointer(address)), size) }
-
-// AddressOf returns the address of memory that does not move: C's, a mapping, or the heap.
-func AddressOf(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
-
-// loadedPath returns the file behind a handle, or name where the loader does not tell.
-func loadedPath(handle uintptr, name string) string {
-	const requestLinkMap = 2 // RTLD_DI_LINKMAP
-	type linkMap struct{ base, name uintptr }
-
-	var entry uintptr
-	if Process().Func("dlinfo").Call(handle, requestLinkMap, uintptr(unsafe.Pointer(&entry))) != 0 {
-		return name
-	}
-	return GoString((*linkMap)(Pointer(entry)).name)
 }

@@ -1,7 +1,7 @@
 // Package native finds, loads and calls C libraries at run time, with no cgo.
 //
 // [Open] takes a [Search] and returns a [Library], or an error that says where
-// it looked and what it met there. [Library.Bind] turns symbols into [Func]
+// it looked and what it found there. [Library.Bind] turns symbols into [Func]
 // values. A library is never unloaded, since some crash at exit if they are,
 // and its symbols stay private to it, since NCCL and RCCL export the same ones.
 package native
@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/ebitengine/purego"
 
@@ -28,13 +29,13 @@ type Library struct {
 	Title string
 	// Path is the file that was loaded, and Origin the kind of place that had it.
 	Path, Origin string
-	// Passed lists the places that were tried before it.
-	Passed []Attempt
+	// Skipped lists the places that were tried before it.
+	Skipped []Attempt
 
 	handle uintptr
 }
 
-// Attempt is a place where a library was looked for in vain.
+// Attempt is a place that was searched and had no library that could be used.
 type Attempt struct {
 	// Origin says why the place was tried, as in "CUDA_HOME" or "a pip wheel".
 	Origin string
@@ -82,25 +83,25 @@ func Open(s Search) (*Library, error) {
 	if s.Path == "" && s.Preloaded != "" && Process().Address(s.Preloaded) != 0 {
 		return &Library{Title: s.Title, Path: "already in the process", Origin: "LD_PRELOAD", handle: purego.RTLD_DEFAULT}, nil
 	}
-	var passed []Attempt
+	var skipped []Attempt
 	for _, place := range s.places() {
-		before := len(passed)
+		before := len(skipped)
 		for _, file := range place.candidates(s.Files) {
-			lib, refusal := s.load(file)
+			lib, attempt := s.load(file)
 			if lib != nil {
-				lib.Origin, lib.Passed = place.origin, passed
+				lib.Origin, lib.Skipped = place.origin, skipped
 				return lib, nil
 			}
-			if refusal.Problem != "" {
-				refusal.Origin = place.origin
-				passed = append(passed, refusal)
+			if attempt.Problem != "" {
+				attempt.Origin = place.origin
+				skipped = append(skipped, attempt)
 			}
 		}
-		if len(passed) == before {
-			passed = append(passed, Attempt{Origin: place.origin, Path: place.path})
+		if len(skipped) == before {
+			skipped = append(skipped, Attempt{Origin: place.origin, Path: place.path})
 		}
 	}
-	err := status.Errorf(status.Unavailable, "%w", &loadError{Title: s.Title, Files: s.Files, Attempts: passed})
+	err := status.Errorf(status.Unavailable, "%w", &loadError{Title: s.Title, Files: s.Files, Attempts: skipped})
 	err.Advice = s.Advice
 	return nil, err
 }
@@ -119,7 +120,7 @@ func Attempts(err error) []Attempt {
 // load opens a file, or a bare name through the loader's own search. With
 // neither a library nor a problem to return, there is no such file.
 func (s Search) load(file string) (*Library, Attempt) {
-	if problem := s.refusal(file); problem != "" {
+	if problem := s.rejection(file); problem != "" {
 		return nil, Attempt{Path: file, Problem: problem}
 	}
 	s.loadCompanions(file)
@@ -133,8 +134,8 @@ func (s Search) load(file string) (*Library, Attempt) {
 	}
 	path := loadedPath(handle, file)
 	if path != file {
-		if problem := s.refusal(path); problem != "" {
-			// Left in place, it would answer for the right library whenever another one asks by name.
+		if problem := s.rejection(path); problem != "" {
+			// Left loaded, it would be used in place of the right one by any library that links it by name.
 			_ = purego.Dlclose(handle)
 			return nil, Attempt{Path: path, Problem: problem}
 		}
@@ -143,7 +144,7 @@ func (s Search) load(file string) (*Library, Attempt) {
 	return &Library{Title: s.Title, Path: path, handle: handle}, Attempt{}
 }
 
-// isAbsence tells the loader's "no such library" from its other complaints,
+// isAbsence tells the loader's "no such library" from its other errors,
 // among them "no such dependency", which begins with the dependency's name.
 func isAbsence(problem string, aboutFile bool) bool {
 	if runtime.GOOS == "darwin" {
@@ -152,16 +153,16 @@ func isAbsence(problem string, aboutFile bool) bool {
 	return aboutFile && strings.HasPrefix(problem, "cannot open shared object file: No such file")
 }
 
-// refusal says why a file is not to be used, or returns "". A bare name is judged once the loader has found it.
-func (s Search) refusal(file string) string {
+// rejection says why a file is not to be used, or returns "". A bare name is judged once the loader has found it.
+func (s Search) rejection(file string) string {
 	switch {
 	case !filepath.IsAbs(file):
 	case s.Path == "" && isStub(file):
 		return "it is a stub, good only for linking"
 	case isTruncated(file):
 		return "it is cut short, as by a download that stopped or a full disk"
-	case s.Unfit != nil:
-		return s.Unfit(file)
+	case s.Reject != nil:
+		return s.Reject(file)
 	}
 	return ""
 }
@@ -175,7 +176,7 @@ func isStub(file string) bool {
 	return filepath.Base(filepath.Dir(file)) == "stubs"
 }
 
-// isTruncated finds the one common damage that the loader crashes on, where it reports any other.
+// isTruncated reports whether a file has been cut short. The loader crashes on that, though it reports other damage.
 func isTruncated(file string) bool {
 	library, err := elf.Open(file)
 	if err == nil {
@@ -185,7 +186,8 @@ func isTruncated(file string) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// loadCompanions ignores failures: the library reports what it cannot do without.
+// loadCompanions loads the search's Companions from the directory of a file.
+// It ignores failures, since the library itself reports any that it needs.
 func (s Search) loadCompanions(file string) {
 	if !filepath.IsAbs(file) {
 		return
@@ -201,6 +203,18 @@ func dlopen(file string) (uintptr, error) {
 	defer activity.Begin("loading " + file)()
 	// Binding every symbol now makes a missing one an error here, not an exit later.
 	return purego.Dlopen(file, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
+// loadedPath returns the file behind a handle, or name where the loader does not tell.
+func loadedPath(handle uintptr, name string) string {
+	const requestLinkMap = 2 // RTLD_DI_LINKMAP
+	type linkMap struct{ base, name uintptr }
+
+	var entry uintptr
+	if Process().Func("dlinfo").Call(handle, requestLinkMap, uintptr(unsafe.Pointer(&entry))) != 0 {
+		return name
+	}
+	return GoString((*linkMap)(Pointer(entry)).name)
 }
 
 // Symbol asks [Library.Bind] for one function.

@@ -62,7 +62,7 @@ func TestOpenFindsLibrariesWherePeopleHaveThem(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, path, lib.Path)
 			assert.Equal(t, tc.origin, lib.Origin)
-			assert.Equal(t, native.Attempt{Origin: "the loader's path"}, lib.Passed[0])
+			assert.Equal(t, native.Attempt{Origin: "the loader's path"}, lib.Skipped[0])
 		})
 	}
 }
@@ -119,11 +119,11 @@ func TestAStubOnTheLoadersPathIsPassedOver(t *testing.T) {
 		lib, err := native.Open(native.Search{Files: []string{name}})
 		require.NoError(t, err)
 		assert.Equal(t, filepath.Join(root, "real", name), lib.Path)
-		assert.Contains(t, lib.Passed[0].Problem, "it is a stub")
+		assert.Contains(t, lib.Skipped[0].Problem, "it is a stub")
 
 		byName, err := native.Open(native.Search{Files: []string{name}})
 		require.NoError(t, err)
-		assert.Empty(t, byName.Passed, "the stub must not stay loaded")
+		assert.Empty(t, byName.Skipped, "the stub must not stay loaded")
 
 		stub, err := native.Open(native.Search{Files: []string{name}, Path: root + "/stubs"})
 		require.NoError(t, err)

@@ -18,10 +18,11 @@ type Search struct {
 	Title string
 	// Files are its file names, the preferred one first.
 	Files []string
-	// Path is a file, a directory or an installation's root that the user gave
-	// outright. Nothing else is then tried, and it may be a stub.
+	// Path is a file, a directory or an installation's root that the user
+	// named. Nothing else is then tried, and it may be a stub.
 	Path string
-	// Preloaded, if set, is one of the library's symbols. With no Path, a library that LD_PRELOAD has brought it in with comes first.
+	// Preloaded, if set, is one of the library's symbols. If there is no Path and the process
+	// already has that symbol, as from LD_PRELOAD, the library that defines it is used.
 	Preloaded string
 	// Beside is a library, or nil, whose directory comes first, so that two releases of a toolkit are not mixed.
 	Beside *Library
@@ -34,8 +35,8 @@ type Search struct {
 	// Companions are patterns for files in the library's own directory that it
 	// needs and would not find there, such as "libnvrtc-builtins.so.*".
 	Companions []string
-	// Unfit, which may be nil, says why a file cannot serve, or returns "".
-	Unfit func(path string) string
+	// Reject, which may be nil, says why a file cannot be used, or returns "".
+	Reject func(path string) string
 	// Advice says how to install it.
 	Advice string
 }

@@ -24,13 +24,13 @@ const (
 
 var signals struct {
 	sync.Mutex
-	keepers int
-	saved   [32]sigaction
+	savers int
+	saved  [32]sigaction
 }
 
 var setSigaction = sync.OnceValue(func() Func { return Process().Func("sigaction") })
 
-// KeepSignalHandlers notes the process's signal handlers, and returns what puts them back.
+// KeepSignalHandlers saves the process's signal handlers, and returns a function that restores them.
 // It goes around calls into a library that installs its own, as any that links LLVM does:
 // those would take SIGTERM from a plugin, and Go's own faults from its runtime.
 //
@@ -39,8 +39,8 @@ var setSigaction = sync.OnceValue(func() Func { return Process().Func("sigaction
 func KeepSignalHandlers() (restore func()) {
 	signals.Lock()
 	defer signals.Unlock()
-	// A later keeper might note the handlers that an earlier one's library has just installed.
-	if signals.keepers++; signals.keepers == 1 {
+	// Only the first of overlapping calls saves: a later one might see handlers that a library has just installed.
+	if signals.savers++; signals.savers == 1 {
 		for number := 1; number < len(signals.saved); number++ {
 			setSigaction().Call(uintptr(number), 0, uintptr(unsafe.Pointer(&signals.saved[number])))
 		}
@@ -51,7 +51,7 @@ func KeepSignalHandlers() (restore func()) {
 func restoreSignalHandlers() {
 	signals.Lock()
 	defer signals.Unlock()
-	signals.keepers--
+	signals.savers--
 	for number := 1; number < len(signals.saved); number++ {
 		var now sigaction
 		setSigaction().Call(uintptr(number), 0, uintptr(unsafe.Pointer(&now)))

@@ -21,7 +21,7 @@ func StartThread() *Thread {
 	return t
 }
 
-// On returns f such that a thread makes each call of it.
+// On returns a copy of f whose calls are all made by a thread.
 func (f Func) On(t *Thread) Func {
 	f.thread = t
 	return f

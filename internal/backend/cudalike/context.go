@@ -17,7 +17,7 @@ type context struct {
 	hostAccess     bool
 
 	plainEvents, timedEvents engine.Pool[*event]
-	clock                    clock
+	clock                    eventClock
 }
 
 func (l *library) Open(ordinal int, info *driver.Info) (_ engine.Context, err error) {

@@ -10,28 +10,28 @@ import (
 	"github.com/accelkit/accelkit/internal/backend/engine"
 )
 
-// event implements engine.Event. It is recorded again only once nobody holds it.
+// event implements engine.Event. It goes back to its pool, to be recorded again, with its last Release.
 type event struct {
 	context *context
 	handle  uintptr
-	home    *engine.Pool[*event]
-	holders atomic.Int32
+	pool    *engine.Pool[*event]
+	refs    atomic.Int32
 }
 
 func (q *queue) Record(timed bool) (engine.Event, error) {
 	c := q.context
-	home, flags := &c.plainEvents, c.Flags.Event
+	pool, flags := &c.plainEvents, c.Flags.Event
 	if timed {
-		home, flags = &c.timedEvents, c.Flags.TimedEvent
+		pool, flags = &c.timedEvents, c.Flags.TimedEvent
 	}
-	e, err := home.Take(func() (*event, error) {
-		e := &event{context: c, home: home}
+	e, err := pool.Take(func() (*event, error) {
+		e := &event{context: c, pool: pool}
 		return e, c.Try(c.EventCreate, uintptr(unsafe.Pointer(&e.handle)), flags)
 	})
 	if err != nil {
 		return nil, err
 	}
-	e.holders.Store(1)
+	e.refs.Store(1)
 	if err := c.Do(c.EventRecord, e.handle, q.handle); err != nil {
 		e.Release()
 		return nil, err
@@ -43,11 +43,11 @@ func (q *queue) Wait(e engine.Event) error {
 	return q.context.Do(q.context.StreamWaitEvent, q.handle, e.(*event).handle, 0)
 }
 
-func (e *event) Retain() { e.holders.Add(1) }
+func (e *event) Retain() { e.refs.Add(1) }
 
 func (e *event) Release() {
-	if e.holders.Add(-1) == 0 {
-		e.home.Release(e)
+	if e.refs.Add(-1) == 0 {
+		e.pool.Release(e)
 	}
 }
 
@@ -72,21 +72,21 @@ func (e *event) Wait() error {
 
 func (e *event) Time() (int64, error) { return e.context.clock.read(e) }
 
-// clock turns timed events into nanoseconds.
+// eventClock turns timed events into nanoseconds.
 //
 // A vendor gives only the distance between two events, in milliseconds as a
 // float32, which after a day is good to 8 ms. So the clock measures from an
 // anchor, and moves the anchor up to any event that it finds far from it. A long
-// silence then shifts all later times by one small error, and costs them no precision.
-type clock struct {
+// pause then shifts all later times by one small error, and costs them no precision.
+type eventClock struct {
 	mu      sync.Mutex
 	anchor  *event
 	at      int64   // the anchor's time
 	elapsed float32 // where the vendor writes, kept off the stack
 }
 
-// anchorReach is the distance at which a float32 of milliseconds is still good to 60 ns.
-const anchorReach = int64(time.Second)
+// maxAnchorDistance is the distance at which a float32 of milliseconds is still good to 60 ns.
+const maxAnchorDistance = int64(time.Second)
 
 func (c *context) StartClock(q engine.Queue) error {
 	anchor, err := q.Record(true)
@@ -99,7 +99,7 @@ func (c *context) StartClock(q engine.Queue) error {
 }
 
 // read returns the time of an event that has been reached.
-func (c *clock) read(e *event) (int64, error) {
+func (c *eventClock) read(e *event) (int64, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	since, err := c.between(c.anchor, e)
@@ -112,7 +112,7 @@ func (c *clock) read(e *event) (int64, error) {
 		return 0, err
 	}
 	at := c.at + since
-	if since > anchorReach {
+	if since > maxAnchorDistance {
 		e.Retain()
 		c.anchor.Release()
 		c.anchor, c.at = e, at
@@ -120,7 +120,7 @@ func (c *clock) read(e *event) (int64, error) {
 	return at, nil
 }
 
-func (c *clock) between(from, to *event) (int64, error) {
+func (c *eventClock) between(from, to *event) (int64, error) {
 	calls := from.context.Calls
 	err := calls.Do(calls.EventElapsed, uintptr(unsafe.Pointer(&c.elapsed)), from.handle, to.handle)
 	return int64(float64(c.elapsed) * float64(time.Millisecond)), err

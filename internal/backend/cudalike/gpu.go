@@ -10,7 +10,8 @@ import (
 	"github.com/accelkit/accelkit/internal/native"
 )
 
-// This file has what CUDA and HIP share and CNDrv does not. HIP copies the shape of CUDA's calls and many of its numbers, under other names.
+// This file has what CUDA and HIP share and CNDrv does not.
+// HIP copies the shape of CUDA's calls and many of its numbers, under other names.
 
 // These are alike in cuda.h and hip_runtime_api.h. Each driver's tests compare them with its own.
 const (
@@ -27,7 +28,7 @@ const (
 	FunctionSharedBytes = 1
 )
 
-// GPUAttributes are a vendor's numbers for those of a device, which are not alike.
+// GPUAttributes are a vendor's numbers for the attributes of a device. They differ between CUDA and HIP.
 type GPUAttributes struct {
 	CanMapHost, GroupThreads, SharedBytes, WarpSize uintptr
 	// Y and Z follow these.
@@ -59,7 +60,7 @@ func NewGPUCalls(statuses *status.Table, attributes GPUAttributes) GPUCalls {
 	}}
 }
 
-// Inspect leaves the architecture to the driver.
+// Inspect reads the limits and features, and leaves the architecture to the driver.
 func (r *GPUCalls) Inspect(device uintptr, info *driver.Info) error {
 	var canMapHost int
 	a, l := r.attributes, &info.Limits
@@ -74,7 +75,7 @@ func (r *GPUCalls) Inspect(device uintptr, info *driver.Info) error {
 	return err
 }
 
-// Function finds a kernel, and does not tell its parameters.
+// Function finds a kernel. It leaves the parameters unknown, since the shared calls cannot list them.
 func (r *GPUCalls) Function(_, module uintptr, name string, _ *cgen.Kernel) (function uintptr, k driver.Kernel, err error) {
 	// Where modules load lazily, this is what loads the kernel, so its first launch does not.
 	number := r.GetFunction.Call(uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(native.CString(name))))

@@ -16,15 +16,15 @@ type queue struct {
 	args    arguments
 }
 
-func (c *context) NewQueue(urgency int) (engine.Queue, error) {
+func (c *context) NewQueue(priority int) (engine.Queue, error) {
 	var least, greatest int32
 	if err := c.Try(c.PriorityRange, uintptr(unsafe.Pointer(&least)), uintptr(unsafe.Pointer(&greatest))); err != nil {
 		return nil, err
 	}
 	// To every vendor a lower number is more urgent.
-	priority := -min(max(urgency, -int(max(least, greatest))), -int(min(least, greatest)))
+	vendorPriority := -min(max(priority, -int(max(least, greatest))), -int(min(least, greatest)))
 	q := &queue{context: c}
-	if err := c.Try(c.StreamCreate, uintptr(unsafe.Pointer(&q.handle)), c.Flags.Stream, uintptr(priority)); err != nil {
+	if err := c.Try(c.StreamCreate, uintptr(unsafe.Pointer(&q.handle)), c.Flags.Stream, uintptr(vendorPriority)); err != nil {
 		return nil, err
 	}
 	return q, nil
@@ -33,7 +33,7 @@ func (c *context) NewQueue(urgency int) (engine.Queue, error) {
 func (q *queue) Handle() uintptr { return q.handle }
 func (q *queue) Close() error    { return q.context.Do(q.context.StreamDestroy, q.handle) }
 
-// Flush does nothing: these runtimes keep no command back.
+// Flush does nothing: these runtimes do not buffer commands.
 func (q *queue) Flush() error { return nil }
 
 func (q *queue) CopyToDevice(dst engine.Region, src []byte) error {

@@ -22,7 +22,7 @@ func saxpy(r *rig) driver.Command {
 func BenchmarkLaunch(b *testing.B) {
 	for _, v := range double.Vendors {
 		b.Run(v.Driver, func(b *testing.B) {
-			r := newRig(b, v, double.Config{Hollow: true})
+			r := newRig(b, v, double.Config{DropLaunches: true})
 			const batch = 256
 			s, commands := r.stream(), append(slices.Repeat([]driver.Command{saxpy(r)}, batch), mark)
 			var previous driver.Event
@@ -42,7 +42,7 @@ func TestCommandsAllocateNothing(t *testing.T) {
 	if raceDetector {
 		t.Skip("under the race detector, sync.Pool drops items at random")
 	}
-	rigs, comms := join(t, double.New(t, double.CUDA, double.Config{Hollow: true}), 1)
+	rigs, comms := join(t, double.New(t, double.CUDA, double.Config{DropLaunches: true}), 1)
 	r := rigs[0]
 	host, _ := r.pin(64)
 	data, s := r.alloc(64), r.stream()

@@ -77,7 +77,7 @@ func LoadedCheck(name string, about *Library) driver.Check {
 	lib := about.File
 	check := driver.Check{Name: name, OK: true, Detail: fmt.Sprintf("%s is %s (from %s)",
 		strings.TrimSpace(lib.Title+" "+about.Version.String()), lib.Path, lib.Origin)}
-	for _, a := range lib.Passed {
+	for _, a := range lib.Skipped {
 		if a.Problem != "" {
 			check.Detail += fmt.Sprintf("; passed over %s: %s", a.Path, a.Problem)
 			check.Advice = "Take " + a.Path + " out of the library path: other programs will load it."

@@ -158,8 +158,8 @@ func part(s driver.Span, offset, size int64) driver.Span {
 	return driver.Span{Memory: s.Memory, Offset: s.Offset + offset, Size: size}
 }
 
-// line is a stream, and what it has reported.
-type line struct {
+// testStream is a stream, and what it has reported.
+type testStream struct {
 	rig       *rig
 	handle    driver.Handle
 	submitted uint64
@@ -172,89 +172,89 @@ type line struct {
 	err       error
 }
 
-func (r *rig) stream() *line {
-	l := &line{rig: r, changed: make(chan struct{}, 1), intervals: map[uint64]driver.Interval{}}
+func (r *rig) stream() *testStream {
+	s := &testStream{rig: r, changed: make(chan struct{}, 1), intervals: map[uint64]driver.Interval{}}
 	var err error
-	l.handle, err = r.NewStream(r.Context(), driver.StreamOptions{}, l)
+	s.handle, err = r.NewStream(r.Context(), driver.StreamOptions{}, s)
 	require.NoError(r, err)
-	return l
+	return s
 }
 
-func (l *line) update(change func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (s *testStream) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	change()
 	select {
-	case l.changed <- struct{}{}:
+	case s.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (l *line) Reached(seq uint64, t driver.Interval) {
-	l.update(func() {
-		if seq <= l.reached {
-			l.rig.Errorf("command %d was reported after %d", seq, l.reached)
+func (s *testStream) Reached(seq uint64, t driver.Interval) {
+	s.update(func() {
+		if seq <= s.reached {
+			s.rig.Errorf("command %d was reported after %d", seq, s.reached)
 		}
-		if l.reached = seq; t != (driver.Interval{}) {
-			l.intervals[seq] = t
+		if s.reached = seq; t != (driver.Interval{}) {
+			s.intervals[seq] = t
 		}
 	})
 }
 
-func (l *line) Failed(seq uint64, err error) {
-	l.update(func() {
-		if l.err != nil || seq != 0 && seq <= l.reached {
-			l.rig.Errorf("command %d failed after %d was reached, and after the failure %v", seq, l.reached, l.err)
+func (s *testStream) Failed(seq uint64, err error) {
+	s.update(func() {
+		if s.err != nil || seq != 0 && seq <= s.reached {
+			s.rig.Errorf("command %d failed after %d was reached, and after the failure %v", seq, s.reached, s.err)
 		}
-		l.failedAt, l.err = seq, err
+		s.failedAt, s.err = seq, err
 	})
 }
 
 // submit returns the end of the last command.
-func (l *line) submit(commands ...driver.Command) driver.Event {
-	l.rig.Submit(l.handle, commands)
-	l.submitted += uint64(len(commands))
-	return driver.Event{Stream: l.handle, Seq: l.submitted}
+func (s *testStream) submit(commands ...driver.Command) driver.Event {
+	s.rig.Submit(s.handle, commands)
+	s.submitted += uint64(len(commands))
+	return driver.Event{Stream: s.handle, Seq: s.submitted}
 }
 
-func (l *line) state() (reached uint64, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.reached, l.err
+func (s *testStream) state() (reached uint64, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reached, s.err
 }
 
 // await returns the stream's failure, once it has passed an event or the device has failed.
-func (l *line) await(e driver.Event) error {
-	l.rig.Helper()
+func (s *testStream) await(e driver.Event) error {
+	s.rig.Helper()
 	var limit <-chan time.Time
 	for {
-		if reached, err := l.state(); reached >= e.Seq || err != nil && status.From(err).Fatal {
+		if reached, err := s.state(); reached >= e.Seq || err != nil && status.From(err).Fatal {
 			return err
 		}
 		if limit == nil {
 			limit = time.After(patience)
 		}
 		select {
-		case <-l.changed:
+		case <-s.changed:
 		case <-limit:
-			l.rig.Fatalf("command %d was not reported", e.Seq)
+			s.rig.Fatalf("command %d was not reported", e.Seq)
 		}
 	}
 }
 
-func (l *line) sync(commands ...driver.Command) error {
-	l.rig.Helper()
-	return l.await(l.submit(append(commands, mark)...))
+func (s *testStream) sync(commands ...driver.Command) error {
+	s.rig.Helper()
+	return s.await(s.submit(append(commands, mark)...))
 }
 
 // read returns device memory as elements.
-func read[T any](l *line, src driver.Span) []T {
-	l.rig.Helper()
-	host, bytes := l.rig.pin(src.Size)
-	require.NoError(l.rig, l.sync(copyTo(host, src)))
+func read[T any](s *testStream, src driver.Span) []T {
+	s.rig.Helper()
+	host, bytes := s.rig.pin(src.Size)
+	require.NoError(s.rig, s.sync(copyTo(host, src)))
 	elements := make([]T, int(src.Size)/binary.Size(*new(T)))
 	_, err := binary.Decode(bytes, binary.LittleEndian, elements)
-	require.NoError(l.rig, err)
+	require.NoError(s.rig, err)
 	return elements
 }
 

@@ -79,7 +79,7 @@ func TestManyStreamsPassOneTokenInOrder(t *testing.T) {
 	eachVendor(t, func(t *testing.T, v *double.Vendor) {
 		const hops = 600
 		r := newRig(t, v, double.Config{QueueDepth: 8})
-		lines := []*line{r.stream(), r.stream(), r.stream(), r.stream()}
+		lines := []*testStream{r.stream(), r.stream(), r.stream(), r.stream()}
 		cells := r.alloc(4 * (hops + 1))
 		random := rand.New(rand.NewPCG(1, 2))
 		l := lines[0]
@@ -169,7 +169,7 @@ func TestIntervalsKeepTheirPrecisionAfterDays(t *testing.T) {
 	eachVendor(t, func(t *testing.T, v *double.Vendor) {
 		const day = 24 * time.Hour
 		r := newRig(t, v, double.Config{})
-		lines, data := []*line{r.stream(), r.stream()}, r.alloc(1<<16)
+		lines, data := []*testStream{r.stream(), r.stream()}, r.alloc(1<<16)
 		timed := fill(data, driver.Int32, 1)
 		timed.Timed = true
 		for round := range 3 {

@@ -20,7 +20,10 @@ const (
 
 // supervise is the thread that polls a communicator, and in the end destroys or aborts it.
 func (c *comm) supervise() {
-	var poll <-chan time.Time
+	timer := time.NewTimer(pollInterval)
+	timer.Stop()
+	defer timer.Stop()
+	var poll <-chan time.Time // nil unless the timer runs
 	for {
 		busy := c.busy
 		if poll != nil {
@@ -28,11 +31,13 @@ func (c *comm) supervise() {
 		}
 		select {
 		case <-busy:
-			poll = time.After(pollInterval)
+			timer.Reset(pollInterval)
+			poll = timer.C
 		case <-poll:
 			c.check()
 			if poll = nil; len(c.operations()) > 0 {
-				poll = time.After(pollInterval)
+				timer.Reset(pollInterval)
+				poll = timer.C
 			}
 		case <-c.failed:
 			c.tearDown()

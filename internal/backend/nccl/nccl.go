@@ -134,11 +134,11 @@ func (l *Library) Join(id []byte, rank, size, _ int) (comm uintptr, number int) 
 }
 
 // State implements engine.Collectives.
-func (l *Library) State(comm uintptr, room *int32) int {
-	if number := l.asyncError.Fast(comm, uintptr(unsafe.Pointer(room))); number != 0 {
+func (l *Library) State(comm uintptr, result *int32) int {
+	if number := l.asyncError.Fast(comm, uintptr(unsafe.Pointer(result))); number != 0 {
 		return number
 	}
-	return int(*room)
+	return int(*result)
 }
 
 // Explain implements engine.Collectives. For an "unhandled" error of CUDA or

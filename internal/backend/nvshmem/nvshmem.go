@@ -140,7 +140,7 @@ func (l *Library) Issue(stream uintptr, c *driver.Command, dst, src, signal uint
 	size, peer, value, signals := uintptr(c.Src.Size), uintptr(r.Peer), uintptr(r.Value), r.Signal.Size > 0
 	switch {
 	case c.Kind == driver.WaitSignal && r.Compare == driver.GreaterOrEqual:
-		// The library may give this one to the hardware, which compares in a circle and not as unsigned numbers.
+		// The library may give this one to the hardware, whose comparison wraps around and is not unsigned.
 		if value > 0 {
 			l.waitSignal.Fast(signal, comparisons[driver.Greater], value-1, stream)
 		}
@@ -149,7 +149,7 @@ func (l *Library) Issue(stream uintptr, c *driver.Command, dst, src, signal uint
 	case size > 0 && c.Kind == driver.Get:
 		l.get.Fast(dst, src, size, peer, stream)
 	case size > 0 && signals:
-		l.quiet.Fast(stream) // a signal vouches for its own put alone, and ours for the stream's earlier ones too
+		l.quiet.Fast(stream) // NVSHMEM orders a signal after its own put only; ours follows the stream's earlier puts too
 		l.putSignal.Fast(dst, src, size, signal, value, updates[r.Update], peer, stream)
 	case size > 0:
 		l.put.Fast(dst, src, size, peer, stream)

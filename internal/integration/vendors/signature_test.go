@@ -37,7 +37,7 @@ func TestTheDoubleHasTheRealSignatures(t *testing.T) {
 		t.Run(face, func(t *testing.T) {
 			t.Parallel()
 			theirs := cheader.Header{Compiler: tc.compiler, Flags: flags, Includes: tc.includes}
-			ours := cheader.Header{Compiler: "gcc", Flags: []string{"-D_GNU_SOURCE=", "-I../double/c"}, Includes: []string{face}}
+			ours := cheader.Header{Compiler: "gcc", Flags: []string{"-D_GNU_SOURCE=", "-I../../testing/double/c"}, Includes: []string{face}}
 			declared := theirs.Functions(t)
 			shared := slices.DeleteFunc(exports(t, tc.vendor), func(name string) bool {
 				return !strings.HasPrefix(name, tc.prefix) || !slices.Contains(declared, name)

@@ -1,7 +1,7 @@
 // Package double builds stand-ins for the vendors' libraries, for tests. A double is not hardware.
 //
 // It is one C library, under every name that a driver looks for. Its core keeps
-// the rules that the vendors share, and runs kernels on the CPU; a thin face
+// the rules that the vendors share, and runs kernels on the CPU; a thin front end
 // gives it a vendor's symbols and numbers. Where a vendor leaves a mistake
 // undefined, the double ends the process. It needs Linux, gcc and g++.
 package double
@@ -25,7 +25,7 @@ import (
 //go:embed c
 var sources embed.FS
 
-// Vendor is a face of the double.
+// Vendor is the double with one vendor's front end.
 type Vendor struct {
 	// Driver is the name of the driver that loads it.
 	Driver string
@@ -50,11 +50,11 @@ var (
 	Vendors = []*Vendor{CUDA, HIP, MLU}
 )
 
-func newVendor(driver string, faces []string, files map[string]string) *Vendor {
-	return &Vendor{driver, files, sync.OnceValues(func() ([]byte, error) { return compile(faces) })}
+func newVendor(driver string, frontEnds []string, files map[string]string) *Vendor {
+	return &Vendor{driver, files, sync.OnceValues(func() ([]byte, error) { return compile(frontEnds) })}
 }
 
-func compile(faces []string) ([]byte, error) {
+func compile(frontEnds []string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "double")
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func compile(faces []string) ([]byte, error) {
 	}
 	gcc := exec.Command("gcc", slices.Concat(
 		[]string{"-std=gnu11", "-fwrapv", "-U_FORTIFY_SOURCE", "-pipe", "-fPIC", "-shared", "-fvisibility=hidden", "-o", "../library"},
-		[]string{"device.c", "memory.c", "stream.c", "module.c", "compile.c", "link.c", "reduce.c"}, faces,
+		[]string{"device.c", "memory.c", "stream.c", "module.c", "compile.c", "comm.c", "reduce.c"}, frontEnds,
 		[]string{"-lm", "-ldl", "-pthread"})...)
 	gcc.Dir = filepath.Join(dir, "c")
 	if log, err := gcc.CombinedOutput(); err != nil {
@@ -83,8 +83,8 @@ type Config struct {
 	Version int
 	// QueueDepth is how many operations a stream takes before a call blocks (1024).
 	QueueDepth int
-	// Hollow devices check each launch and then drop it, which leaves the driver's own cost to measure.
-	Hollow bool
+	// DropLaunches makes devices check each launch and then drop it, which leaves the driver's own cost to measure.
+	DropLaunches bool
 	// ExclusiveFree keeps all threads from queueing work while a free waits for the device.
 	ExclusiveFree bool
 	// SilentPeers leaves a rank unaware that another has gone, as a link between two GPUs of one machine does.
@@ -109,7 +109,7 @@ func (c Config) text() []byte {
 		value any
 	}{
 		{"devices", c.Devices}, {"memory", c.MemoryBytes}, {"arch", c.Arch}, {"version", c.Version}, {"queue_depth", c.QueueDepth},
-		{"hollow", c.Hollow}, {"exclusive_free", c.ExclusiveFree}, {"silent_peers", c.SilentPeers}, {"crash", c.Crash},
+		{"drop_launches", c.DropLaunches}, {"exclusive_free", c.ExclusiveFree}, {"silent_peers", c.SilentPeers}, {"crash", c.Crash},
 	} {
 		switch value := fmt.Sprint(setting.value); value {
 		case "", "0", "false":

@@ -40,7 +40,7 @@ func (d Double) call(t testing.TB, name string, args ...uintptr) int {
 	return lib.Func(name).Call(args...)
 }
 
-// Objects counts what this process has taken from the double and not given back.
+// Objects counts what this process has created in the double and not released.
 func (d Double) Objects(t testing.TB) int { return d.call(t, "double_objects") }
 
 // Connecting counts the operations in this process that the collective library has yet to put on a stream.
@@ -71,7 +71,7 @@ func Conform(t *testing.T, address string, opts ...conformance.Option) (skipped 
 // BenchmarkLaunch measures all that lies between a program's Launch and the
 // vendor's return, on a device that checks its launches and drops them.
 func BenchmarkLaunch(b *testing.B, v *Vendor) {
-	address := New(b, v, Config{Hollow: true}).Address(":0")
+	address := New(b, v, Config{DropLaunches: true}).Address(":0")
 	for _, way := range []struct{ name, keys string }{{"plugin", ""}, {"inprocess", ",inprocess=1"}} {
 		b.Run(way.name, func(b *testing.B) {
 			dev, err := registry.Open(b.Context(), address+way.keys)

@@ -1,4 +1,4 @@
-// The device that every vendor's face stands on. It keeps the rules that the
+// The core of the double, on which each vendor's front end is built. It keeps the rules that the
 // vendors share: a context for each thread, streams that run on threads of their
 // own behind a bounded queue, and faults that stick.
 #define _GNU_SOURCE
@@ -14,7 +14,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-// Each face has a table that turns these into its vendor's numbers.
+// Each front end has a table that turns these into its vendor's numbers.
 typedef enum {
 	OK, NOT_READY, NOT_INITIALIZED, NO_DEVICE, BAD_DEVICE, BAD_VALUE, NO_CONTEXT, BAD_HANDLE, NO_MEMORY,
 	BAD_IMAGE, WRONG_ARCH, NOT_FOUND, ALREADY_PINNED, NOT_PINNED, ILLEGAL_ADDRESS, TRAPPED, RESULTS
@@ -23,13 +23,13 @@ typedef enum {
 #define TRY(call) do { result r_ = (call); if (r_ != OK) return r_; } while (0)
 
 // Returns from an entry point with a status of the vendor's, unless the settings say that this call fails.
-#define ANSWER(status) do { int n_ = injected(__func__); return n_ ? n_ : (status); } while (0)
-// Defines an entry point, given the face's table named statuses.
-#define API(name, call, ...) EXPORT int name(__VA_ARGS__) { ANSWER(statuses[call]); }
+#define RETURN_STATUS(status) do { int n_ = injected(__func__); return n_ ? n_ : (status); } while (0)
+// Defines an entry point, given the front end's table named statuses.
+#define API(name, call, ...) EXPORT int name(__VA_ARGS__) { RETURN_STATUS(statuses[call]); }
 
 // What double.conf, beside the library, says.
 extern struct settings {
-	int devices, version, queue_depth, hollow, exclusive_free, silent_peers;
+	int devices, version, queue_depth, drop_launches, exclusive_free, silent_peers;
 	unsigned long long memory;
 	char arch[64], directory[4096];
 } settings;
@@ -37,11 +37,12 @@ extern struct settings {
 // Whether CUDA_MODULE_LOADING was EAGER when the runtime started.
 extern bool eager_modules;
 
+// Returns the status that double.conf injects into this call of a function, or 0.
 int injected(const char *function);
 // Ends the process, for what a vendor leaves undefined.
 _Noreturn void misuse(const char *what);
 
-// What a face says about its vendor.
+// What a front end says about its vendor.
 extern const struct vendor {
 	const char *visible_devices, *arch;
 	// With no contexts, a thread starts on device 0, and nothing needs initialising.
@@ -74,7 +75,7 @@ typedef struct op {
 	void *dst, *data;
 	const void *src;
 	uint64_t size, value;
-	// Runs even after a fault, to let go of what it holds.
+	// Runs even after a fault, to release what it uses.
 	bool always;
 } op;
 
@@ -103,10 +104,11 @@ result device_uuid(unsigned char uuid[16], int ordinal);
 result context_retain(device **context, int ordinal);
 result context_release(int ordinal);
 result context_set(device *context);
-// Gives the thread's device, or the fault that has struck it.
+// Gives the thread's device, and returns that device's fault if it has one.
 result context_get(device **d);
 void count_object(device *d, int change);
-void strike(device *d, result fault);
+// Sets a device's sticky fault, unless it has one.
+void set_fault(device *d, result fault);
 
 // memory.c
 typedef enum { DEVICE_MEMORY = 1, OWN_HOST = 2, REGISTERED = 4, SYMMETRIC = 8 } memory_kind;

@@ -84,8 +84,8 @@ static int load(module **m, const char *image, unsigned count, const int *option
 	return *image == 0x7f ? statuses[module_load(m, image)] : load_ptx(m, image, log, room);
 }
 
-EXPORT int cuModuleLoadDataEx(module **m, const void *image, unsigned count, int *options, void **values) { ANSWER(load(m, image, count, options, values)); }
-EXPORT int cuModuleLoadData(module **m, const void *image) { ANSWER(load(m, image, 0, NULL, NULL)); }
+EXPORT int cuModuleLoadDataEx(module **m, const void *image, unsigned count, int *options, void **values) { RETURN_STATUS(load(m, image, count, options, values)); }
+EXPORT int cuModuleLoadData(module **m, const void *image) { RETURN_STATUS(load(m, image, 0, NULL, NULL)); }
 
 static result function_attribute(int *value, int which, function *f) {
 	TRY(function_check(f));
@@ -136,7 +136,7 @@ EXPORT int nvrtcCompileProgram(program *p, int count, const char *const *options
 	const char *arch = option_value(count, options, "--gpu-architecture=") ?: option_value(count, options, "-arch=") ?: "compute_75";
 	bool known = false;
 	for (size_t i = 0; i < COUNT(archs); i++) known |= strchr(arch, '_') && atoi(strchr(arch, '_') + 1) == archs[i];
-	ANSWER(!known ? RTC_INVALID_OPTION : program_build(p, arch, 32, count, options) ? 0 : RTC_COMPILATION);
+	RETURN_STATUS(!known ? RTC_INVALID_OPTION : program_build(p, arch, 32, count, options) ? 0 : RTC_COMPILATION);
 }
 
 // Only a real architecture gives a cubin.

@@ -27,7 +27,7 @@ static void read_setting(const char *line) {
 	sscanf(line, "devices %d", &settings.devices);
 	sscanf(line, "version %d", &settings.version);
 	sscanf(line, "queue_depth %d", &settings.queue_depth);
-	sscanf(line, "hollow %d", &settings.hollow);
+	sscanf(line, "drop_launches %d", &settings.drop_launches);
 	sscanf(line, "exclusive_free %d", &settings.exclusive_free);
 	sscanf(line, "silent_peers %d", &settings.silent_peers);
 	sscanf(line, "memory %llu", &settings.memory);
@@ -138,10 +138,10 @@ result context_release(int ordinal) {
 	device *d;
 	TRY(device_at(ordinal, &d));
 	pthread_mutex_lock(&d->lock);
-	const bool held = d->retained > 0;
-	d->retained -= held;
+	const bool was_retained = d->retained > 0;
+	d->retained -= was_retained;
 	pthread_mutex_unlock(&d->lock);
-	return held ? OK : NO_CONTEXT;
+	return was_retained ? OK : NO_CONTEXT;
 }
 
 result context_set(device *context) {
@@ -164,14 +164,14 @@ void count_object(device *d, int change) {
 	pthread_mutex_unlock(&d->lock);
 }
 
-void strike(device *d, result fault) {
+void set_fault(device *d, result fault) {
 	pthread_mutex_lock(&d->lock);
 	if (d->fault == OK) d->fault = fault;
 	pthread_cond_broadcast(&d->progress);
 	pthread_mutex_unlock(&d->lock);
 }
 
-// For tests: how many allocations, streams, events, modules, communicators and contexts have not been given back.
+// For tests: how many allocations, streams, events, modules, communicators and contexts have not been released.
 EXPORT int double_objects(void) {
 	int count = 0;
 	for (device *d = devices; d < devices + visible; d++) {

@@ -1,4 +1,4 @@
-// What the faces of CUDA and HIP share.
+// What the front ends of CUDA and HIP share.
 #include "core.h"
 
 static const int statuses[RESULTS] = {
@@ -12,7 +12,7 @@ enum { RTC_INVALID_PROGRAM = 4, RTC_INVALID_OPTION = 5, RTC_COMPILATION = 6 };
 
 #define RTC_PROGRAMS(prefix) \
 	EXPORT int prefix##CreateProgram(program **p, const char *source, const char *name, int headers, char **texts, char **names) { \
-		ANSWER((*p = program_new(source, name), 0)); \
+		RETURN_STATUS((*p = program_new(source, name), 0)); \
 	} \
 	EXPORT int prefix##DestroyProgram(program **p) { return *p ? program_free(*p), *p = NULL, 0 : RTC_INVALID_PROGRAM; } \
 	EXPORT int prefix##GetProgramLogSize(program *p, size_t *size) { return *size = strlen(p->log) + 1, 0; } \

@@ -104,5 +104,5 @@ EXPORT int hiprtcCompileProgram(program *p, int count, const char *const *option
 	bool known = false;
 	for (size_t i = 0; i < COUNT(isas); i++) known |= strlen(isas[i]) == strlen(TRIPLE) + length && !strncmp(isas[i] + strlen(TRIPLE), arch, length);
 	if (!known) raise(SIGSEGV); // as the real one does
-	ANSWER(program_build(p, arch, wavefront(arch), count, options) ? 0 : RTC_COMPILATION);
+	RETURN_STATUS(program_build(p, arch, wavefront(arch), count, options) ? 0 : RTC_COMPILATION);
 }

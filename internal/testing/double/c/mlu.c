@@ -1,6 +1,6 @@
 // CNDrv 2.15, CNRTC 0.5 and CNCL 1.25. The declarations restate those of
 // Cambricon's public headers, not the driver's bindings, so that the two can disagree.
-#include "link.h"
+#include "comm.h"
 
 const struct vendor vendor = {"CN_VISIBLE_DEVICES", "mtp_592"};
 
@@ -97,7 +97,7 @@ EXPORT int cnrtcVersion(int *major, int *minor) { return *major = 0, *minor = 5,
 
 EXPORT int cnrtcCreateCode(program **code, const char *source, const char *name, int count, const char **headers, const char **names) {
 	if (name || count || headers || names) misuse("a reserved parameter of cnrtcCreateCode was used");
-	ANSWER(*code ? CODE_EXISTS : !source ? NO_SOURCE : (*code = program_new(source, NULL), 0));
+	RETURN_STATUS(*code ? CODE_EXISTS : !source ? NO_SOURCE : (*code = program_new(source, NULL), 0));
 }
 
 EXPORT int cnrtcDestroyCode(program **code) { return *code ? program_free(*code), *code = NULL, 0 : DOUBLE_FREE; }
@@ -107,7 +107,7 @@ EXPORT int cnrtcCompileCode(program *code, int count, const char **options) {
 	if (!arch) return BAD_OPTION;
 	const bool built = program_build(code, arch, 1, count, options);
 	if (!option_value(count, options, "--bang-fatbin-only")) code->image_size = 0;
-	ANSWER(built ? 0 : COMPILE_ERROR);
+	RETURN_STATUS(built ? 0 : COMPILE_ERROR);
 }
 
 EXPORT int cnrtcGetFatBinarySize(program *code, unsigned *size) { return (*size = code->image_size) ? 0 : NO_FATBIN_OPTION; }
@@ -118,10 +118,10 @@ EXPORT int cnrtcGetCompilationLog(program *code, char *log) { return strcpy(log,
 // CNCL, whose calls all block.
 typedef struct { char data[128]; uint64_t hash; } clique_id;
 
-static const int cncl_statuses[LINK_RESULTS] = {
-	[LINK_SYSTEM] = 0x02, [LINK_DEVICE_ERROR] = 0x03, [LINK_PENDING] = 0x06, [LINK_BAD_ARGUMENT] = 0x07, [LINK_PEER_GONE] = 0x16, [LINK_BAD_USAGE] = 0x51,
+static const int cncl_statuses[COMM_RESULTS] = {
+	[COMM_SYSTEM] = 0x02, [COMM_DEVICE_ERROR] = 0x03, [COMM_PENDING] = 0x06, [COMM_BAD_ARGUMENT] = 0x07, [COMM_PEER_GONE] = 0x16, [COMM_BAD_USAGE] = 0x51,
 };
-#define CNCL(name, call, ...) EXPORT int name(__VA_ARGS__) { ANSWER(cncl_statuses[call]); }
+#define CNCL(name, call, ...) EXPORT int name(__VA_ARGS__) { RETURN_STATUS(cncl_statuses[call]); }
 
 static element type_of(unsigned type) {
 	static const element types[][4] = {{F16, BF16, F32, NO_TYPE}, {I8, I16, I32, I64}, {U8, U16, U32, U64}};
@@ -130,23 +130,23 @@ static element type_of(unsigned type) {
 
 static operator op_of(unsigned op) { return op < 4 ? (operator[]){SUM, PROD, MAX, MIN}[op] : NO_OP; }
 
-static link_result init_comms(comm **comms, int count, const int *devices, const int *ranks, int size, const clique_id *id) {
+static comm_result init_comms(comm **comms, int count, const int *devices, const int *ranks, int size, const clique_id *id) {
 	device *d;
-	if (count != 1 || context_get(&d) != OK || devices[0] != d->ordinal) return LINK_BAD_ARGUMENT;
-	return link_join(comms, id, sizeof *id, ranks[0], size, true);
+	if (count != 1 || context_get(&d) != OK || devices[0] != d->ordinal) return COMM_BAD_ARGUMENT;
+	return comm_join(comms, id, sizeof *id, ranks[0], size, true);
 }
 
-CNCL(cnclGetLibVersion, (*major = 1, *minor = 25, *patch = 0, LINK_OK), int *major, int *minor, int *patch)
-CNCL(cnclGetCliqueId, link_new_id(id, sizeof *id), clique_id *id)
+CNCL(cnclGetLibVersion, (*major = 1, *minor = 25, *patch = 0, COMM_OK), int *major, int *minor, int *patch)
+CNCL(cnclGetCliqueId, comm_new_id(id, sizeof *id), clique_id *id)
 CNCL(cnclInitComms, init_comms(comms, count, devices, ranks, size, id), comm **comms, int count, const int *devices, const int *ranks, int size, clique_id *id)
 // "In progress" here means that operations are still running.
-CNCL(cnclGetCommAsyncError, link_state(c) ?: link_busy(c) ? LINK_PENDING : LINK_OK, comm *c)
-CNCL(cnclFreeComm, link_leave(c, false), comm *c)
-CNCL(cnclAbortComm, link_leave(c, true), comm *c)
-CNCL(cnclGroupStart, link_group_start(), void)
-CNCL(cnclGroupEnd, link_group_end(), void)
+CNCL(cnclGetCommAsyncError, comm_state(c) ?: comm_busy(c) ? COMM_PENDING : COMM_OK, comm *c)
+CNCL(cnclFreeComm, comm_destroy(c, false), comm *c)
+CNCL(cnclAbortComm, comm_destroy(c, true), comm *c)
+CNCL(cnclGroupStart, comm_group_start(), void)
+CNCL(cnclGroupEnd, comm_group_end(), void)
 
-#define CALL(...) link_call((call){__VA_ARGS__, c, queue})
+#define CALL(...) comm_enqueue((request){__VA_ARGS__, c, queue})
 CNCL(cnclAllReduce, CALL(ALL_REDUCE, src, dst, count, type_of(type), op_of(op), 0),
 	const void *src, void *dst, size_t count, int type, int op, comm *c, stream *queue)
 CNCL(cnclReduceScatter, CALL(REDUCE_SCATTER, src, dst, count, type_of(type), op_of(op), 0),

@@ -113,10 +113,10 @@ static void run_kernel(device *d, op *o) {
 	grid *g = o->data;
 	sigjmp_buf out;
 	if (sigsetjmp(out, 0)) {
-		strike(d, ILLEGAL_ADDRESS);
+		set_fault(d, ILLEGAL_ADDRESS);
 	} else {
 		pthread_setspecific(escape, &out);
-		if (g->function->module->run(g->function->entry->thread, g->params, g->groups, g->size)) strike(d, TRAPPED);
+		if (g->function->module->run(g->function->entry->thread, g->params, g->groups, g->size)) set_fault(d, TRAPPED);
 	}
 	pthread_setspecific(escape, NULL);
 }
@@ -131,7 +131,7 @@ result launch(function *f, const unsigned groups[3], const unsigned size[3], uns
 	for (int axis = 0; axis < 3; axis++)
 		if (!groups[axis] || !size[axis] || size[axis] > MAX_THREADS) return BAD_VALUE;
 	if (size[0] * size[1] * size[2] > MAX_THREADS || dynamic > (unsigned)f->dynamic_limit || (k->params && !params)) return BAD_VALUE;
-	if (settings.hollow) return OK;
+	if (settings.drop_launches) return OK;
 
 	const size_t head = aligned(sizeof(grid) + k->params * sizeof(void *));
 	size_t bytes = head;

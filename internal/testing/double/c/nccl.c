@@ -1,38 +1,38 @@
 // NCCL, and RCCL, which has the same symbols.
-#include "link.h"
+#include "comm.h"
 
 typedef struct { char internal[128]; } ncclUniqueId;
 typedef struct { size_t size; unsigned magic, version; int blocking; } ncclConfig_t;
 
-static const int statuses[LINK_RESULTS] = {
-	[LINK_DEVICE_ERROR] = 1, [LINK_SYSTEM] = 2, [LINK_BAD_ARGUMENT] = 4, [LINK_BAD_USAGE] = 5, [LINK_PEER_GONE] = 6, [LINK_PENDING] = 7,
+static const int statuses[COMM_RESULTS] = {
+	[COMM_DEVICE_ERROR] = 1, [COMM_SYSTEM] = 2, [COMM_BAD_ARGUMENT] = 4, [COMM_BAD_USAGE] = 5, [COMM_PEER_GONE] = 6, [COMM_PENDING] = 7,
 };
 
 static element type_of(unsigned type) { return type < 10 ? (element[]){I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16}[type] : NO_TYPE; }
 static operator op_of(unsigned op) { return op < 5 ? (operator[]){SUM, PROD, MAX, MIN, AVG}[op] : NO_OP; }
 
-static link_result join(comm **c, int size, const ncclUniqueId *id, int rank, const ncclConfig_t *config) {
-	if (config && (config->size < sizeof *config || config->magic != 0xcafebeef)) return LINK_BAD_ARGUMENT;
-	return link_join(c, id, sizeof *id, rank, size, !config || config->version < 21400 || config->blocking != 0);
+static comm_result join(comm **c, int size, const ncclUniqueId *id, int rank, const ncclConfig_t *config) {
+	if (config && (config->size < sizeof *config || config->magic != 0xcafebeef)) return COMM_BAD_ARGUMENT;
+	return comm_join(c, id, sizeof *id, rank, size, !config || config->version < 21400 || config->blocking != 0);
 }
 
 // The one place where NCCL tells which CUDA it was built for.
 __attribute__((used)) static const char banner[] = "NCCL version 2.29.3+cuda13.0";
 
-EXPORT const char *ncclGetLastError(comm *c) { return link_complaint; }
-EXPORT int ncclCommGetAsyncError(comm *c, int *state) { return *state = injected(__func__) ?: statuses[link_state(c)], 0; }
+EXPORT const char *ncclGetLastError(comm *c) { return comm_last_error; }
+EXPORT int ncclCommGetAsyncError(comm *c, int *state) { return *state = injected(__func__) ?: statuses[comm_state(c)], 0; }
 
-API(ncclGetVersion, (*version = 22903, LINK_OK), int *version)
-API(ncclGetUniqueId, link_new_id(id, sizeof *id), ncclUniqueId *id)
+API(ncclGetVersion, (*version = 22903, COMM_OK), int *version)
+API(ncclGetUniqueId, comm_new_id(id, sizeof *id), ncclUniqueId *id)
 API(ncclCommInitRankConfig, join(c, size, &id, rank, config), comm **c, int size, ncclUniqueId id, int rank, ncclConfig_t *config)
-API(ncclCommCount, link_count(c, count), comm *c, int *count)
-API(ncclCommFinalize, link_finalize(c), comm *c)
-API(ncclCommDestroy, link_leave(c, false), comm *c)
-API(ncclCommAbort, link_leave(c, true), comm *c)
-API(ncclGroupStart, link_group_start(), void)
-API(ncclGroupEnd, link_group_end(), void)
+API(ncclCommCount, comm_count(c, count), comm *c, int *count)
+API(ncclCommFinalize, comm_finalize(c), comm *c)
+API(ncclCommDestroy, comm_destroy(c, false), comm *c)
+API(ncclCommAbort, comm_destroy(c, true), comm *c)
+API(ncclGroupStart, comm_group_start(), void)
+API(ncclGroupEnd, comm_group_end(), void)
 
-#define CALL(...) link_call((call){__VA_ARGS__, c, s})
+#define CALL(...) comm_enqueue((request){__VA_ARGS__, c, s})
 API(ncclAllReduce, CALL(ALL_REDUCE, src, dst, count, type_of(type), op_of(op), 0),
 	const void *src, void *dst, size_t count, int type, int op, comm *c, stream *s)
 API(ncclReduceScatter, CALL(REDUCE_SCATTER, src, dst, count, type_of(type), op_of(op), 0),

@@ -1,5 +1,5 @@
 // NVSHMEM's host library. Like the real one, it ends the process when it is misused.
-#include "link.h"
+#include "comm.h"
 
 typedef struct { int version; char internal[124]; } unique_id;
 typedef struct {
@@ -20,14 +20,14 @@ typedef struct block { size_t start, end; struct block *next; } block;
 static comm *world;
 static int me, ranks;
 static block *blocks; // by address
-static atomic_bool entered;
+static atomic_bool in_call;
 
 EXPORT void nvshmemx_vendor_get_version_info(int *major, int *minor, int *patch) { *major = 3, *minor = 5, *patch = 19; }
 EXPORT int nvshmemx_init_status(void) { return world ? 2 : 0; }
 
 EXPORT int nvshmemx_get_uniqueid(unique_id *id) {
 	if (id->version != (1 << 16) + sizeof *id) return INVALID_VALUE;
-	ANSWER(link_new_id(id, sizeof *id) == LINK_OK ? 0 : INTERNAL);
+	RETURN_STATUS(comm_new_id(id, sizeof *id) == COMM_OK ? 0 : INTERNAL);
 }
 
 EXPORT int nvshmemx_set_attr_uniqueid_args(int rank, int size, const unique_id *id, init_attr *attr) {
@@ -41,18 +41,18 @@ static int start(unsigned flags, const init_attr *attr) {
 		return INVALID_VALUE;
 	if (world) return 0; // with the ranks that it had
 	me = attr->args.id_args.rank, ranks = attr->args.id_args.size;
-	return link_join(&world, attr->args.id_args.id, sizeof(unique_id), me, ranks, true) == LINK_OK ? 0 : INTERNAL;
+	return comm_join(&world, attr->args.id_args.id, sizeof(unique_id), me, ranks, true) == COMM_OK ? 0 : INTERNAL;
 }
 
-EXPORT int nvshmemx_hostlib_init_attr(unsigned flags, init_attr *attr) { ANSWER(start(flags, attr)); }
+EXPORT int nvshmemx_hostlib_init_attr(unsigned flags, init_attr *attr) { RETURN_STATUS(start(flags, attr)); }
 
-static void enter(void) {
+static void begin_call(void) {
 	if (!world) misuse("NVSHMEM was called before it was initialised");
-	if (atomic_exchange(&entered, true)) misuse("two threads are in NVSHMEM");
+	if (atomic_exchange(&in_call, true)) misuse("two threads are in NVSHMEM");
 }
 
 EXPORT void *nvshmem_malloc(size_t size) {
-	enter();
+	begin_call();
 	block **link = &blocks;
 	size_t start = 0;
 	for (; *link && (*link)->start - start < size; link = &(*link)->next) start = (*link)->end;
@@ -61,25 +61,25 @@ EXPORT void *nvshmem_malloc(size_t size) {
 		block *b = malloc(sizeof *b);
 		*b = (block){start, (start + size + 511) & -512, *link};
 		*link = b;
-		address = link_heap(world, me) + start;
+		address = comm_heap(world, me) + start;
 		memset(address, 0xa5, size < 65536 ? size : 65536);
 		if (memory_register(address, size, SYMMETRIC) != OK) misuse("nvshmem_malloc was called with no working device");
 	}
-	link_barrier(world);
-	entered = false;
+	comm_barrier(world);
+	in_call = false;
 	return address;
 }
 
 EXPORT void nvshmem_free(void *address) {
-	enter();
-	link_barrier(world);
+	begin_call();
+	comm_barrier(world);
 	if (memory_free(address, SYMMETRIC) != OK) misuse("nvshmem_free was given what nvshmem_malloc did not return");
 	block **link = &blocks;
-	while (link_heap(world, me) + (*link)->start != address) link = &(*link)->next;
+	while (comm_heap(world, me) + (*link)->start != address) link = &(*link)->next;
 	block *b = *link;
 	*link = b->next;
 	free(b);
-	entered = false;
+	in_call = false;
 }
 
 static void *check(const void *address, size_t size, int kinds) {
@@ -90,14 +90,14 @@ static void *check(const void *address, size_t size, int kinds) {
 
 static void *on_rank(const void *address, size_t size, int rank) {
 	if (!world || rank < 0 || rank >= ranks) misuse("NVSHMEM has no such rank");
-	return link_heap(world, rank) + ((char *)check(address, size, SYMMETRIC) - link_heap(world, me));
+	return comm_heap(world, rank) + ((char *)check(address, size, SYMMETRIC) - comm_heap(world, me));
 }
 
 static void queue(stream *s, op o) {
-	enter();
+	begin_call();
 	device *d;
 	if (stream_check(s, &d) != OK || (o.run && stream_add(s, o) != OK)) misuse("NVSHMEM could not launch a kernel");
-	entered = false;
+	in_call = false;
 }
 
 static void run_copy(device *d, op *o) { memmove(o->dst, o->src, o->size); }
@@ -105,13 +105,13 @@ static void run_copy(device *d, op *o) { memmove(o->dst, o->src, o->size); }
 static void run_signal(device *d, op *o) {
 	if (o->size == SIGNAL_ADD) *(_Atomic uint64_t *)o->dst += o->value;
 	else *(_Atomic uint64_t *)o->dst = o->value;
-	link_ring(world);
+	comm_ring(world);
 }
 
 static void run_wait(device *d, op *o) {
-	for (unsigned bell = link_bell(world); d->fault == OK; link_sleep(world, bell), bell = link_bell(world)) {
+	for (unsigned doorbell = comm_doorbell(world); d->fault == OK; comm_sleep(world, doorbell), doorbell = comm_doorbell(world)) {
 		const uint64_t a = *(_Atomic uint64_t *)o->dst, b = o->value;
-		// The last is in a circle, as the hardware has it.
+		// The last comparison wraps around, as the hardware's does.
 		if ((bool[]){a == b, a != b, a > b, a <= b, a < b, (int64_t)(a - b) >= 0}[o->size]) return;
 	}
 }

@@ -1,5 +1,5 @@
 // Reductions, rounded to the element's type at every step, as a ring does it.
-#include "link.h"
+#include "comm.h"
 
 #include <math.h>
 

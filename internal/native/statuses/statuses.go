@@ -1,6 +1,6 @@
 // Package statuses says what native statuses mean, apart from their numbers and names.
 //
-// Vendors report much the same failures. Each is judged once here, with its
+// Vendors report much the same failures. Each is classified once here, with its
 // common code, flags, text and advice, and a driver's table pairs it with the
 // vendor's number and name. What only one vendor has stays in that driver.
 package statuses
@@ -28,14 +28,14 @@ func Busy(text string) Meaning {
 	return m
 }
 
-// Advise returns m with the step that mends the failure.
+// Advise returns m with the step that fixes the failure.
 func (m Meaning) Advise(advice string) Meaning {
 	m.row.Advice = advice
 	return m
 }
 
-// Lasting returns m as a failure that trying again will not mend.
-func (m Meaning) Lasting() Meaning {
+// Permanent returns m as a failure that trying again will not fix.
+func (m Meaning) Permanent() Meaning {
 	m.row.Transient = false
 	return m
 }
