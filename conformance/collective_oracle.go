@@ -170,7 +170,7 @@ func (a arithmetic[T]) combine(op accel.Op, inputs [][]T) []T {
 	return result
 }
 
-// expect returns what each rank's destination must hold.
+// expect returns what each rank's destination must contain.
 func (a arithmetic[T]) expect(x collectiveSpec, inputs [][]T) [][]T {
 	var whole []T
 	switch x.kind {

@@ -28,7 +28,7 @@ func TestACasesPanicSaysWhere(t *testing.T) {
 	assert.Regexp(t, `^panic: .* \(at conformance/run_test.go:\d+, called from conformance/run.go:\d+\)$`, result.Detail)
 }
 
-func TestTheClueInAPluginsOutput(t *testing.T) {
+func TestTheGistOfAPluginsOutput(t *testing.T) {
 	const crash = `SIGSEGV: segmentation violation
 goroutine 0 gp=0x1 m=3 mp=0x2 [idle]:
 goroutine 7 gp=0x3 m=3 mp=0x2 [syscall]:

@@ -48,7 +48,7 @@ func syncWaitsForTheWork(t *caseRun) {
 	}
 }
 
-// aDeepQueueLosesNothing queues more than any vendor's queue holds.
+// aDeepQueueLosesNothing queues more than any vendor's queue has room for.
 func aDeepQueueLosesNothing(t *caseRun) {
 	const held, n = 5000, 12_000
 	b, want := alloc[int32](t, t.dev, n), make([]int32, n)

@@ -13,7 +13,7 @@ import (
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/bench/overhead"
 )
 
-// figures WANT COMMAND [ARG]... runs accelctl bench overhead --json, and checks what holds on
+// figures WANT COMMAND [ARG]... runs accelctl bench overhead --json, and checks what is true on
 // a machine of any speed: that it gives exactly the figures in the file WANT, in their
 // units, that each is physically possible, and that together they fit in the time of the run.
 func figures(ts *testscript.TestScript, _ bool, args []string) {
@@ -49,7 +49,7 @@ func figures(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// sampleTime returns the seconds that a sample of so many calls or bytes took, according to
+// sampleTime returns the seconds that a sample of work calls or bytes took, according to
 // its figure. The bounds on what is possible catch a figure that is off by a thousand.
 func sampleTime(value float64, unit string, work float64) (seconds float64, possible bool) {
 	switch unit {

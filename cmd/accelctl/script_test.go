@@ -41,8 +41,8 @@ func runScripts(t *testing.T, dir string) {
 	})
 }
 
-// condition adds [accelerator], which holds if the machine may have a real one, and
-// [schedstat], which holds if Linux counts each thread's processor time.
+// condition adds [accelerator], which is true if the machine may have a real one, and
+// [schedstat], which is true if Linux counts each thread's processor time.
 func condition(name string) (bool, error) {
 	if name == "schedstat" {
 		_, err := os.Stat("/proc/thread-self/schedstat")

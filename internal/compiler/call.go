@@ -86,7 +86,7 @@ func (f *function) methodCall(e *ast.CallExpr, selector *ast.SelectorExpr, metho
 	return f.invoke(e, method.Origin(), owner.in.typeArguments(named.TypeArgs()), leading)
 }
 
-// operand lowers a receiver or an argument. For the Thread, which the IR leaves out, it returns nil.
+// operand lowers a receiver or an argument. For the Thread, which the IR omits, it returns nil.
 func (f *function) operand(e ast.Expr) ir.Expr {
 	if name, ok := ast.Unparen(e).(*ast.Ident); ok {
 		if v, ok := f.info.Uses[name].(*types.Var); ok && isThread(v.Type()) && v.Kind() != types.PackageVar {

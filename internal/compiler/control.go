@@ -52,8 +52,8 @@ func (f *function) forStmt(s *ast.ForStmt, label string) {
 			loop.Cond = f.fullExpr(s.Cond)
 		}
 		if len(f.out) > 0 { // The condition makes calls, so it is tested in the body.
-			leave := &ir.Break{Pos: loop.Pos, Target: loop}
-			f.emit(&ir.If{Pos: loop.Pos, Cond: not(loop.Cond), Then: []ir.Stmt{leave}})
+			exit := &ir.Break{Pos: loop.Pos, Target: loop}
+			f.emit(&ir.If{Pos: loop.Pos, Cond: not(loop.Cond), Then: []ir.Stmt{exit}})
 			loop.Cond = nil
 		}
 		f.stmts(s.Body.List)

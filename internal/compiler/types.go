@@ -150,7 +150,7 @@ func (s *scope) lowerStruct(pos token.Pos, t types.Type, u *types.Struct) *ir.Ty
 	return s.intern(pos, lowered, scalars)
 }
 
-// scalars returns how many numbers a value holds, counting a slice or an empty struct as one.
+// scalars returns how many numbers a value contains, counting a slice or an empty struct as one.
 func (c *compiler) scalars(t *ir.Type) int { return max(1, c.scalarCounts[t]) }
 
 // intern returns the module's one type with the structure of t.

@@ -123,7 +123,7 @@ func appendParams(words []uint64, params []driver.Param, args []driver.Arg, addr
 }
 
 // Tasks returns how many tasks should share a launch in [BANG] or [Host] on a
-// device with so many cores. More must not be started.
+// device with the given number of cores. More must not be started.
 func Tasks(l *driver.Launch, cores int) int {
 	g := l.Groups
 	groups := min(g.X, maxTasks) * min(g.Y, maxTasks) * min(g.Z, maxTasks)

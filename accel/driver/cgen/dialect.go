@@ -35,7 +35,7 @@ const (
 	//
 	//	gcc -O2 -shared -fPIC FLAGS -o kernels.so kernels.c -lm
 	Host Dialect = "host"
-	// OpenCL is OpenCL C 1.2, launched like CUDA. Its struct cannot hold pointers, so an entry is
+	// OpenCL is OpenCL C 1.2, launched like CUDA. Its struct cannot contain pointers, so an entry is
 	//
 	//	__kernel void Symbol(words, __global void *record, __global void *slice, ...)
 	//

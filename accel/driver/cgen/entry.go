@@ -102,7 +102,7 @@ type argBlock struct {
 	*emitter
 	names namer
 	bytes int
-	// buffers are the entry's further parameters, where the struct cannot hold pointers.
+	// buffers are the entry's further parameters, where the struct cannot contain pointers.
 	buffers []string
 }
 

@@ -18,7 +18,7 @@ import (
 type countedLoop struct {
 	counter *ir.Var
 	limit   ir.Expr
-	// written holds the variables that change in the body.
+	// written has the variables that change in the body.
 	written map[*ir.Var]bool
 	// linear are the indexes of the form a + b*counter, into an array or an invariant slice.
 	linear []*ir.Index

@@ -19,7 +19,7 @@ import (
 
 // maskState is the state of printing one function with masks.
 type maskState struct {
-	// declared holds the variables that are declared ahead of the statement that sets them.
+	// declared has the variables that are declared ahead of the statement that sets them.
 	declared map[*ir.Var]bool
 	// regionEnd is the label after the region being printed, where a thread jumps once it is masked.
 	regionEnd *label

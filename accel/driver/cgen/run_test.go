@@ -55,7 +55,7 @@ func Uneven(t kernel.Thread) {
 
 var packageClause = regexp.MustCompile(`(?m)^package \w+`)
 
-// One module holds everything, as gcc takes most of the time.
+// One module contains everything, as gcc takes most of the time.
 func TestGeneratedCBehavesAsGo(t *testing.T) {
 	testenv.MostlyCompilesC(t)
 	testenv.Program(t, "g++")

@@ -2,7 +2,7 @@ package verify
 
 import "github.com/accelkit/accelkit/internal/collective/schedule"
 
-// checkBounds finds an operand that leaves its buffer in any round.
+// checkBounds finds an operand that is outside its buffer in any round.
 func (l *layout) checkBounds() *Finding {
 	for rank := range l.p.Plans {
 		for i, lane := range l.p.Plans[rank].Lanes {

@@ -12,7 +12,7 @@ import (
 
 // This file is a second opinion that shares no code or method with the verifier.
 // It runs every round of a program on one-byte elements, each a variable that
-// holds a formula. It learns what can overtake a task by holding that task back
+// contains a formula. It learns what can overtake a task by holding that task back
 // and running everything else for as long as it will go.
 
 type byteValue struct {
@@ -36,7 +36,7 @@ type machine struct {
 	p       *verify.Program
 	buffers map[schedule.Place][]*byteValue
 	owner   map[*byteValue]schedule.Place
-	// required has what each byte of output must hold: one input, or several to be summed.
+	// required has what each byte of output must contain: one input, or several to be summed.
 	required map[schedule.Place][][]string
 	lanes    [][]*step
 	laneIDs  []int
@@ -47,7 +47,7 @@ func bruteForce(p *verify.Program) verify.Verdict {
 	for _, placement := range p.Placements {
 		m := &machine{p: p, buffers: map[schedule.Place][]*byteValue{}, owner: map[*byteValue]schedule.Place{}, required: map[schedule.Place][][]string{}}
 		m.allocate(placement == verify.InPlace)
-		verdict = min(verdict, m.judge())
+		verdict = min(verdict, m.verdict())
 	}
 	return verdict
 }
@@ -212,7 +212,7 @@ func (m *machine) run(contents func(*step) bool) (ran []*step, unfinished map[in
 	return ran, unfinished
 }
 
-func (m *machine) judge() verify.Verdict {
+func (m *machine) verdict() verify.Verdict {
 	inBounds := m.unroll()
 	halves := map[postKey]int{}
 	for _, s := range slices.Concat(m.lanes...) {

@@ -30,7 +30,7 @@ func randomTopology(rng *rand.Rand, ranks int) schedule.Topology {
 	return t
 }
 
-// randomOperation has count elements, or up to so many where counts are uneven.
+// randomOperation has count elements, or up to that many where counts are uneven.
 func randomOperation(rng *rand.Rand, kind driver.CollectiveKind, ranks int, count int64, types ...driver.Type) schedule.Operation {
 	op := schedule.Operation{
 		Kind: kind, Type: types[rng.IntN(len(types))], Op: []driver.Op{driver.Sum, driver.Avg}[rng.IntN(2)],
@@ -131,7 +131,7 @@ func keepsPromises(t *testing.T, p *verify.Program, o schedule.Options) {
 }
 
 func TestManyRanks(t *testing.T) {
-	// More than 64 lanes need several sweeps of the clocks.
+	// More than 64 lanes need several sweeps of the vector clocks.
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, algorithm := range schedule.Algorithms() {
 		for _, kind := range []driver.CollectiveKind{driver.AllReduce, driver.Barrier} {

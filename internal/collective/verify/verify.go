@@ -106,7 +106,7 @@ func (p *Program) task(r Ref) *schedule.Task { return &p.Plans[r.Rank].Lanes[r.L
 
 // Options adjust a check.
 type Options struct {
-	// SkipRaces leaves out the race check. The result is then that of one interleaving.
+	// SkipRaces omits the race check. The result is then that of one interleaving.
 	SkipRaces bool
 }
 

@@ -7,7 +7,7 @@ type Expr interface {
 	Type() *Type
 }
 
-// Const is a scalar constant. As in a driver.Scalar, Bits holds the value's bytes
+// Const is a scalar constant. As in a driver.Scalar, Bits has the value's bytes
 // in its low end and the rest is zero, even for a negative number. A float may be
 // an infinity or a NaN.
 type Const struct {
@@ -128,7 +128,7 @@ type Binary struct {
 // it drops the fraction and saturates at the limits of T, and a NaN gives 0.
 // A 16-bit float converts only to and from Float32.
 //
-// It also takes a value that holds slices to a type that differs only in having wider Spaces.
+// It also takes a value that contains slices to a type that differs only in having wider Spaces.
 type Convert struct {
 	T *Type
 	X Expr

@@ -37,11 +37,11 @@ func (p Pos) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.
 type Module struct {
 	// Kernels are in the order of the source.
 	Kernels []*Kernel
-	// Funcs holds every function that a kernel reaches, kernels too, each after those that it calls.
+	// Funcs lists every function that a kernel reaches, kernels too, each after those that it calls.
 	Funcs []*Func
-	// Types holds the array, struct and slice types, each after those that it contains.
+	// Types lists the array, struct and slice types, each after those that it contains.
 	Types []*Type
-	// Shared holds the shared arrays of all the kernels.
+	// Shared lists the shared arrays of all the kernels.
 	Shared []*Shared
 }
 
@@ -76,7 +76,7 @@ type Kernel struct {
 type Func struct {
 	Pos
 	// Name is the Go name, such as "clamp", "clamp[float32]" or "vec.dot". It is
-	// for people: it may hold any letters, and need not be unique.
+	// for people: it may contain any letters, and need not be unique.
 	Name string
 	// Index is its index in Module.Funcs.
 	Index int
@@ -97,7 +97,7 @@ type Func struct {
 // Var is a parameter, a local variable or a temporary. It is also the Expr that reads it.
 type Var struct {
 	// Name is the Go name, or a word such as "tmp" for one that the compiler made.
-	// It may hold any letters, and need not be unique.
+	// It may contain any letters, and need not be unique.
 	Name string
 	// Index is its index in Func.Vars.
 	Index int

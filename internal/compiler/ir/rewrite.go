@@ -22,7 +22,7 @@ type Rewriter struct {
 	target, targetCopy Expr
 }
 
-// Stmts returns the rewritten list. A Break or Continue that leaves it keeps its target.
+// Stmts returns the rewritten list. A Break or Continue that jumps out of it keeps its target.
 func (r *Rewriter) Stmts(list []Stmt) []Stmt {
 	var out []Stmt
 	for _, s := range list {

@@ -24,7 +24,7 @@ func TestACopyIsEqualAndSharesOnlyVariables(t *testing.T) {
 }
 
 func TestJumpsPointAtTheCopiesOfTheirTargets(t *testing.T) {
-	// targets gives the position in the walk of what each jump leaves.
+	// targets gives the position in the walk of what each jump exits.
 	targets := func(list []ir.Stmt) (positions []int) {
 		position := map[any]int{}
 		for i, node := range walk(list) {

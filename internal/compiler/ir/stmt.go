@@ -33,8 +33,8 @@ type If struct {
 	Then, Else []Stmt
 }
 
-// Loop is Go's three-part for. A nil Cond is true. Init and Post may hold
-// several statements, but none that leaves them by a Break, Continue or Return.
+// Loop is Go's three-part for. A nil Cond is true. Init and Post may contain
+// several statements, but none that exits them by a Break, Continue or Return.
 type Loop struct {
 	Pos
 	Init       []Stmt
@@ -42,7 +42,7 @@ type Loop struct {
 	Body, Post []Stmt
 }
 
-// Block is a scope, which a Break may leave. It is what remains of a switch.
+// Block is a scope, which a Break may exit. It is what remains of a switch.
 type Block struct {
 	Pos
 	Body []Stmt
@@ -60,7 +60,7 @@ type Continue struct {
 	Target *Loop
 }
 
-// Return leaves the function with one value for each of its Results.
+// Return exits the function with one value for each of its Results.
 type Return struct {
 	Pos
 	Values []Expr
@@ -95,7 +95,7 @@ type Atomic struct {
 	Target *Index
 	// Old is nil except for AtomicCompareAndSwap.
 	Old, Value Expr
-	// Result, which this declares, is what the element held before. It is never nil.
+	// Result, which this declares, is what the element contained before. It is never nil.
 	Result *Var
 }
 
@@ -130,7 +130,7 @@ type Collective struct {
 	Result *Var
 }
 
-// Panic is a failed assertion: the kernel faults with Text, which may hold any bytes.
+// Panic is a failed assertion: the kernel faults with Text, which may contain any bytes.
 type Panic struct {
 	Pos
 	Text string

@@ -11,7 +11,7 @@ import (
 type spaceTypes struct {
 	// all becomes Module.Types. The front end's types come first.
 	all []*ir.Type
-	// origins has the front end's type for each type that holds a slice, and no other.
+	// origins has the front end's type for each type that contains a slice, and no other.
 	origins  map[*ir.Type]*ir.Type
 	variants map[string]*ir.Type
 	joins    map[[2]*ir.Type]*ir.Type
@@ -85,7 +85,7 @@ func (st *spaceTypes) inSpace(t *ir.Type, space ir.Space) *ir.Type {
 	return st.variant(t, 0, list)
 }
 
-// join returns the narrowest type that holds the values of two variants of one type.
+// join returns the narrowest type that contains the values of two variants of one type.
 func (st *spaceTypes) join(a, b *ir.Type) *ir.Type {
 	switch {
 	case a == b:

@@ -135,7 +135,7 @@ func (e *Executable) Launch(name string, groups, size kernel.Dim, args ...any) e
 
 // run executes one launch, in the format that main.h reads, and returns the output.
 func (e *Executable) run(k *cgen.Kernel, l *driver.Launch, buffers []any) (*bytes.Reader, error) {
-	// Only the program knows its addresses. Each buffer gets a stand-in, and the word that holds it is looked up.
+	// Only the program knows its addresses. Each buffer gets a stand-in, and the word that contains it is looked up.
 	const standIn = 0xadd7e55 << 32
 	words := k.AppendArgs(nil, l, standIn, tag, func(s driver.Span) uint64 { return standIn + uint64(s.Memory) })
 	groups, size := l.Groups, l.GroupSize

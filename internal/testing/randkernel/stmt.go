@@ -11,7 +11,7 @@ type scope struct {
 	places []place
 	// records names the variables of type record.
 	records []string
-	// loops are the labels of the loops that a thread may leave by itself.
+	// loops are the labels of the loops that a thread may exit by itself.
 	loops []string
 	// result is the type that a thread may return early with, if any.
 	result string

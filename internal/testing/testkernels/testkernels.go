@@ -26,7 +26,7 @@ type Suite struct {
 	Launches func() []Launch
 }
 
-// Modules returns, by name, modules that hold every kernel of this package.
+// Modules returns, by name, modules that contain every kernel of this package.
 func Modules() map[string][]driver.Source {
 	modules := map[string][]driver.Source{"basics": Basics(), "faults": FaultSources()}
 	for _, s := range Suites() {

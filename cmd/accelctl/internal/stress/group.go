@@ -99,7 +99,7 @@ func (m *member) runOnGroup(ctx context.Context, limit func() time.Duration, id 
 			m.closeGroup()
 			return failure, nil
 		}
-		if !m.any(func(n memberState) bool { return n.Busy }) {
+		if !m.any(func(s memberState) bool { return s.Busy }) {
 			return nil, nil
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // only if the batch fails between it and each of those two.
 func (m *member) isolate(ctx context.Context, group []int, batch uint64, how Verdict) (err error) {
 	mayContinue := func() bool {
-		return err == nil && m.allEligible(group) && !m.any(func(n memberState) bool { return n.PastGrace || n.TimeIsUp && how == Hang })
+		return err == nil && m.allEligible(group) && !m.any(func(s memberState) bool { return s.PastGrace || s.TimeIsUp && how == Hang })
 	}
 	try := func(a, b int) (failure *Finding) {
 		failure, err = m.runBatch(ctx, []int{a, b}, batch)

@@ -78,9 +78,9 @@ func (m *member) coordinate(ctx context.Context) error {
 		}
 		eligible := ranks.Where(len(m.states), func(i int) bool { return m.states[i].Eligible })
 		// However short the run, each device has one batch.
-		wanted := !m.any(func(n memberState) bool { return n.TimeIsUp }) || slices.ContainsFunc(eligible, func(i int) bool { return !tried[i] })
+		wanted := !m.any(func(s memberState) bool { return s.TimeIsUp }) || slices.ContainsFunc(eligible, func(i int) bool { return !tried[i] })
 		if !wanted || len(eligible) < 2 || unexplained[fmt.Sprint(eligible)] == maxIncidents {
-			if !m.any(func(n memberState) bool { return !n.Finished }) {
+			if !m.any(func(s memberState) bool { return !s.Finished }) {
 				return nil
 			}
 			sleep(ctx, tick/4)

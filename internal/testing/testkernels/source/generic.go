@@ -11,8 +11,8 @@ func results[T any](t kernel.Thread, out []T) []T { return out[t.Index()*Results
 
 func comparisons[T kernel.Number](a, b T) T {
 	var n T
-	for _, holds := range [...]bool{a == b, a != b, a < b, a <= b, a > b, a >= b} {
-		if n *= 2; holds {
+	for _, isTrue := range [...]bool{a == b, a != b, a < b, a <= b, a > b, a >= b} {
+		if n *= 2; isTrue {
 			n++
 		}
 	}

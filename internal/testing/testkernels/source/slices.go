@@ -2,7 +2,7 @@ package source
 
 import "github.com/accelkit/accelkit/accel/kernel"
 
-// window holds slices, each of which may be of device memory or of shared memory.
+// window contains slices, each of which may be of device memory or of shared memory.
 type window struct {
 	from, to []int32
 	step     int32
