@@ -80,6 +80,14 @@ func (h helper) Wide() string {
 	return "u32"
 }
 
+// Wrap returns the C that cuts x, of the type Wide, down to T.
+func (h helper) Wrap(x string) string {
+	if h.Bits() == "8" || h.Bits() == "16" {
+		return fmt.Sprintf("%s(%s)", h.Use("wrap", h.T), x)
+	}
+	return fmt.Sprintf("(%s)(%s)", h.T, x)
+}
+
 // Combine returns the C for Of, which is add, min or max, of two values of T.
 func (h helper) Combine(a, b string) string {
 	if h.Of == "add" && h.Float() {

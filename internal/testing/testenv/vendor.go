@@ -11,6 +11,7 @@ const (
 	CUDAHeaders    = "conda/targets/x86_64-linux/include"
 	CUDAStub       = "conda/targets/x86_64-linux/lib/stubs/libcuda.so"
 	NVRTC          = "conda/lib/libnvrtc.so.13"
+	NVDisasm       = "conda/bin/nvdisasm"
 	NCCLHeaders    = "conda/include"
 	NCCL           = "conda/lib/libnccl.so.2"
 	NVSHMEMHeaders = "nvshmem/include"
