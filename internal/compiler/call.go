@@ -143,9 +143,9 @@ func (f *function) builtin(e *ast.CallExpr, name string) []ir.Expr {
 	case "len", "cap":
 		x := f.expr(e.Args[0])
 		if name == "cap" && x.Type().Kind == ir.SliceKind {
-			return []ir.Expr{&ir.Cap{X: x}}
+			return []ir.Expr{f.inOrder(e, &ir.Cap{X: x})}
 		}
-		return []ir.Expr{length(x)}
+		return []ir.Expr{f.inOrder(e, length(x))}
 	case "min", "max":
 		op := ir.Min
 		if name == "max" {

@@ -164,6 +164,11 @@ func lend(t kernel.Thread, h uint64) []uint64 {
 	return own
 }
 
+func advance(s []uint64) int {
+	s[1]++
+	return int(s[1] % 4)
+}
+
 // rotate returns the value of the thread that is by places further on.
 func rotate[T kernel.Element](t kernel.Thread, v T, by int) T {
 	slots := kernel.Shared[T](t, 140)

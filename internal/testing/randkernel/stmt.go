@@ -152,7 +152,7 @@ func (g *generator) declare() {
 func (g *generator) assign() {
 	p := pick(g, g.places...)
 	target := g.spell(p)
-	switch n := g.IntN(11); {
+	switch n := g.IntN(12); {
 	case n == 0:
 		g.printf("%s%s", target, pick(g, "++", "--"))
 	case n == 1:
@@ -173,12 +173,22 @@ func (g *generator) assign() {
 			pick(g, "3", "len(floats)-58"), pick(g, "3*i+7", "40-i*2", "i*i"), target, p.typ)
 	case n == 10:
 		g.mixedSlice()
+	case n == 11:
+		g.orderedOperands()
 	case n < 7:
 		g.printf("%s %s= %s", target, pick(g, "+", "-", "*"), g.operand(p.typ, 2))
 	default:
 		g.printf("%s = %s", target, g.expr(p.typ, 3))
 	}
 	g.hash(p.typ, target)
+}
+
+// orderedOperands hashes an expression in which a call changes what another operand reads.
+func (g *generator) orderedOperands() {
+	own := g.name("s")
+	g.printf("%s := lend(t, h)", own)
+	operand := pick(g, "len(words[:%s[1]%%9])", "cap(words[%s[1]%%9:])", "len(words[%[1]s[1]%%9:][:%[1]s[1]%%5])", "min(int(%s[1]%%9), 20)", "bits.OnesCount64(%s[1])")
+	g.printf("h = mix(h, uint64("+pick(g, "%[1]s + %[2]s", "%[2]s + %[1]s", "%[2]s + %[1]s<<8 + %[2]s")+"))", fmt.Sprintf(operand, own), "advance("+own+")")
 }
 
 // mixedSlice reads through a slice that may be of device memory or of shared memory.
