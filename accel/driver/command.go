@@ -76,7 +76,8 @@ func (c *Command) Set(from *Command) {
 	args = append(args, from.Launch.Args...)
 	counts = append(counts, from.Collective.Counts...)
 	transfers = append(transfers, from.Collective.Transfers...)
-	operands := append(c.PlanRun.Operands[:0], from.PlanRun.Operands...)
+	operands := c.PlanRun.Operands[:0]
+	operands = append(operands, from.PlanRun.Operands...)
 	*c = *from
 	c.Launch.Args, c.Collective.Counts, c.Collective.Transfers, c.PlanRun.Operands = args, counts, transfers, operands
 }

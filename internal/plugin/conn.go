@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -48,14 +49,14 @@ func start(ctx context.Context, command Command, log hclog.Logger) (*conn, error
 		return nil, err
 	}
 	c := &conn{process: &process{command: command, exited: make(chan struct{})}}
+	c.process.relay = func(output io.Reader) { relayOutput(output, &c.tail, log.Named("plugin")) }
 	c.client = goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig:  handshake,
 		VersionedPlugins: service{}.versions(),
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
 		SkipHostEnv:      true,
 		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketParent()},
-		Logger:           log,
-		Stderr:           &c.tail,
+		Logger:           debugOnly(log),
 		// The socket is gone once connected, so the connection must never idle out.
 		GRPCDialOptions: []grpc.DialOption{grpc.WithIdleTimeout(0)},
 		RunnerFunc: func(_ hclog.Logger, cmd *exec.Cmd, socketDir string) (runner.Runner, error) {

@@ -29,4 +29,6 @@ func LoadWithNewField(ctx context.Context, device adapter.Device, source driver.
 }
 
 // PretendLanguage has the program take the plugin's compiler for one of another revision.
-func PretendLanguage(device adapter.Device, revision int) { device.(*remoteDevice).conn.peer.Language = revision }
+func PretendLanguage(device adapter.Device, revision int) {
+	device.(*remoteDevice).conn.peer.Language = revision
+}

@@ -22,21 +22,11 @@ const (
 )
 
 // outputPipe is the read end of a pipe from the plugin. It takes any error for the end of the output.
-type outputPipe struct {
-	file  *os.File
-	ended chan struct{}
-	end   func()
-}
-
-func newOutputPipe(f *os.File) *outputPipe {
-	ended := make(chan struct{})
-	return &outputPipe{file: f, ended: ended, end: sync.OnceFunc(func() { close(ended) })}
-}
+type outputPipe struct{ file *os.File }
 
 func (d *outputPipe) Read(b []byte) (int, error) {
 	n, err := d.file.Read(b)
 	if err != nil {
-		d.end()
 		return n, io.EOF
 	}
 	return n, nil

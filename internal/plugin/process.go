@@ -24,6 +24,9 @@ type process struct {
 	lifeline *lifeline
 
 	handshake, output *outputPipe
+	// relay reads the output to its end, and relayed is closed after that.
+	relay   func(io.Reader)
+	relayed chan struct{}
 
 	mu     sync.Mutex
 	cmd    *exec.Cmd
@@ -59,7 +62,7 @@ func (p *process) Start(context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		*pipe, theirs = newOutputPipe(r), append(theirs, w)
+		*pipe, theirs = &outputPipe{r}, append(theirs, w)
 	}
 
 	cmd := &exec.Cmd{
@@ -76,7 +79,11 @@ func (p *process) Start(context.Context) (err error) {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	p.cmd = cmd
+	p.cmd, p.relayed = cmd, make(chan struct{})
+	go func() {
+		defer close(p.relayed)
+		p.relay(p.output)
+	}()
 	go p.reap()
 	return nil
 }
@@ -116,6 +123,9 @@ func (p *process) pid() int {
 
 // closeFiles is called once Start has returned, if it was called.
 func (p *process) closeFiles() {
+	if p.pid() != 0 {
+		<-p.relayed // the pipe has a deadline once the process is reaped
+	}
 	if p.lifeline != nil {
 		_ = p.lifeline.conn.Close()
 	}
@@ -129,7 +139,7 @@ func (p *process) closeFiles() {
 // describeExit says how a process ended, once its output has been read.
 func (p *process) describeExit() string {
 	select {
-	case <-p.output.ended:
+	case <-p.relayed:
 	case <-time.After(drainTime):
 	}
 	if wait, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
@@ -142,7 +152,7 @@ func (p *process) describeExit() string {
 
 func (p *process) Diagnose(context.Context) string { return "" }
 func (p *process) Stdout() io.ReadCloser           { return p.handshake }
-func (p *process) Stderr() io.ReadCloser           { return p.output }
+func (p *process) Stderr() io.ReadCloser           { return io.NopCloser(strings.NewReader("")) }
 func (p *process) Name() string                    { return "plugin" }
 func (p *process) ID() string                      { return strconv.Itoa(p.pid()) }
 
