@@ -64,8 +64,12 @@ func (d *device) Load(ctx context.Context, sources []driver.Source) (driver.Hand
 }
 
 // compile compiles sources, but returns as soon as ctx ends. The type checker cannot be stopped, so it
-// then finishes in the background.
+// then runs to its end in the background.
 func compile(ctx context.Context, sources []driver.Source) (*ir.Module, error) {
+	release, err := compiler.AcquireSlot(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var compiled *ir.Module
 	// The caller may reuse the sources once this has returned.
 	sources = slices.Clone(sources)
@@ -74,8 +78,9 @@ func compile(ctx context.Context, sources []driver.Source) (*ir.Module, error) {
 	}
 	done := make(chan error, 1)
 	go func() {
+		defer release()
 		var err error
-		compiled, err = compiler.Compile(sources)
+		compiled, err = compiler.CompileContext(ctx, sources)
 		done <- err
 	}()
 	select {

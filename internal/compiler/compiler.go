@@ -8,6 +8,7 @@
 package compiler
 
 import (
+	"context"
 	"go/token"
 	"go/types"
 	"maps"
@@ -20,7 +21,12 @@ import (
 // Compile builds one module from the files of one Go package. A mistake in the
 // source, or a construct that kernels do not have, is CompileFailed with its
 // position. A source in another format is Unsupported.
-func Compile(sources []driver.Source) (module *ir.Module, err error) {
+func Compile(sources []driver.Source) (*ir.Module, error) {
+	return CompileContext(context.Background(), sources)
+}
+
+// CompileContext is [Compile] that stops once ctx has ended, though not within the parser or the type checker.
+func CompileContext(ctx context.Context, sources []driver.Source) (module *ir.Module, err error) {
 	if err := checkSources(sources); err != nil {
 		return nil, err
 	}
@@ -29,7 +35,7 @@ func Compile(sources []driver.Source) (module *ir.Module, err error) {
 		return nil, status.Errorf(status.Internal, "%w", err)
 	}
 	c := &compiler{
-		lib: lib, fset: token.NewFileSet(), info: newInfo(), module: &ir.Module{},
+		ctx: ctx, lib: lib, fset: token.NewFileSet(), info: newInfo(), module: &ir.Module{},
 		funcs: maps.Clone(lib.funcs), instances: map[instanceKey]*function{},
 		types: map[string]*ir.Type{}, scalarCounts: map[*ir.Type]int{}, identities: map[string]int{},
 		hasFloat64: map[*ir.Type]bool{ir.Scalar(driver.Float64): true},
@@ -39,6 +45,8 @@ func Compile(sources []driver.Source) (module *ir.Module, err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
+		case cancelled:
+			module, err = nil, status.From(cause.err)
 		case compileError:
 			module, err = nil, status.Errorf(status.CompileFailed, "%s", string(cause))
 		default:
@@ -46,9 +54,20 @@ func Compile(sources []driver.Source) (module *ir.Module, err error) {
 		}
 	}()
 	files := c.parse(sources)
+	c.stopIfCancelled()
 	c.check(files)
+	c.stopIfCancelled()
 	c.lowerKernels(files)
 	return c.module, nil
+}
+
+// cancelled is the panic that ends a compilation whose context has ended.
+type cancelled struct{ err error }
+
+func (c *compiler) stopIfCancelled() {
+	if err := c.ctx.Err(); err != nil {
+		panic(cancelled{err})
+	}
 }
 
 func checkSources(sources []driver.Source) error {
@@ -73,6 +92,7 @@ func checkSources(sources []driver.Source) error {
 
 // compiler is the state of one compilation.
 type compiler struct {
+	ctx    context.Context
 	lib    *library
 	fset   *token.FileSet
 	info   *types.Info

@@ -40,6 +40,10 @@ var (
 
 // countNodes adds n to the count of IR nodes, and enforces maxNodes.
 func (c *compiler) countNodes(pos token.Pos, n int) {
+	const between = 4096
+	if c.nodes/between != (c.nodes+n)/between {
+		c.stopIfCancelled()
+	}
 	if c.nodes += n; c.nodes > maxNodes {
 		panic(c.fail(pos, "%s", tooLarge))
 	}

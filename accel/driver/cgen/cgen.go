@@ -11,6 +11,8 @@
 package cgen
 
 import (
+	"context"
+
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/kernel"
 	"github.com/accelkit/accelkit/accel/status"
@@ -48,21 +50,22 @@ type Kernel struct {
 // Generate translates a module of Go files. A mistake in them is CompileFailed,
 // and what the dialect's devices lack is Unsupported, each with its Go line.
 func Generate(d Dialect, sources []driver.Source) (*Program, error) {
-	return generate(d, nil, sources)
+	return generate(context.Background(), d, nil, sources)
 }
 
 // GenerateFor is [Generate] for one device, which may have less than its dialect
 // allows: fewer Features, less shared memory, smaller groups or ApproximateDivision.
-func GenerateFor(d Dialect, device driver.Info, sources []driver.Source) (*Program, error) {
-	return generate(d, &device, sources)
+// It stops soon after ctx ends.
+func GenerateFor(ctx context.Context, d Dialect, device driver.Info, sources []driver.Source) (*Program, error) {
+	return generate(ctx, d, &device, sources)
 }
 
-func generate(d Dialect, device *driver.Info, sources []driver.Source) (*Program, error) {
+func generate(ctx context.Context, d Dialect, device *driver.Info, sources []driver.Source) (*Program, error) {
 	table, ok := dialects[d]
 	if !ok {
 		return nil, status.Errorf(status.InvalidArgument, "%q is not a dialect of C that cgen writes", d)
 	}
-	module, err := compiler.Compile(sources)
+	module, err := compiler.CompileContext(ctx, sources)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (d Driver) Translate(_ context.Context, sources []driver.Source) (string, e
 
 // build turns sources into a module that is ready to load. Go is translated to the
 // vendor's language and compiled, that language is compiled, and a binary is only checked.
-func (d *device) build(sources []driver.Source) (_ *module, err error) {
+func (d *device) build(ctx context.Context, sources []driver.Source) (_ *module, err error) {
 	if len(sources) == 0 {
 		return nil, status.Errorf(status.InvalidArgument, "a module needs a source")
 	}
@@ -33,8 +33,11 @@ func (d *device) build(sources []driver.Source) (_ *module, err error) {
 	source, v := sources[0], d.vendor
 	switch {
 	case source.Format == driver.FormatGo:
-		if m.program, err = d.generate(sources); err != nil {
+		if m.program, err = d.generate(ctx, sources); err != nil {
 			return nil, err
+		}
+		if ctx.Err() != nil {
+			return nil, status.From(ctx.Err())
 		}
 		flags := slices.Clone(m.program.Flags)
 		for _, s := range sources {
@@ -56,7 +59,7 @@ func (d *device) build(sources []driver.Source) (_ *module, err error) {
 }
 
 // generate translates Go kernels to the vendor's language.
-func (d *device) generate(sources []driver.Source) (*cgen.Program, error) {
+func (d *device) generate(ctx context.Context, sources []driver.Source) (*cgen.Program, error) {
 	if _, err := target(d.activeCompiler, d.info.Arch); err != nil {
 		return nil, err // a missing compiler would otherwise be reported as a missing feature
 	}
@@ -64,7 +67,7 @@ func (d *device) generate(sources []driver.Source) (*cgen.Program, error) {
 	if chooser, ok := d.context.(DialectChooser); ok {
 		dialect = chooser.Dialect()
 	}
-	return cgen.GenerateFor(dialect, d.info, sources)
+	return cgen.GenerateFor(ctx, dialect, d.info, sources)
 }
 
 // compile returns the image of a source in the vendor's language, from the module cache if it is there.

@@ -10,6 +10,7 @@ import (
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/accel/status"
+	frontend "github.com/accelkit/accelkit/internal/compiler"
 )
 
 // module is a loaded image.
@@ -35,7 +36,14 @@ type kernel struct {
 // Load implements driver.Loader.
 func (d *device) Load(ctx context.Context, sources []driver.Source) (driver.Handle, error) {
 	// A compiler needs no context, and so Close need not wait for it.
-	m, err := OnThread(ctx, func() (*module, error) { return d.build(sources) }, nil)
+	m, err := OnThread(ctx, func() (*module, error) {
+		release, err := frontend.AcquireSlot(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		return d.build(ctx, sources)
+	}, nil)
 	if err != nil {
 		return 0, err
 	}
