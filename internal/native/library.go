@@ -201,6 +201,7 @@ func (s Search) loadCompanions(file string) {
 
 func dlopen(file string) (uintptr, error) {
 	defer activity.Begin("loading " + file)()
+	defer KeepSignalHandlers()() // from the library's constructors
 	// Binding every symbol now makes a missing one an error here, not an exit later.
 	return purego.Dlopen(file, purego.RTLD_NOW|purego.RTLD_LOCAL)
 }

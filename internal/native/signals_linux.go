@@ -56,7 +56,9 @@ func restoreSignalHandlers() {
 		var now sigaction
 		setSigaction().Call(uintptr(number), 0, uintptr(unsafe.Pointer(&now)))
 		wanted := signals.saved[number]
-		if now.handler == wanted.handler || now.handler <= ignoreSignal {
+		// A library that puts a handler back with signal(3) drops its flags.
+		unchanged := now.handler == wanted.handler && now.flags&onSignalStack == wanted.flags&onSignalStack
+		if unchanged || now.handler <= ignoreSignal || sharesFaults(syscall.Signal(number), now) {
 			continue
 		}
 		if syscall.Signal(number) == syscall.SIGFPE {
@@ -65,4 +67,12 @@ func restoreSignalHandlers() {
 		}
 		setSigaction().Call(uintptr(number), uintptr(unsafe.Pointer(&wanted)), 0)
 	}
+}
+
+// sharesFaults reports whether a handler of bad accesses is installed as Go's own is: on the signal
+// stack, with other signals blocked. Such a one is written to live in a Go process, and to pass its faults on.
+func sharesFaults(number syscall.Signal, action sigaction) bool {
+	const standardSignals = (1<<31 - 1) &^ (1<<(syscall.SIGKILL-1) | 1<<(syscall.SIGSTOP-1))
+	return (number == syscall.SIGSEGV || number == syscall.SIGBUS) &&
+		action.flags&onSignalStack != 0 && action.mask[0]&standardSignals == standardSignals
 }

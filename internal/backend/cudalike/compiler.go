@@ -53,6 +53,7 @@ func (c *CompilerCalls) Run(source driver.Source, output Output, options ...stri
 			return nil, status.Errorf(status.InvalidArgument, "the flag %q has a NUL in it", option)
 		}
 	}
+	defer native.KeepSignalHandlers()()
 	var name *byte
 	if !c.Unnamed {
 		name = native.CString(source.Name)

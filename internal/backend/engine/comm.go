@@ -57,6 +57,7 @@ func (d *device) NewCommID(ctx context.Context) ([]byte, error) {
 		lib := d.collectives.lib
 		calls := lib.Common()
 		id := make([]byte, calls.IDSize)
+		defer native.KeepSignalHandlers()() // from the network plugins that the first call loads
 		return id, collectiveError(lib, 0, calls.NewID.Name(), calls.NewID.Call(uintptr(unsafe.Pointer(&id[0]))))
 	}, nil)
 }
@@ -94,6 +95,7 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 			return nil, err
 		}
 		c.scratch = word.Address()
+		defer native.KeepSignalHandlers()()
 		defer context.AfterFunc(d.lifetime, func() { c.abort(errClosed) })()
 		if err := c.run(ctx, "joining", func() (number int) {
 			c.native, number = lib.Join(id, rank, size, d.ordinal)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/plugin/activity"
 )
 
@@ -70,6 +71,7 @@ func (v *Vendor) load(o driver.Options) (*libraries, int, error) {
 // countDevices returns Unavailable if a runtime has none, with the native status if there was one.
 func countDevices(rt Runtime) (int, error) {
 	defer activity.Begin("starting the vendor's runtime")()
+	defer native.KeepSignalHandlers()()
 	count, err := rt.Count()
 	if err != nil {
 		e := status.From(err)

@@ -30,6 +30,7 @@ func (l *Library) Load(search native.Search, symbols []native.Symbol, decode fun
 	if l.File, err = native.Open(search); err != nil {
 		return err
 	}
+	defer native.KeepSignalHandlers()()
 	missing := l.File.Bind(symbols...)
 	var a, b, c int32
 	l.GetVersion.Call(uintptr(unsafe.Pointer(&a)), uintptr(unsafe.Pointer(&b)), uintptr(unsafe.Pointer(&c)))

@@ -94,6 +94,7 @@ func (l *Library) IDSize() int { return idSize }
 
 // NewID implements engine.Symmetric.
 func (l *Library) NewID() ([]byte, error) {
+	defer native.KeepSignalHandlers()()
 	id := make([]byte, idSize)
 	binary.LittleEndian.PutUint32(id, idVersion)
 	return id, l.Try(l.newID, uintptr(unsafe.Pointer(&id[0])))
@@ -101,6 +102,7 @@ func (l *Library) NewID() ([]byte, error) {
 
 // Init implements engine.Symmetric. The library takes the thread's device.
 func (l *Library) Init(id []byte, rank, size int) error {
+	defer native.KeepSignalHandlers()() // from the transports that it loads, such as UCX
 	l.id = [idSize]byte(id)
 	attr := &initAttr{version: attrVersion}
 	attr.args.version, attr.args.id.version, attr.args.device = argsVersion, idArgsVersion, -1
