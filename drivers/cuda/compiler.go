@@ -65,22 +65,37 @@ func (c *compiler) Target(arch string) (driver.Format, error) {
 	return format, err
 }
 
-func (c *compiler) Compile(source driver.Source, arch string) ([]byte, error) {
+func (c *compiler) Compile(source driver.Source, arch string) (image []byte, err error) {
 	target, format, err := c.plan(arch)
 	if err != nil {
 		return nil, err
 	}
+	var options []string
+	// The user's own choice wins: sm_90a has instructions that sm_90 lacks.
+	chosen := chosenArch(source.Flags)
+	if chosen == "" {
+		options = []string{"--gpu-architecture=" + target}
+	}
 	output := c.cubin
-	if format == driver.FormatPTX {
+	// A virtual architecture has no cubin.
+	if format == driver.FormatPTX || strings.HasPrefix(chosen, "compute_") {
 		output = c.ptx
 	}
-	// The user's own choice wins: sm_90a has instructions that sm_90 lacks.
-	if slices.ContainsFunc(source.Flags, namesArch) {
-		return c.Run(source, output)
-	}
-	return c.Run(source, output, "--gpu-architecture="+target)
+	// During a process's first compile NVRTC takes SIGINT and SIGTERM, and exits on either.
+	native.WithoutInterruptHandlers(func() { image, err = c.Run(source, output, options...) })
+	return image, err
 }
 
-func namesArch(flag string) bool {
-	return strings.HasPrefix(flag, "-arch") || strings.HasPrefix(flag, "--gpu-architecture")
+// chosenArch returns the architecture that flags name, or "".
+func chosenArch(flags []string) (arch string) {
+	for i, flag := range flags {
+		switch name, value, joined := strings.Cut(strings.Replace(flag, " ", "=", 1), "="); {
+		case name != "-arch" && name != "--gpu-architecture":
+		case joined:
+			arch = strings.Trim(value, " =")
+		case i+1 < len(flags):
+			arch = flags[i+1]
+		}
+	}
+	return arch
 }
