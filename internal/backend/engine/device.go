@@ -36,6 +36,7 @@ type device struct {
 	faultRecords  faultRecordPool
 	bounceBuffers Pool[*Memory]
 	inflight      inflight
+	frees         freeQueue
 
 	barrierScratch, gatherScratch scratch
 	gatherMu                      sync.Mutex // guards the contents of gatherScratch

@@ -60,7 +60,9 @@ func (m *memory) destroy() error {
 	case m.unpinned:
 		return nil
 	case m.Host != nil:
-		return d.freeWhenIdle(func() error { return d.context.Unpin(m.Memory) })
+		return d.context.Unpin(m.Memory)
 	}
-	return d.freeWhenIdle(func() error { return d.context.Free(m.Memory) })
+	return d.context.Free(m.Memory)
 }
+
+func (m *memory) needsDrain() bool { return m.owner == nil && !m.unpinned }

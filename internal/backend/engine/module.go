@@ -62,8 +62,10 @@ func (m *module) destroy() error {
 		d.kernels.Remove(k.Handle)
 	}
 	m.mu.Unlock()
-	return d.freeWhenIdle(m.loaded.Unload)
+	return m.loaded.Unload()
 }
+
+func (m *module) needsDrain() bool { return true }
 
 // Kernel implements driver.Loader.
 func (d *device) Kernel(ctx context.Context, h driver.Handle, name string) (driver.Kernel, error) {

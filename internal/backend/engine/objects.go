@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -10,7 +9,7 @@ import (
 
 // object is what a handle names: memory, a stream, a module or a communicator.
 type object interface {
-	// destroy is called once, on a thread that is bound to the context.
+	// destroy is called once, on a thread that is bound to the context. See also [drainedObject].
 	destroy() error
 }
 
@@ -37,27 +36,4 @@ func find[T object](d *device, h driver.Handle) T {
 
 func unknownHandle(kind string, h driver.Handle) error {
 	return status.Errorf(status.InvalidUsage, "handle %d is not %s of this device", h, kind)
-}
-
-// Release implements driver.Device.
-func (d *device) Release(ctx context.Context, h driver.Handle) error {
-	_, err := callInContext(ctx, d, func() (any, error) {
-		o := d.objects.Remove(h)
-		if o == nil {
-			return nil, unknownHandle("an object", h)
-		}
-		return nil, o.destroy()
-	}, nil)
-	return err
-}
-
-// freeWhenIdle calls free, which frees, unpins or unloads, once the device has finished
-// its work. It does so even after a fault, in case the vendor still accepts the call.
-//
-// Vendors wait for the device before they do any of these, but may keep other threads from
-// queueing meanwhile, perhaps the very work that would let a stream go on. Drain does not.
-func (d *device) freeWhenIdle(free func() error) (err error) {
-	drained := d.context.Drain()
-	d.inflight.whenIdle(func() { err = free() })
-	return cmp.Or(drained, err)
 }

@@ -78,7 +78,7 @@ func (d *device) inContext(work func() error) error {
 }
 
 // spawn runs work on a new thread that is bound to the context. Close waits for it.
-// The caller must be on such a thread too, which ensures that Close has not finished waiting.
+// The caller must be on such a thread too, or hold closeMu on an open device, so that Close has not finished waiting.
 func (d *device) spawn(work func()) {
 	d.threads.Go(func() {
 		runtime.LockOSThread()
