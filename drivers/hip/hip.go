@@ -30,6 +30,8 @@ func Driver() driver.Driver {
 		Language: driver.FormatHIP,
 		Images:   []driver.Format{driver.FormatCodeObject},
 
+		RunsPastGoFaults: true,
+
 		Runtime:     func(o driver.Options) (engine.Runtime, error) { return cudalike.Runtime(loadRuntime(o)) },
 		Compiler:    func(o driver.Options) (engine.CompilerLibrary, error) { return loadCompiler(o) },
 		Collectives: func(o driver.Options) (engine.Collectives, error) { return nccl.Load(collectivesSearch(o), rcclStatus) },

@@ -80,6 +80,7 @@ func (a *api) symbols() []native.Symbol {
 		native.Required(&a.StreamCreate, "cnCreateQueueWithPriority"),
 		native.Required(&a.StreamDestroy, "cnDestroyQueue"),
 		native.Required(&a.StreamWaitEvent, "cnQueueWaitNotifier"),
+		native.Required(&a.StreamQuery, "cnQueryQueue"),
 		native.Required(&a.EventCreate, "cnCreateNotifier"),
 		native.Required(&a.EventDestroy, "cnDestroyNotifier"),
 		native.Required(&a.EventRecord, "cnPlaceNotifier"),

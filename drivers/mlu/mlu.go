@@ -29,6 +29,9 @@ func Driver() driver.Driver {
 		Language: driver.FormatBANG,
 		Images:   []driver.Format{driver.FormatCNFatbin},
 
+		// A native kernel's fault stops its own queue, but not one that waits for it.
+		RunsPastGoFaults: true, RunsPastNativeFaults: true,
+
 		Runtime:     func(o driver.Options) (engine.Runtime, error) { return cudalike.Runtime(loadRuntime(o)) },
 		Compiler:    func(o driver.Options) (engine.CompilerLibrary, error) { return loadCompiler(o) },
 		Collectives: func(o driver.Options) (engine.Collectives, error) { return loadCollectives(o) },

@@ -71,6 +71,8 @@ type Calls struct {
 	StreamCreate    native.Func // (*stream, flags, priority)
 	StreamDestroy   native.Func // (stream)
 	StreamWaitEvent native.Func // (stream, event, 0)
+	// StreamQuery is for a vendor whose events count as reached, with no error, once their stream has faulted.
+	StreamQuery native.Func // (stream)
 
 	EventCreate      native.Func // (*event, flags)
 	EventDestroy     native.Func // (event)

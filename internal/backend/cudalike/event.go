@@ -14,6 +14,7 @@ import (
 type event struct {
 	context *context
 	handle  uintptr
+	stream  uintptr // where it was last recorded
 	pool    *engine.Pool[*event]
 	refs    atomic.Int32
 }
@@ -32,6 +33,7 @@ func (q *queue) Record(timed bool) (engine.Event, error) {
 		return nil, err
 	}
 	e.refs.Store(1)
+	e.stream = q.handle
 	if err := c.Do(c.EventRecord, e.handle, q.handle); err != nil {
 		e.Release()
 		return nil, err
@@ -57,13 +59,31 @@ func (e *event) Query() (bool, error) {
 	if number == c.Pending {
 		return false, nil
 	}
-	return true, c.Check(c.EventQuery, number)
+	if number != 0 {
+		return true, c.Check(c.EventQuery, number)
+	}
+	return true, e.streamFault()
+}
+
+// streamFault returns the fault of the event's stream, where the event itself does not tell of it.
+func (e *event) streamFault() error {
+	c := e.context
+	if !c.StreamQuery.Found() {
+		return nil
+	}
+	if number := c.StreamQuery.Fast(e.stream); number != c.Pending {
+		return c.Check(c.StreamQuery, number)
+	}
+	return nil
 }
 
 func (e *event) Wait() error {
 	for {
 		// One vendor's wait gives up after a while, with the work still running.
 		err := e.context.Do(e.context.EventSynchronize, e.handle)
+		if err == nil {
+			return e.streamFault()
+		}
 		if status.Of(err) != status.Timeout || status.From(err).Fatal {
 			return err
 		}

@@ -31,6 +31,9 @@ func (s *stream) collective(command *driver.Command, cp *checkpoint) error {
 	if c == nil {
 		return unknownHandle("a communicator", op.Comm)
 	}
+	if err := s.clearSuspects(); err != nil {
+		return err
+	}
 	if err := s.throttle(); err != nil {
 		return err
 	}

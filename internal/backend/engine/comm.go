@@ -134,6 +134,9 @@ func (c *comm) run(ctx context.Context, what string, call func() int) error {
 
 // awaitCall takes the status of a call, and polls for as long as it is "in progress".
 func (c *comm) awaitCall(ctx context.Context, what string, number int) error {
+	if number == 0 && c.calls.HidesPending {
+		number = c.calls.Pending
+	}
 	over := func() bool {
 		if number != c.calls.Pending || c.failure.Load() != nil {
 			return true

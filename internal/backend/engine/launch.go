@@ -24,6 +24,9 @@ func (s *stream) launch(l *driver.Launch) error {
 	run.Launch, run.Function, run.Generated = l, k.function, k.generated
 	run.Record, run.Tag = s.faultRecord.Region, s.issuer.seq
 	s.issuer.mayFault = s.issuer.mayFault || k.generated != nil
+	if v := s.dev.vendor; k.generated != nil && v.RunsPastGoFaults || k.generated == nil && v.RunsPastNativeFaults {
+		s.suspect.Store(s.issuer.seq)
+	}
 	return s.queue.Launch(run)
 }
 

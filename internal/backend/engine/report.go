@@ -148,6 +148,9 @@ func (s *stream) report(cp checkpoint) (more bool) {
 	s.mu.Lock()
 	s.checkpoints.Pop()
 	s.reported.Store(cp.seq)
+	if cp.end != nil {
+		s.cleared.Store(cp.seq)
+	}
 	if more = s.checkpoints.Len() > 0; !more {
 		s.watching.Store(false)
 	}

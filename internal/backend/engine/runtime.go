@@ -113,6 +113,7 @@ type Queue interface {
 // Event is a position in a queue.
 type Event interface {
 	// Query reports whether the event has been reached, and Wait sleeps until it is.
+	// Both fail if the queue has faulted, and neither is called once it is closed.
 	Query() (bool, error)
 	Wait() error
 	// Time returns when it was reached, in nanoseconds since the Unix epoch.

@@ -35,6 +35,10 @@ type stream struct {
 	watching    atomic.Bool     // it is the watcher's turn to report, not the issuer's
 	watcherTurn cmdqueue.Signal // woken when watching is set
 
+	// suspect is the last command that the device may run past although it, or what it waits for, has faulted.
+	// No command up to cleared has faulted. Whoever changes cleared wakes commands.Progress.
+	suspect, cleared atomic.Uint64
+
 	issuer   issuer
 	reporter reporter
 }

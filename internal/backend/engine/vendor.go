@@ -30,6 +30,9 @@ type Vendor struct {
 	// SeparateRecords gives each stream's fault record an allocation of its own, for a
 	// runtime that tracks the use of whole buffers and would make streams take turns at one.
 	SeparateRecords bool
+	// These say that the device may run later work after a fault in a Go kernel, and in a native one.
+	// A collective is then kept back until the kernels before it are known to be good.
+	RunsPastGoFaults, RunsPastNativeFaults bool
 
 	// These load one library each. Only the runtime is required: without another, a device
 	// lacks its feature. One that the vendor does not have is nil. With no Compiler,
@@ -89,7 +92,9 @@ type CollectiveCalls struct {
 	Library
 	// Pending is the status of a call that goes on in the background.
 	Pending int
-	IDSize  int
+	// HidesPending says that a call may answer success while it goes on in the background, which only State then tells.
+	HidesPending bool
+	IDSize       int
 	// Types and Ops give the library's numbers for those that it has. Uint8 and Int32 are required.
 	Types map[driver.Type]uintptr
 	Ops   map[driver.Op]uintptr

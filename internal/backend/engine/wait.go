@@ -39,6 +39,9 @@ func (s *stream) wait(mark driver.Event, cp *checkpoint) error {
 	if source.reported.Load() < mark.Seq {
 		// What comes before the Mark may yet turn out to have failed.
 		cp.source, cp.sourceSeq = source, mark.Seq
+		if source.hasSuspects() {
+			s.suspect.Store(s.issuer.seq)
+		}
 	}
 	if e := source.retainEvent(mark.Seq); e != nil {
 		defer e.Release()
@@ -76,6 +79,26 @@ func (s *stream) awaitEarlierCommands() error {
 		return err
 	}
 	if !s.await(&s.commands.Progress, func() bool { return !s.watching.Load() }) {
+		return errClosed
+	}
+	return s.commands.FailureBy(s.issuer.seq)
+}
+
+// hasSuspects reports whether the stream has work whose fault would not stop the device, and which is not known to be good.
+func (s *stream) hasSuspects() bool { return s.suspect.Load() > s.cleared.Load() }
+
+// clearSuspects returns once the work before the command being issued is known not to have faulted.
+// The issuer calls it before a collective, which would send other ranks whatever a faulted kernel had left.
+func (s *stream) clearSuspects() error {
+	if !s.hasSuspects() {
+		return nil
+	}
+	s.issuer.busy = true // so that the checkpoint gets an event
+	s.addCheckpoint(checkpoint{seq: s.issuer.seq - 1})
+	s.issuer.busy = true // for the command itself
+	spin.UntilLocked(func() bool { s.poll(); return !s.hasSuspects() })
+	s.handOver()
+	if !s.commands.Sleep(&s.commands.Progress, func() bool { return !s.hasSuspects() }) {
 		return errClosed
 	}
 	return s.commands.FailureBy(s.issuer.seq)

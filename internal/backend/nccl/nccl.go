@@ -90,6 +90,7 @@ func (l *Library) symbols() []native.Symbol {
 func Load(search native.Search, statuses *status.Table) (*Library, error) {
 	l := new(Library)
 	l.Statuses, l.Pending, l.IDSize, l.Types, l.Ops = statuses, inProgress, idSize, types, ops
+	l.HidesPending = true // as RCCL's direct all-gather and its MSCCL do
 	return l, l.Load(search, l.symbols(), decode, decode([3]int{oldest}))
 }
 

@@ -170,7 +170,7 @@ static bool advance(comm *c, transfer *t) {
 
 // Runs all transfers at once, but those of one pipe in order. Returns whether they ended.
 static bool exchange(comm *c, transfer *transfers, int count) {
-	while (!c->aborted && c->device->fault == OK) {
+	while (!c->aborted && !stream_faulted(c->device)) {
 		const unsigned doorbell = comm_doorbell(c);
 		bool taken[2][MAX_RANKS] = {0}, left = false, moved = false;
 		for (transfer *t = transfers; t < transfers + count; t++) {

@@ -47,6 +47,10 @@ extern const struct vendor {
 	const char *visible_devices, *arch;
 	// With no contexts, a thread starts on device 0, and nothing needs initialising.
 	bool implicit_context;
+	// A kernel's fault stops its own stream alone, whose events then count as reached. Only asking the stream tells of it.
+	bool stream_faults;
+	// The collective library is RCCL, and images have AMD's metadata.
+	bool rocm;
 } vendor;
 
 typedef struct device device;
@@ -129,7 +133,11 @@ result stream_destroy(stream *s);
 result stream_check(stream *s, device **d);
 result stream_add(stream *s, op o);
 result stream_synchronize(stream *s);
+result stream_query(stream *s);
 result stream_wait(stream *s, event *e);
+// For an operation that is running: faults its stream or its device, and tells whether either has faulted.
+void stream_set_fault(device *d, result fault);
+bool stream_faulted(device *d);
 // With exclusive, no thread can queue anything on the device meanwhile.
 result device_synchronize(bool exclusive);
 result event_create(event **e, bool timed);

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-const struct vendor vendor = {"HIP_VISIBLE_DEVICES", "gfx90a:sramecc+:xnack-", .implicit_context = true};
+const struct vendor vendor = {"HIP_VISIBLE_DEVICES", "gfx90a:sramecc+:xnack-", .implicit_context = true, .rocm = true};
 
 enum { SHARED_BYTES = 64 << 10 };
 

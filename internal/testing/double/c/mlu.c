@@ -2,7 +2,7 @@
 // Cambricon's public headers, not the driver's bindings, so that the two can disagree.
 #include "comm.h"
 
-const struct vendor vendor = {"CN_VISIBLE_DEVICES", "mtp_592"};
+const struct vendor vendor = {"CN_VISIBLE_DEVICES", "mtp_592", .stream_faults = true};
 
 static const int statuses[RESULTS] = {
 	[NOT_READY] = 1, [NOT_INITIALIZED] = 100002, [NO_DEVICE] = 100004, [BAD_DEVICE] = 100005, [BAD_VALUE] = 100006,
@@ -73,6 +73,7 @@ API(cnMemsetD32Async, memory_set(dst, value, 4, count, queue), void *dst, unsign
 
 API(cnCreateQueueWithPriority, flags ? BAD_VALUE : stream_create(queue), stream **queue, unsigned flags, int priority)
 API(cnDestroyQueue, stream_destroy(queue), stream *queue)
+API(cnQueryQueue, stream_query(queue), stream *queue)
 API(cnQueueWaitNotifier, stream_wait(queue, notifier), stream *queue, event *notifier)
 API(cnCreateNotifier, flags & ~6 ? BAD_VALUE : event_create(notifier, flags == 0), event **notifier, unsigned flags)
 API(cnDestroyNotifier, event_destroy(notifier), event *notifier)

@@ -113,10 +113,10 @@ static void run_kernel(device *d, op *o) {
 	grid *g = o->data;
 	sigjmp_buf out;
 	if (sigsetjmp(out, 0)) {
-		set_fault(d, ILLEGAL_ADDRESS);
+		stream_set_fault(d, ILLEGAL_ADDRESS);
 	} else {
 		pthread_setspecific(escape, &out);
-		if (g->function->module->run(g->function->entry->thread, g->params, g->groups, g->size)) set_fault(d, TRAPPED);
+		if (g->function->module->run(g->function->entry->thread, g->params, g->groups, g->size)) stream_set_fault(d, TRAPPED);
 	}
 	pthread_setspecific(escape, NULL);
 }

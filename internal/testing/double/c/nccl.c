@@ -32,6 +32,9 @@ API(ncclCommAbort, comm_destroy(c, true), comm *c)
 API(ncclGroupStart, comm_group_start(), void)
 API(ncclGroupEnd, comm_group_end(), void)
 
+// RCCL's direct all-gather is a group of sends and receives, and answers success while that is in progress.
+static comm_result direct(comm_result r) { return vendor.rocm && r == COMM_PENDING ? COMM_OK : r; }
+
 #define CALL(...) comm_enqueue((request){__VA_ARGS__, c, s})
 API(ncclAllReduce, CALL(ALL_REDUCE, src, dst, count, type_of(type), op_of(op), 0),
 	const void *src, void *dst, size_t count, int type, int op, comm *c, stream *s)
@@ -41,7 +44,7 @@ API(ncclReduce, CALL(REDUCE, src, dst, count, type_of(type), op_of(op), root),
 	const void *src, void *dst, size_t count, int type, int op, int root, comm *c, stream *s)
 API(ncclBroadcast, CALL(BROADCAST, src, dst, count, type_of(type), SUM, root),
 	const void *src, void *dst, size_t count, int type, int root, comm *c, stream *s)
-API(ncclAllGather, CALL(ALL_GATHER, src, dst, count, type_of(type), SUM, 0),
+API(ncclAllGather, direct(CALL(ALL_GATHER, src, dst, count, type_of(type), SUM, 0)),
 	const void *src, void *dst, size_t count, int type, comm *c, stream *s)
 API(ncclSend, CALL(SEND, src, NULL, count, type_of(type), SUM, peer), const void *src, size_t count, int type, int peer, comm *c, stream *s)
 API(ncclRecv, CALL(RECEIVE, NULL, dst, count, type_of(type), SUM, peer), void *dst, size_t count, int type, int peer, comm *c, stream *s)

@@ -11,7 +11,19 @@ struct stream {
 	pthread_cond_t work;
 	op *queue;
 	uint64_t added, ended;
+	_Atomic result fault;
 };
+
+static _Thread_local stream *running;
+
+void stream_set_fault(device *d, result fault) {
+	if (vendor.stream_faults) running->fault = fault;
+	else set_fault(d, fault);
+}
+
+bool stream_faulted(device *d) { return d->fault != OK || (running && running->fault != OK); }
+
+static void run_record(device *d, op *o);
 
 struct event {
 	unsigned magic;
@@ -36,7 +48,7 @@ static result unlock(device *d) {
 }
 
 static void *stream_main(void *arg) {
-	stream *s = arg;
+	stream *s = running = arg;
 	device *d = s->device;
 	stack_t for_signals = {.ss_sp = malloc(1 << 16), .ss_size = 1 << 16};
 	sigaltstack(&for_signals, NULL);
@@ -47,7 +59,7 @@ static void *stream_main(void *arg) {
 			continue;
 		}
 		op *o = &s->queue[s->ended % settings.queue_depth];
-		if (unlock(d) == OK || o->always) o->run(d, o);
+		if ((unlock(d) == OK && (s->fault == OK || o->run == run_record)) || o->always) o->run(d, o);
 		free(o->data);
 		pthread_mutex_lock(&d->lock);
 		const uint64_t left = s->added - ++s->ended;
@@ -115,7 +127,15 @@ result stream_synchronize(stream *s) {
 	TRY(stream_check(s, &d));
 	pthread_mutex_lock(&d->lock);
 	AWAIT(d, s->ended == s->added);
-	return unlock(d);
+	return unlock(d) ?: s->fault;
+}
+
+result stream_query(stream *s) {
+	device *d;
+	TRY(stream_check(s, &d));
+	pthread_mutex_lock(&d->lock);
+	const bool idle = s->ended == s->added;
+	return unlock(d) ?: s->fault ?: idle ? OK : NOT_READY;
 }
 
 // Waits for what has been queued so far, and not for what other threads queue meanwhile.
