@@ -13,7 +13,7 @@ const (
 	// return. One that takes longer is stuck, and the abort is what ends it.
 	stuckCallTimeout = time.Second
 	// flushTimeout bounds the sending of what is left when a communicator is
-	// released, and closingFlushTime the same once its device is closing.
+	// released, and closingFlushTimeout the same once its device is closing.
 	flushTimeout        = 30 * time.Second
 	closingFlushTimeout = time.Second
 )

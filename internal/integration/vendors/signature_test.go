@@ -22,7 +22,7 @@ func TestTheDoubleHasTheRealSignatures(t *testing.T) {
 	for _, dir := range []string{testenv.CUDAHeaders, testenv.CUDAHeaders + "/cccl", testenv.NCCLHeaders, testenv.NVSHMEMHeaders, testenv.HIP5Headers} {
 		flags = append(flags, "-I"+testenv.Vendor(t, dir))
 	}
-	for face, tc := range map[string]struct {
+	for frontEnd, tc := range map[string]struct {
 		vendor   *double.Vendor
 		compiler string
 		includes []string
@@ -34,10 +34,10 @@ func TestTheDoubleHasTheRealSignatures(t *testing.T) {
 		"nvshmem.c": {double.CUDA, "g++", []string{"nvshmem_host.h"}, "nvshmem", 12},
 		"hip.c":     {double.HIP, "gcc", []string{"hip/hip_runtime_api.h", "hip/hiprtc.h"}, "hip", 45},
 	} {
-		t.Run(face, func(t *testing.T) {
+		t.Run(frontEnd, func(t *testing.T) {
 			t.Parallel()
 			theirs := cheader.Header{Compiler: tc.compiler, Flags: flags, Includes: tc.includes}
-			ours := cheader.Header{Compiler: "gcc", Flags: []string{"-D_GNU_SOURCE=", "-I../../testing/double/c"}, Includes: []string{face}}
+			ours := cheader.Header{Compiler: "gcc", Flags: []string{"-D_GNU_SOURCE=", "-I../../testing/double/c"}, Includes: []string{frontEnd}}
 			declared := theirs.Functions(t)
 			shared := slices.DeleteFunc(exports(t, tc.vendor), func(name string) bool {
 				return !strings.HasPrefix(name, tc.prefix) || !slices.Contains(declared, name)
