@@ -29,9 +29,11 @@ func Current() (Info, error) {
 	return Info{Launcher: string(j.Launcher), Rank: j.Rank, Size: j.Size, LocalRank: j.LocalRank}, err
 }
 
-// Open opens the device whose index is the local rank, or the only one that the
-// process sees, and returns once every rank has joined the communicator.
-// Closing the device closes both.
+// Open opens this rank's device, and returns once every rank has joined the
+// communicator. Closing the device closes both.
+//
+// The device is the one whose index is the local rank, or the only one that the
+// process sees. Where ranks see different sets, each gets one that no other has.
 //
 // If a rank cannot open its device, the others fail with Remote and its reason.
 // If one never comes, they fail with Timeout and name it, when ctx ends or,

@@ -12,27 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 )
-
-func TestPick(t *testing.T) {
-	two := []accel.Info{{Index: 0}, {Index: 1}}
-	for _, tc := range []struct {
-		infos       []accel.Info
-		local, want int
-	}{
-		{two, 1, 1},
-		{two[1:], 5, 1},
-		{[]accel.Info{{Simulated: true}, {Index: 1, Simulated: true}}, 3, 1},
-	} {
-		info, err := pick(tc.infos, tc.local)
-		require.NoError(t, err)
-		assert.Equal(t, tc.want, info.Index)
-	}
-	_, err := pick(two, 2)
-	assert.EqualError(t, err, "unavailable: local rank 2 has no device: this machine shows 2")
-}
 
 // meet brings the ranks of one job to a rendezvous. Rank 0 offers the id, and each must get it.
 func meet(t *testing.T, dir, name string, size int, id string, before func(rank int)) {

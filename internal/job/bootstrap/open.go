@@ -5,6 +5,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -24,22 +25,44 @@ func FromEnv() (Job, error) {
 	return Job(j), err
 }
 
-// Offer is a rank's input to an [Agree]: why it cannot take part, or from rank 0 the communicator's id.
+// Offer is a rank's input to an [Agree], and also its outcome. The ranks agree twice: on their devices,
+// and then on the communicator's id, which is rank 0's. Failure says why a rank cannot take part.
 type Offer struct {
 	Rank    int
 	ID      []byte
 	Failure *status.Error
+	// Visible is the input to the first agreement. Assigned is its outcome: each rank's index into what it sees.
+	Visible  *Visible `json:",omitempty"`
+	Assigned []int    `json:",omitempty"`
 }
 
 // everyRank is the Rank of a failure that no one rank caused: a timeout while waiting for missing ranks.
 const everyRank = -1
 
-// Agree gives every rank the same offer: the lowest rank's failure, or else rank 0's id.
+// Agree gives every rank the same offer: the lowest rank's failure, or else the ranks' devices or rank 0's id.
 type Agree func(ctx context.Context, mine Offer) (Offer, error)
+
+// Meeting calls use with an [Agree] that works until use returns.
+type Meeting func(ctx context.Context, use func(Agree) error) error
+
+// meeting returns the Meeting of an Agree that needs no setting up.
+func (agree Agree) meeting() Meeting {
+	return func(_ context.Context, use func(Agree) error) error { return use(agree) }
+}
 
 // outcome picks the offer that all ranks agree on, from their offers in rank order.
 func outcome(offers []Offer) Offer {
-	return offers[max(0, slices.IndexFunc(offers, func(o Offer) bool { return o.Failure != nil }))]
+	first := offers[max(0, slices.IndexFunc(offers, func(o Offer) bool { return o.Failure != nil }))]
+	if first.Failure != nil || first.Visible == nil {
+		return first
+	}
+	visible := make([]Visible, len(offers))
+	for rank, o := range offers {
+		if o.Visible != nil {
+			visible[rank] = *o.Visible
+		}
+	}
+	return Offer{Assigned: assign(visible)}
 }
 
 // DefaultTimeout bounds an Open whose context has no deadline, so that a missing rank is an error in the end.
@@ -55,88 +78,74 @@ func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, err
 	if err != nil {
 		return nil, nil, err
 	}
-	return j.Open(ctx, d, j.Rendezvous(dir))
+	return j.Open(ctx, d, j.Rendezvous(dir).meeting())
 }
 
 // Open opens this rank's device and joins all the ranks in a communicator.
 // When one rank cannot open its device, all of them fail and say why.
-func (j Job) Open(ctx context.Context, d *accel.Driver, agree Agree) (*accel.Device, *accel.Comm, error) {
+func (j Job) Open(ctx context.Context, d *accel.Driver, meet Meeting) (*accel.Device, *accel.Comm, error) {
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, DefaultTimeout)
 		defer cancel()
 	}
 	if j.Size == 1 {
-		agree = func(_ context.Context, mine Offer) (Offer, error) { return mine, nil }
+		meet = Agree(func(_ context.Context, mine Offer) (Offer, error) { return outcome([]Offer{mine}), nil }).meeting()
 	}
-	device, err := j.openDevice(ctx, d)
-	if err != nil {
-		_, _ = agree(ctx, Offer{Rank: j.Rank, Failure: status.From(err)})
-		return nil, nil, err
+	var (
+		device *accel.Device
+		agreed Offer
+	)
+	infos, own := d.Devices(ctx)
+	err := meet(ctx, func(agree Agree) (err error) {
+		if agreed, err = agree(ctx, j.offerDevices(infos)); err != nil || agreed.Failure != nil {
+			return err
+		}
+		var id []byte
+		if own == nil {
+			device, id, own = j.openAssigned(ctx, d, infos, agreed)
+		}
+		agreed, err = agree(ctx, Offer{Rank: j.Rank, ID: id, Failure: status.From(own)})
+		return err
+	})
+	var comm *accel.Comm
+	if err = cmp.Or(own, err); err == nil {
+		comm, err = j.join(ctx, device, agreed)
 	}
-	comm, err := j.join(ctx, device, agree)
 	if err != nil {
-		_ = device.Close()
+		_ = device.Close() // Close accepts a nil device
 		return nil, nil, err
 	}
 	return device, comm, nil
 }
 
-func (j Job) openDevice(ctx context.Context, d *accel.Driver) (*accel.Device, error) {
-	info, err := j.Device(ctx, d)
+// openAssigned opens this rank's device, and on rank 0 makes the communicator's id. It may return a device with an error.
+func (j Job) openAssigned(ctx context.Context, d *accel.Driver, infos []accel.Info, agreed Offer) (*accel.Device, []byte, error) {
+	info, err := j.assigned(infos, agreed)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return d.Open(ctx, info.Index)
-}
-
-// Device returns this rank's device, and does not open it.
-func (j Job) Device(ctx context.Context, d *accel.Driver) (accel.Info, error) {
-	infos, err := d.Devices(ctx)
-	if err != nil {
-		return accel.Info{}, err
-	}
-	return pick(infos, j.LocalRank)
-}
-
-// pick chooses a device by local rank. A launcher that shows each rank one device
-// has chosen already, and simulated devices can be opened any number of times.
-func pick(infos []accel.Info, local int) (accel.Info, error) {
-	if local < len(infos) || len(infos) == 1 || len(infos) > 0 && infos[0].Simulated {
-		return infos[local%len(infos)], nil
-	}
-	err := status.Errorf(status.Unavailable, "local rank %d has no device: this machine shows %d", local, len(infos))
-	err.Advice = "Start at most one rank for each device of a machine."
-	return accel.Info{}, err
-}
-
-func (j Job) join(ctx context.Context, device *accel.Device, agree Agree) (*accel.Comm, error) {
-	id, own := j.newID(ctx, device)
-	agreed, err := agree(ctx, Offer{Rank: j.Rank, ID: id, Failure: status.From(own)})
-	switch {
-	case own != nil:
-		return nil, own
-	case err != nil:
-		return nil, err
-	case agreed.Failure != nil:
-		return nil, j.failureOf(agreed)
-	}
-	var commID accel.CommID
-	if err := commID.UnmarshalText(agreed.ID); err != nil {
-		return nil, fmt.Errorf("the id from rank 0: %w", err)
-	}
-	return accel.Join(ctx, device, commID, j.Rank, j.Size)
-}
-
-func (j Job) newID(ctx context.Context, device *accel.Device) ([]byte, error) {
-	if j.Rank != 0 {
-		return nil, nil
+	device, err := d.Open(ctx, info.Index)
+	if err != nil || j.Rank != 0 {
+		return device, nil, err
 	}
 	id, err := accel.NewCommID(ctx, device)
 	if err != nil {
-		return nil, err
+		return device, nil, err
 	}
-	return id.MarshalText()
+	text, err := id.MarshalText()
+	return device, text, err
+}
+
+func (j Job) join(ctx context.Context, device *accel.Device, agreed Offer) (*accel.Comm, error) {
+	if agreed.Failure != nil {
+		return nil, j.failureOf(agreed)
+	}
+	var id accel.CommID
+	if err := id.UnmarshalText(agreed.ID); err != nil {
+		return nil, fmt.Errorf("the id from rank 0: %w", err)
+	}
+	return accel.Join(ctx, device, id, j.Rank, j.Size)
 }
 
 // failureOf returns the error that this rank reports for an agreed failure.

@@ -16,12 +16,8 @@ func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, err
 	if err != nil {
 		return nil, nil, err
 	}
-	return j.Open(ctx, d, func(ctx context.Context, mine bootstrap.Offer) (agreed bootstrap.Offer, err error) {
-		err = withGather(ctx, j, func(gather bootstrap.Gather) (err error) {
-			agreed, err = gather.Agree(ctx, mine)
-			return err
-		})
-		return agreed, err
+	return j.Open(ctx, d, func(ctx context.Context, use func(bootstrap.Agree) error) error {
+		return withGather(ctx, j, func(gather bootstrap.Gather) error { return use(gather.Agree) })
 	})
 }
 

@@ -3,6 +3,7 @@ package place
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,17 +40,27 @@ type variables struct {
 // Launchers nest and hand their variables down, so the innermost comes first:
 // srun starts mpirun, and either may start one torchrun on each machine.
 var launchers = []variables{
-	{Torchrun, "RANK", "WORLD_SIZE", "LOCAL_RANK", []string{"TORCHELASTIC_RUN_ID", "MASTER_PORT"}},
+	{Torchrun, "RANK", "WORLD_SIZE", "LOCAL_RANK", []string{"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"}},
 	{OpenMPI, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", []string{"PMIX_NAMESPACE"}},
 	{MPICH, "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", []string{"SLURM_JOB_ID"}},
-	{Slurm, "SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+	// SLURM_NTASKS may be the allocation's size and not the step's, as under srun --preserve-env.
+	{Slurm, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
 }
 
 // maxSize is far above any real job, and keeps a mistyped size from taking all memory.
 const maxSize = 1 << 20
 
+// hostname is a variable so that a test can be on two machines.
+var hostname = os.Hostname
+
 // FromEnv reads the job from the environment.
 func FromEnv() (Job, error) {
+	launchers := slices.Clone(launchers)
+	for i, v := range launchers {
+		if v.launcher == Slurm && !isSet(v.size) {
+			launchers[i].size = "SLURM_NTASKS"
+		}
+	}
 	// A whole set beats part of one: srun sets two of MPICH's variables, and
 	// cluster operators set two of torchrun's for a pod that has one device.
 	for _, v := range launchers {
@@ -70,7 +81,20 @@ func isSet(variable string) bool { return strings.TrimSpace(os.Getenv(variable))
 // applies is false for Slurm in the script of sbatch or the shell of salloc,
 // which have the allocation's size but are one process.
 func (v variables) applies() bool {
-	return v.launcher != Slurm || isSet(v.rank) && (isSet("SLURM_STEP_ID") || !isSet("SLURM_JOB_NODELIST"))
+	return v.launcher != Slurm || isSet(v.rank) && inSlurmStep()
+}
+
+// firstSpecialStep begins the ids that Slurm keeps for the steps that srun did not start: a batch script
+// is 0xfffffffb and salloc's shell 0xfffffffa. Some releases print them signed, as -5 and -6.
+const firstSpecialStep = 0xfffffff0
+
+// inSlurmStep reports whether srun started this process.
+func inSlurmStep() bool {
+	if !isSet("SLURM_STEP_ID") {
+		return !isSet("SLURM_JOB_NODELIST")
+	}
+	step, err := strconv.ParseUint(strings.TrimSpace(os.Getenv("SLURM_STEP_ID")), 10, 32)
+	return err == nil && step < firstSpecialStep
 }
 
 func (v variables) read() (Job, error) {
@@ -88,7 +112,12 @@ func (v variables) read() (Job, error) {
 		}
 	}
 	for _, variable := range v.name {
-		job.Name += os.Getenv(variable) + "/"
+		job.Name += strings.TrimSpace(os.Getenv(variable)) + "/"
+	}
+	// A torchrun job on one machine has the same default address, 127.0.0.1, as those on other machines.
+	if v.launcher == Torchrun && strings.TrimSpace(os.Getenv("LOCAL_WORLD_SIZE")) == strconv.Itoa(job.Size) {
+		host, _ := hostname() // without it, the name is only less distinct
+		job.Name += host
 	}
 	return job, nil
 }

@@ -1,6 +1,7 @@
 package stress
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -17,16 +18,21 @@ import (
 // that is set, or else through MPI.
 func (r *run) runAsRank(ctx context.Context, job bootstrap.Job) error {
 	// A rank with no device still takes part, so that the report names it and the others go on.
-	info, absent := job.Device(ctx, r.driver)
+	infos, absent := r.driver.Devices(ctx)
 	if status.Of(absent) == status.InvalidArgument {
 		return absent
-	} else if absent != nil {
-		info = accel.Info{ID: r.driver.Name()}
 	}
 	meeting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timeout := time.AfterFunc(bootstrap.DefaultTimeout, cancel)
 	serve := func(exchange bootstrap.Gather) error {
+		info, err := job.Choose(meeting, infos, exchange.Agree)
+		if err != nil && status.Of(err) != status.Unavailable {
+			return err
+		}
+		if absent = cmp.Or(absent, err); absent != nil {
+			info = accel.Info{ID: r.driver.Name()}
+		}
 		seeds, err := exchange(meeting, fmt.Append(nil, r.Seed))
 		if timeout.Stop(); err != nil {
 			return err

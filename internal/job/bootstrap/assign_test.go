@@ -1,0 +1,54 @@
+package bootstrap
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/accelkit/accelkit/accel"
+)
+
+func TestEachRankGetsADeviceOfItsOwn(t *testing.T) {
+	// A word is what one rank sees, with a letter for each device.
+	for sees, want := range map[string]string{
+		"abcd abcd abcd":  "a b c",
+		"ab ab cd cd":     "a b c d",
+		"ab cd ab cd":     "a d b c",
+		"abc abc de de f": "a b d e f",
+		"ab a":            "b a",
+		"ab bc ab":        "a c b",
+		"ab ba":           "a b",
+		"a a":             "a a",
+		"ab ab ab":        "a b -",
+	} {
+		dir, visible := t.TempDir(), strings.Fields(sees)
+		got := make([]string, len(visible))
+		var wg sync.WaitGroup
+		for rank, letters := range visible {
+			wg.Go(func() {
+				var infos []accel.Info
+				for i, letter := range letters {
+					infos = append(infos, accel.Info{Index: i, UUID: string(letter)})
+				}
+				j := Job{Rank: rank, Size: len(visible), LocalRank: rank}
+				info, err := j.Choose(t.Context(), infos, j.Rendezvous(dir))
+				if got[rank] = info.UUID; err != nil {
+					got[rank] = "-"
+					assert.EqualError(t, err, "unavailable: local rank 2 has no device: it sees 2, which other ranks have")
+				}
+			})
+		}
+		wg.Wait()
+		assert.Equal(t, want, strings.Join(got, " "), sees)
+	}
+}
+
+func TestRanksOfOtherHostsAndSimulatedOnesDoNotCompete(t *testing.T) {
+	two := []string{"a", "b"}
+	assert.Equal(t, []int{0, 0, 1, 1, noDevice}, assign([]Visible{
+		{Host: "x", Devices: two}, {Host: "y", Devices: two},
+		{Host: "x", LocalRank: 1, Devices: two}, {Host: "x", LocalRank: 3, Devices: two, Shared: true}, {Host: "x"},
+	}))
+}
