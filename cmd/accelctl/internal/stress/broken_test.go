@@ -58,7 +58,10 @@ func (f *flaw) Open(ctx context.Context, index int, o driver.Options, lost func(
 type bare struct{ driver.Device }
 
 func (d bare) Info() driver.Info {
-	return driver.Info{Name: "memory", MemoryBytes: d.Device.Info().MemoryBytes}
+	return driver.Info{
+		Name: "memory", MemoryBytes: d.Device.Info().MemoryBytes,
+		Missing: map[driver.Feature]string{accel.FeatureKernels: "install a compiler"},
+	}
 }
 
 type flawed struct {
@@ -80,6 +83,10 @@ func TestADriverWithMemoryAlone(t *testing.T) {
 	requireVerdicts(t, r, stress.Pass, stress.Pass)
 	assert.Positive(t, r.Devices[0].VerifiedBytes)
 	assert.Zero(t, r.Devices[0].Collectives)
+	assert.Equal(t, []stress.Skip{
+		{What: "kernels", Reason: "install a compiler"}, {What: "collectives", Reason: "the device lacks the feature"},
+	}, r.Devices[0].Skipped)
+	assert.Contains(t, r.Devices[0].Detail, "skipped kernels (install a compiler)")
 }
 
 func convicted(index int) func(*stress.Report) bool {

@@ -5,12 +5,10 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel"
-	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/stress/kernels"
 )
@@ -136,10 +134,10 @@ func (s *session) batch(number uint64) error {
 	// Small sizes take other paths than large ones.
 	share := 1 + random.IntN(len(s.scratch)/size)>>random.IntN(8)
 	key := random.Uint32()
-	canSum := slices.Contains(s.comm.Device().Info().Reductions[driver.Uint32], accel.Sum)
+	sums := canSum(s.comm.Device().Info())
 	own := content(func(i int) uint32 { return input(key, s.comm.Rank(), i) })
 	for _, o := range s.operations(key, share, random.IntN(size)) {
-		if o.reduces && !canSum {
+		if o.reduces && !sums {
 			continue
 		}
 		s.begin(fmt.Sprintf("%s of %d words among %d devices, in batch %d", o.name, max(o.src, o.dst), size, number))

@@ -54,7 +54,10 @@ func (d *device) result() Result {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	r := d.state
-	r.Probes = slices.Clone(r.Probes)
+	r.Probes, r.Skipped = slices.Clone(r.Probes), slices.Clone(r.Skipped)
+	if !d.validated.Load() {
+		r.Skipped = append(r.Skipped, Skip{skipSteps, "it did not get as far as them"})
+	}
 	return r
 }
 

@@ -68,6 +68,8 @@ type Result struct {
 	Steps        int64   `json:"steps"`
 	Collectives  int64   `json:"collectives"`
 	Probes       []Probe `json:"probes"`
+	// Skipped lists what the verdict does not cover.
+	Skipped []Skip `json:"skipped"`
 }
 
 // Label names the device among all of a job's.
@@ -113,28 +115,35 @@ func (r *Report) conclude(complete bool) {
 	r.Collectives = slices.DeleteFunc(slices.Clone(r.Collectives), r.accountsFor)
 	for i := range r.Devices {
 		d := &r.Devices[i]
-		switch slow, compared := r.compareSpeed(i); {
+		slow, compared := r.compareSpeed(i)
+		d.addUnreached(compared)
+		switch {
 		case d.Verdict != "":
 		case d.VerifiedBytes == 0:
 			d.Verdict, d.Detail = Untested, "the run ended before anything was verified"
 		case slow != "":
-			d.Verdict, d.Detail = Slow, slow
+			d.Verdict, d.Detail = Slow, slow+d.skippedText()
 		default:
-			d.Verdict, d.Detail = Pass, d.summary(compared)
+			d.Verdict, d.Detail = Pass, d.summary()
 		}
 		complete = complete && d.Verdict != Untested
 	}
 	r.Complete = complete
 }
 
-func (r *Result) summary(compared bool) string {
+// summary is the detail of a device that passed.
+func (r *Result) summary() string {
 	text := fmt.Sprintf("%d steps and %d collectives, over %s of %s",
 		r.Steps, r.Collectives, bytesize.Format(r.CoveredBytes), bytesize.Format(r.MemoryBytes))
-	if !compared {
-		text += "; no peer to compare its speed with"
-	}
 	if r.Detail != "" {
 		text += "; " + r.Detail
+	}
+	return text + r.skippedText()
+}
+
+func (r *Result) skippedText() (text string) {
+	for _, s := range r.Skipped {
+		text += fmt.Sprintf("; skipped %s (%s)", s.What, s.Reason)
 	}
 	return text
 }

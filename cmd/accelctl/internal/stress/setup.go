@@ -61,6 +61,7 @@ func (c *Config) budget(info *accel.Info, free int64) int64 {
 // setUp loads the kernels and creates the workers. Even with an error it returns those that it has created, to be freed.
 func (d *device) setUp() (workers []*worker, err error) {
 	dev := d.opened.Load()
+	d.update(func(r *Result) { r.Skipped = unsupported(dev.Info()) })
 	loaded, err := d.load(dev)
 	if err != nil {
 		return nil, err
@@ -103,7 +104,7 @@ func (d *device) load(dev *accel.Device) (map[string]*accel.Kernel, error) {
 		return nil, nil
 	}
 	sources, names := []accel.Source{accel.Go("kernels.go", kernelsSource)}, []string{"Pattern", "Churn"}
-	if min(info.Limits.GroupThreads, info.Limits.GroupSize.X) >= kernels.Group && info.Limits.SharedBytes >= kernels.Group*wordBytes {
+	if canMirror(info) {
 		names = append(names, "Mirror")
 	}
 	if info.Has(accel.FeatureAtomics) {
