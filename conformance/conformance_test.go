@@ -135,3 +135,15 @@ func TestJUnitKeepsTextAsText(t *testing.T) {
 	assert.Equal(t, detail+"\uFFFD", doc.Suites[0].Failure.Message)
 	assert.Equal(t, detail, doc.Suites[0].Failure.Text)
 }
+
+func TestJUnitHasTheAttributesOfJenkinsSchemaAndWhatAPassLeftOut(t *testing.T) {
+	report := conformance.Report{Passed: 1, Skipped: 1, Cases: []conformance.Result{
+		{Name: "a", Device: "sim:0", Outcome: conformance.Pass, Detail: "on 2 ranks of 4"},
+		{Name: "b", Device: "sim:0", Outcome: conformance.Skip},
+	}}
+	var text strings.Builder
+	require.NoError(t, report.WriteJUnit(&text))
+	assert.Contains(t, text.String(), `<testsuites tests="2" failures="0" errors="0">`)
+	assert.Contains(t, text.String(), `<testsuite name="sim:0" tests="2" failures="0" errors="0" skipped="1">`)
+	assert.Contains(t, text.String(), `<system-out>on 2 ranks of 4</system-out>`)
+}

@@ -54,10 +54,12 @@ func (r *Report) add(result Result) {
 // OK reports whether something passed and nothing failed.
 func (r *Report) OK() bool { return r.Passed > 0 && r.Failed == 0 }
 
+// junitCounts and the types below follow junit-10.xsd, which Jenkins' xUnit plugin validates against.
+// It requires errors on a suite, and allows skipped only there.
 type junitCounts struct {
 	Tests    int `xml:"tests,attr"`
 	Failures int `xml:"failures,attr"`
-	Skipped  int `xml:"skipped,attr"`
+	Errors   int `xml:"errors,attr"` // always 0: whatever goes wrong in a case is a failure
 }
 
 type junitSuites struct {
@@ -69,7 +71,8 @@ type junitSuites struct {
 type junitSuite struct {
 	Name string `xml:"name,attr"`
 	junitCounts
-	Cases []junitCase `xml:"testcase"`
+	Skipped int         `xml:"skipped,attr"`
+	Cases   []junitCase `xml:"testcase"`
 }
 
 type junitCase struct {
@@ -78,6 +81,8 @@ type junitCase struct {
 	Seconds string        `xml:"time,attr"`
 	Failure *junitMessage `xml:"failure"`
 	Skipped *junitMessage `xml:"skipped"`
+	// Output says what a case that passed left out.
+	Output string `xml:"system-out,omitempty"`
 }
 
 type junitMessage struct {
@@ -87,7 +92,7 @@ type junitMessage struct {
 
 // WriteJUnit writes the report as JUnit XML, with a suite for each device.
 func (r *Report) WriteJUnit(w io.Writer) error {
-	doc := junitSuites{junitCounts: junitCounts{len(r.Cases), r.Failed, r.Skipped}}
+	doc := junitSuites{junitCounts: junitCounts{Tests: len(r.Cases), Failures: r.Failed}}
 	for i, result := range r.Cases {
 		if i == 0 || r.Cases[i-1].Device != result.Device {
 			doc.Suites = append(doc.Suites, junitSuite{Name: result.Device})
@@ -95,6 +100,8 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		suite := &doc.Suites[len(doc.Suites)-1]
 		c := junitCase{Name: result.Name, Class: result.Device, Seconds: strconv.FormatFloat(result.Seconds, 'f', 3, 64)}
 		switch result.Outcome {
+		case Pass:
+			c.Output = result.Detail
 		case Fail:
 			c.Failure = &junitMessage{result.Detail, result.Output}
 			suite.Failures++

@@ -12,6 +12,7 @@ import (
 
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/check"
 	"github.com/accelkit/accelkit/cmd/accelctl/internal/diagram"
+	"github.com/accelkit/accelkit/internal/atomicfile"
 	"github.com/accelkit/accelkit/internal/collective/verify"
 )
 
@@ -122,7 +123,7 @@ func drawCheck(r check.Result, path string) error {
 	}
 	svg, err := diagram.SVG(r.Name, r.Program, r.Finding)
 	if err == nil {
-		err = os.WriteFile(path, svg, 0o666)
+		err = atomicfile.Write(path, svg, 0o666)
 	}
 	if err != nil {
 		return fmt.Errorf("--draw: %w", err)

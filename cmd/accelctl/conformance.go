@@ -1,10 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/accelkit/accelkit/accel"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/conformance"
+	"github.com/accelkit/accelkit/internal/atomicfile"
 )
 
 func (a *app) conformanceCommand() *cobra.Command {
@@ -86,11 +87,15 @@ func writeJUnit(path, address string, report conformance.Report, cutShort error)
 			Name: "suite/complete", Device: address, Outcome: conformance.Fail, Detail: "the run did not end: " + status.From(cutShort).Reason(),
 		})
 	}
-	f, err := os.Create(path)
+	var text bytes.Buffer
+	err := report.WriteJUnit(&text)
+	if err == nil {
+		err = atomicfile.Write(path, text.Bytes(), 0o666)
+	}
 	if err != nil {
 		return fmt.Errorf("--junit: %w", err)
 	}
-	return errors.Join(report.WriteJUnit(f), f.Close())
+	return nil
 }
 
 func (a *app) printReport(report *conformance.Report) {

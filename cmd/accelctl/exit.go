@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"strings"
+	"syscall"
 
 	"github.com/accelkit/accelkit/accel/status"
 )
@@ -31,6 +32,9 @@ func badInput(err error) error {
 func (a *app) exitStatus(err error) int {
 	if err == nil {
 		return exitPassed
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+		return exitFailed // a full disk is no mistake in the flags that name the file
 	}
 	if _, bad := errors.AsType[inputError](err); bad || !a.started {
 		return exitBadInput

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/accelkit/accelkit/internal/atomicfile"
 )
 
 const (
@@ -82,8 +84,8 @@ func Open(path string) (*File, error) {
 }
 
 func (f *File) open() (err error) {
-	// Without O_NONBLOCK a named pipe would wait for its reader.
-	if f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|unix.O_NONBLOCK, 0o666); err != nil {
+	// Without O_NONBLOCK, opening a device might wait.
+	if f.file, err = os.OpenFile(f.path, os.O_RDWR|os.O_CREATE|unix.O_NONBLOCK, 0o666); err != nil {
 		return err
 	}
 	defer func() {
@@ -106,12 +108,12 @@ func (f *File) open() (err error) {
 	if f.size > 0 && info.Size() == f.size+int64(len(trailer)) {
 		return nil
 	}
-	if err := f.file.Truncate(0); err != nil {
+	header := fmt.Appendf(nil, "[\n"+`{"ph":"M","name":"clock","args":{"zero":%q}}`, time.Unix(0, f.origin).UTC().Format(time.RFC3339))
+	if err := atomicfile.Overwrite(f.file, append(header, trailer...)); err != nil {
 		return err
 	}
-	f.size = 0
-	return f.write(fmt.Appendf(nil, "[\n"+`{"ph":"M","name":"clock","args":{"zero":%q}}`,
-		time.Unix(0, f.origin).UTC().Format(time.RFC3339)))
+	f.size = int64(len(header))
+	return nil
 }
 
 func (f *File) closeFile() error {
@@ -162,9 +164,9 @@ func (f *File) write(events []byte) error {
 		return nil
 	}
 	f.broken = true
-	if f.file.Truncate(f.size) == nil && f.size > 0 {
-		_, _ = f.file.WriteAt([]byte(trailer), f.size) // Perfetto opens the file without it too
-	}
+	// The trailer goes back into room that the file still has. Perfetto opens the file without it too.
+	_, _ = f.file.WriteAt([]byte(trailer), f.size)
+	_ = f.file.Truncate(f.size + int64(len(trailer)))
 	return err
 }
 
