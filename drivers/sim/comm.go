@@ -112,11 +112,17 @@ func (s *stream) failPeers(command *driver.Command, why string) {
 
 func (s *stream) collective(ctx context.Context, c *comm, command *driver.Command, tracked *strict.Command) error {
 	for _, span := range [...]driver.Span{command.Dst, command.Src} {
-		if _, err := s.device.resolve(span); err != nil {
+		if _, err := s.resolve(span); err != nil {
 			return err
 		}
 	}
-	run := func() error { return fabricStatus(c.Run(ctx, command, s.next, s.device.locate)) }
+	run := func() error {
+		err := c.Run(ctx, command, s.next, s.locate)
+		if err != nil {
+			s.evacuate(ctx, c)
+		}
+		return fabricStatus(err)
+	}
 	if tracked != nil {
 		return c.runOrdered(ctx, tracked, command, run)
 	}
@@ -124,7 +130,7 @@ func (s *stream) collective(ctx context.Context, c *comm, command *driver.Comman
 }
 
 // locate is a fabric.Locator, for spans that have been checked.
-func (d *device) locate(span driver.Span) int64 {
-	r, _ := d.resolve(span)
-	return r.memory.offset + r.offset
+func (s *stream) locate(span driver.Span) int64 {
+	r, _ := s.resolve(span)
+	return r.block.offset + r.offset
 }

@@ -171,7 +171,7 @@ func (s *stream) outputsOf(l *driver.Launch) (outputs []output) {
 		return nil // and the launch will say so
 	}
 	for _, use := range program.Uses(nil, l.Args) {
-		if data, _ := s.device.bytesOf(use.Span); use.Writes && len(data) > 0 {
+		if data, _ := s.bytesOf(use.Span); use.Writes && len(data) > 0 {
 			data = data[:min(len(data), chunkBytes)]
 			outputs = append(outputs, output{data, bytes.Clone(data)})
 		}

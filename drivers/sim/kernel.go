@@ -115,10 +115,10 @@ func (s *stream) launch(ctx context.Context, l *driver.Launch, tracked *strict.C
 	if err != nil {
 		return err
 	}
-	return kernelStatus(program.Run(ctx, simt.Launch{Launch: l, Memory: s.device.bytesOf, Strict: tracked}))
+	return kernelStatus(program.Run(ctx, simt.Launch{Launch: l, Memory: s.bytesOf, Strict: tracked}))
 }
 
-func (d *device) bytesOf(span driver.Span) ([]byte, error) {
-	r, err := d.resolve(span)
+func (s *stream) bytesOf(span driver.Span) ([]byte, error) {
+	r, err := s.resolve(span)
 	return r.data, err
 }

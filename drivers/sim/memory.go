@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"encoding/binary"
+	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
 )
@@ -12,16 +13,22 @@ const chunkBytes = 16 << 20
 
 // memory is an allocation, or pinned host memory.
 type memory struct {
-	bytes  []byte
-	arena  *arena // nil for host memory
-	offset int64  // in the arena
+	size int64
+	// inUse is read-locked by the commands that use the memory, and locked to move it, which changes
+	// bytes and block. Nothing waits for the write lock, so a command may take the read lock twice.
+	inUse sync.RWMutex
+	bytes []byte
+	block *block // nil for host memory
 
 	symmetric symmetricSlot
 }
 
 func (m *memory) release() {
-	if m.arena != nil {
-		m.arena.free(m.offset, int64(len(m.bytes)))
+	if c := m.symmetric.comm; c != nil {
+		m.block.quarantine(c.WritesEnded())
+	}
+	if m.block != nil {
+		m.block.release()
 	}
 }
 
@@ -33,14 +40,14 @@ func (d *device) Alloc(_ context.Context, size int64) (driver.Handle, error) {
 		return 0, err
 	}
 	return d.add(func(h driver.Handle) (object, error) {
-		offset, err := d.arena.alloc(size)
+		b, err := d.arena.newBlock(size)
 		if err != nil {
 			return nil, err
 		}
 		if d.config.strict {
 			d.tracker.AddMemory(h, size, false)
 		}
-		return &memory{bytes: d.arena.bytes[offset:][:size:size], arena: d.arena, offset: offset}, nil
+		return &memory{size: size, bytes: b.bytes, block: b}, nil
 	})
 }
 
@@ -49,7 +56,7 @@ func (d *device) Pin(_ context.Context, host driver.HostMemory) (driver.Handle, 
 		if d.config.strict {
 			d.tracker.AddMemory(h, int64(len(host.Bytes)), true)
 		}
-		return &memory{bytes: host.Bytes}, nil
+		return &memory{size: int64(len(host.Bytes)), bytes: host.Bytes}, nil
 	})
 }
 
@@ -60,26 +67,39 @@ type region struct {
 	data    []byte
 }
 
-func (d *device) resolve(s driver.Span) (region, error) {
-	if s.Size == 0 {
+// resolve returns the region of a span. Its memory does not move until the stream calls unlockMemory.
+func (s *stream) resolve(span driver.Span) (region, error) {
+	if span.Size == 0 {
 		return region{}, nil
 	}
-	m, err := find[*memory](d, s.Memory)
+	m, err := find[*memory](s.device, span.Memory)
 	if err != nil {
 		return region{}, err
 	}
-	if s.Offset < 0 || s.Size < 0 || s.Size > int64(len(m.bytes))-s.Offset {
-		return region{}, statuses.Errorf(invalidValue, "%d bytes at %d are outside an allocation of %d", s.Size, s.Offset, len(m.bytes))
+	if span.Offset < 0 || span.Size < 0 || span.Size > m.size-span.Offset {
+		return region{}, statuses.Errorf(invalidValue, "%d bytes at %d are outside an allocation of %d", span.Size, span.Offset, m.size)
 	}
-	return region{memory: m, offset: s.Offset, data: m.bytes[s.Offset:][:s.Size:s.Size]}, nil
+	if n := len(s.locked); n == 0 || s.locked[n-1] != m {
+		m.inUse.RLock()
+		s.locked = append(s.locked, m)
+	}
+	return region{memory: m, offset: span.Offset, data: m.bytes[span.Offset:][:span.Size:span.Size]}, nil
+}
+
+func (s *stream) unlockMemory() {
+	for _, m := range s.locked {
+		m.inUse.RUnlock()
+	}
+	clear(s.locked)
+	s.locked = s.locked[:0]
 }
 
 func (s *stream) copy(ctx context.Context, c *driver.Command) error {
-	dst, err := s.device.resolve(c.Dst)
+	dst, err := s.resolve(c.Dst)
 	if err != nil {
 		return err
 	}
-	src, err := s.device.resolve(c.Src)
+	src, err := s.resolve(c.Src)
 	if err != nil {
 		return err
 	}
@@ -94,7 +114,7 @@ func (s *stream) copy(ctx context.Context, c *driver.Command) error {
 }
 
 func (s *stream) fill(ctx context.Context, c *driver.Command) error {
-	dst, err := s.device.resolve(c.Dst)
+	dst, err := s.resolve(c.Dst)
 	if err != nil {
 		return err
 	}

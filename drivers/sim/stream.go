@@ -20,6 +20,8 @@ type stream struct {
 	name   string
 	// next is some of the commands that follow the running one.
 	next []driver.Command
+	// locked is the memory that the running command, or a collective that has begun early, has resolved.
+	locked []*memory
 
 	submitted uint64                    // only Submit uses it
 	injected  fifo.Queue[injectedFault] // guarded by faultInjector.mu
@@ -91,10 +93,17 @@ func (s *stream) quick(c *driver.Command) bool {
 }
 
 func (s *stream) run(ctx context.Context, seq uint64, c *driver.Command) error {
+	var err error
 	if s.checked(c) {
-		return s.runChecked(ctx, seq, c)
+		err = s.runChecked(ctx, seq, c)
+	} else {
+		err = s.execute(ctx, seq, c, nil)
 	}
-	return s.execute(ctx, seq, c, nil)
+	// The next collective may have begun early, and peers then know where its memory is.
+	if err != nil || c.Kind != driver.RunCollective || len(s.next) == 0 || s.next[0].Kind != driver.RunCollective {
+		s.unlockMemory()
+	}
+	return err
 }
 
 func (s *stream) skip(_ uint64, c *driver.Command) {

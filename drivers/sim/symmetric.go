@@ -27,7 +27,7 @@ func (d *device) AllocSymmetric(ctx context.Context, communicator driver.Handle,
 		m, err = find[*memory](d, h)
 	}
 	if err == nil {
-		offset = m.offset
+		offset = m.block.offset
 	} else if status.Of(err) != status.OutOfMemory {
 		return 0, err
 	}
@@ -40,6 +40,9 @@ func (d *device) AllocSymmetric(ctx context.Context, communicator driver.Handle,
 	slot, err := c.Share(ctx, offset)
 	if err != nil {
 		if m != nil {
+			if status.Of(err) != status.OutOfMemory { // on which all ranks agree
+				m.block.quarantine(c.WritesEnded())
+			}
 			_ = d.Release(ctx, h) // the handle is good
 		}
 		return 0, err
@@ -70,6 +73,7 @@ func (d *device) FreeSymmetric(ctx context.Context, h driver.Handle) error {
 	delete(c.symmetric, m.symmetric.slot)
 	c.peerClocks.forget(m.symmetric.slot)
 	c.mu.Unlock()
+	m.symmetric = symmetricSlot{}
 	return d.Release(ctx, h)
 }
 
@@ -92,7 +96,7 @@ func (s *stream) oneSided(ctx context.Context, c *comm, command *driver.Command,
 	var regions [3]region
 	for i, span := range [...]driver.Span{command.Dst, command.Src, command.Remote.Signal} {
 		var err error
-		if regions[i], err = s.device.resolve(span); err != nil {
+		if regions[i], err = s.resolve(span); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/collective/ranks"
 	"github.com/accelkit/accelkit/internal/collective/schedule"
-	"github.com/accelkit/accelkit/internal/shm"
 	"github.com/accelkit/accelkit/internal/spin"
 )
 
@@ -45,6 +44,7 @@ type Comm struct {
 	auxWaiters [auxBells]auxWaiter
 	symmetric  symmetricState
 	mail       mailState
+	writers    writersState
 }
 
 // Locator returns where a span begins in the device's memory. It is not asked about empty spans.
@@ -61,6 +61,7 @@ func newComm(n *Node, mapping []byte, rank, size int, algorithm schedule.Algorit
 	c := &Comm{node: n, rank: rank, size: size, algorithm: algorithm, controlBlock: newControlBlock(mapping, size),
 		peers: make([]*peer, size), memory: make([][]byte, size)}
 	c.ownCounters, c.ownData, c.memory[rank] = &c.counters[rank], &c.rankData[rank], n.memory
+	c.writers.ended = make(chan struct{})
 	c.exchange.requested = make([]transferCounts, size)
 	return c
 }
@@ -97,6 +98,7 @@ func (c *Comm) Run(ctx context.Context, command *driver.Command, next []driver.C
 	c.runMu.Lock()
 	defer c.runMu.Unlock()
 	if c.failed() {
+		c.watchWriters(writeGrace) // the command may have begun early
 		return c.failure()
 	}
 
@@ -117,7 +119,7 @@ func (c *Comm) Run(ctx context.Context, command *driver.Command, next []driver.C
 	if done {
 		return nil
 	}
-	c.awaitWriters()
+	c.watchWriters(writeGrace)
 	return c.failure()
 }
 
@@ -155,13 +157,10 @@ func (c *Comm) Close() {
 	}
 	c.ownCounters.left.Store(true)
 	if len(c.symmetric.inUse) > 0 {
-		c.awaitWriters()
+		c.watchWriters(writeGrace)
+	} else {
+		c.watchWriters(0) // only a failed operation leaves other memory open to peers, and it has waited
 	}
-	shm.Unmap(c.mapping)
-	for _, p := range c.peers {
-		if p != nil {
-			p.release()
-		}
-	}
+	c.releaseMapping()
 	c.node.removeComm(c)
 }

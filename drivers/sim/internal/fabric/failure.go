@@ -2,7 +2,6 @@ package fabric
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/accelkit/accelkit/accel/status"
 )
@@ -86,30 +85,6 @@ func (c *Comm) failIfGone(needed func(rank int) bool) {
 		if how := c.whyGone(r); how != "" && needed(r) {
 			c.fail(status.Remote, "rank %d %s", r, how)
 			return
-		}
-	}
-}
-
-// beginWrite announces a write to another rank's memory, which endWrite ends.
-// It refuses once the communicator has failed: that rank may have reused the memory.
-func (c *Comm) beginWrite() bool {
-	c.ownCounters.writing.Add(1)
-	if c.stopped() {
-		c.endWrite()
-		return false
-	}
-	return true
-}
-
-func (c *Comm) endWrite() { c.ownCounters.writing.Add(-1) }
-
-// awaitWriters waits for the peers' writes that began before the communicator failed, or this rank
-// left. Each is short, so the wait times out only on a rank that is frozen in the middle of one.
-func (c *Comm) awaitWriters() {
-	deadline := time.Now().Add(time.Second)
-	for r := range c.counters {
-		for r != c.rank && c.counters[r].writing.Load() != 0 && c.whyGone(r) == "" && time.Now().Before(deadline) {
-			time.Sleep(100 * time.Microsecond)
 		}
 	}
 }

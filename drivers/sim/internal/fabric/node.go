@@ -73,6 +73,12 @@ func (n *Node) Close() {
 	}
 }
 
+func (n *Node) isClosed() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.closed
+}
+
 func errNodeClosed() error { return status.Errorf(status.InvalidUsage, "the device is closed") }
 
 func (n *Node) openLifeline() (*os.File, error) {

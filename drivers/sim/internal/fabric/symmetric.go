@@ -51,6 +51,7 @@ func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
 	c.ownData.symmetric[slot].Store(offset)
 	offsets, err := c.hostBarrier(ctx, "allocate symmetric memory", offset)
 	if err != nil {
+		c.watchWriters(writeGrace) // another rank may have passed the barrier
 		return 0, err
 	}
 	if short := ranks.Where(c.size, func(r int) bool { return offsets[r] == NoMemory }); len(short) > 0 {
@@ -60,7 +61,7 @@ func (c *Comm) Share(ctx context.Context, offset int64) (Slot, error) {
 	return Slot(slot), nil
 }
 
-// Unshare undoes Share. It returns once no rank uses the memory, even with an error.
+// Unshare undoes Share. If it succeeds, no rank uses the memory any more.
 func (c *Comm) Unshare(ctx context.Context, slot Slot) error {
 	if err := c.lockMapping(); err != nil {
 		return err
@@ -75,7 +76,7 @@ func (c *Comm) Unshare(ctx context.Context, slot Slot) error {
 		err = c.failure()
 	}
 	if err != nil {
-		c.awaitWriters()
+		c.watchWriters(writeGrace)
 	}
 	return err
 }
