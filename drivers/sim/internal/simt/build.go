@@ -56,6 +56,8 @@ type builder struct {
 	// counters are the variables of the loop whose Post is being built. Every lane that can still read
 	// one runs its assignment.
 	counters map[*ir.Var]bool
+	// discarded has the loads whose values the function does not use.
+	discarded map[*ir.Index]bool
 }
 
 func (m *machine) function(source *ir.Func) *function {
@@ -73,7 +75,7 @@ func (m *machine) function(source *ir.Func) *function {
 		f.results[i].temporary = true
 	}
 	f.returning = slices.Clone(f.results)
-	b := &builder{machine: m, source: source, function: f, jumpTargets: map[ir.Stmt]*jumpTarget{}}
+	b := &builder{machine: m, source: source, function: f, jumpTargets: map[ir.Stmt]*jumpTarget{}, discarded: discardedLoads(source)}
 	f.body = b.list(source.Body)
 	m.functions[source] = f
 	return f

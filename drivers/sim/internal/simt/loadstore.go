@@ -25,7 +25,37 @@ var movers = map[driver.Type]mover{
 }
 
 func (b *builder) load(e *ir.Index) scalarExpr {
-	return movers[e.T.Scalar].loader(b.access(e, strict.Read), b.temporary())
+	a := b.access(e, strict.Read)
+	a.op.MustBeWritten = !b.discarded[e]
+	return movers[e.T.Scalar].loader(a, b.temporary())
+}
+
+// discardedLoads returns the elements that a function loads into a variable which it never uses, as
+// in the bounds hint _ = x[1]. Nothing depends on what they hold.
+func discardedLoads(f *ir.Func) map[*ir.Index]bool {
+	used := make([]bool, len(f.Vars))
+	var declarations []*ir.Declare
+	ir.WalkStmts(f.Body, func(s ir.Stmt) bool {
+		if d, ok := s.(*ir.Declare); ok {
+			declarations = append(declarations, d)
+		}
+		for _, e := range ir.Operands(s) {
+			ir.WalkExpr(e, func(e ir.Expr) bool {
+				if v, ok := e.(*ir.Var); ok {
+					used[v.Index] = true
+				}
+				return true
+			})
+		}
+		return true
+	})
+	discarded := map[*ir.Index]bool{}
+	for _, d := range declarations {
+		if load, ok := d.Value.(*ir.Index); ok && !used[d.Var.Index] {
+			discarded[load] = true
+		}
+	}
+	return discarded
 }
 
 func (b *builder) store(target *ir.Index, value ir.Expr) statement {

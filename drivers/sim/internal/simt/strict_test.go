@@ -42,8 +42,17 @@ func TestStrictAcceptsCorrectKernels(t *testing.T) {
 		"kernel.AtomicSwap(&fresh[0], 1)",
 		"x[i]++; kernel.AtomicAdd(&x[i], x[i])",
 		"x[2*l+t.Group().X] = x[1000]",
+		"o := fresh[2*i:]; _ = o[1]; o[0], o[1] = 1, 2",
+		"_ = fresh[i]; _, _ = fresh[1999], fresh[i*i%2000]; var _ = fresh[7]",
+		"_ = s[l]; s[l] = 1",
 	} {
 		assert.NoError(t, runChecked(t, true, body), body)
+	}
+}
+
+func TestADiscardedElementHidesNoOtherRead(t *testing.T) {
+	for _, body := range []string{"_ = x[fresh[i]]", "_ = fresh[i]; x[i] = fresh[i]", "v := fresh[i]; _ = v; x[i] = v"} {
+		assert.ErrorContains(t, runChecked(t, true, body), "reads fresh[0], which was never written", body)
 	}
 }
 

@@ -78,15 +78,16 @@ func (g *GroupChecker) lazySlot(v *View, line int32, page int64) *lazyBatch {
 }
 
 // read records a read of a read-only view.
-func (g *GroupChecker) read(v *View, a Access, offset, size int64) *Finding {
+func (g *GroupChecker) read(v *View, op Op, offset, size int64) *Finding {
+	a := op.Access
 	page, lo := int64(uint64(offset)/pageBytes), int(uint64(offset)%pageBytes)
 	if size > wordBytes || lo+int(size) > pageBytes {
-		return g.addToBatch(v.memory, a, true, offset, size)
+		return g.addToBatch(v.memory, a, op.MustBeWritten, offset, size)
 	}
 	if b := g.lazySlot(v, a.Line, page); !b.matches(v, a, page) {
 		start := page * pageBytes
 		if !v.memory.isWritten(page, max(v.ByteOffset(0)-start, 0), min(v.ByteOffset(v.len)-start, pageBytes)) {
-			return g.addToBatch(v.memory, a, true, offset, size)
+			return g.addToBatch(v.memory, a, op.MustBeWritten, offset, size)
 		}
 		if b == nil {
 			b = new(lazyBatch)

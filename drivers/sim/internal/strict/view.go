@@ -155,7 +155,7 @@ func (v *View) checkOne(op Op, thread int, element int64) *Finding {
 func (v *View) checkRun(op Op, thread, n int, element int64) *Finding {
 	g, at := v.checker, uint64(v.first+element)
 	if v.readOnly {
-		return g.read(v, op.Access, int64(at<<v.shift), int64(n)<<v.shift)
+		return g.read(v, op, int64(at<<v.shift), int64(n)<<v.shift)
 	}
 	for n > 0 {
 		lo := int(at % tileLen)
