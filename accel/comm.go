@@ -165,7 +165,7 @@ func (comm *Comm) Abort() error {
 }
 
 func (comm *Comm) abort(op opLabel) error {
-	comm.aborted.Store(true)
+	comm.markAborted()
 	err := comm.abortInDriver(op)
 	comm.group.abortOthers(comm, status.Errorf(status.Remote, "rank %d aborted the communicator", comm.rank))
 	return err

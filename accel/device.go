@@ -46,6 +46,9 @@ type Device struct {
 	// record all of its own or none. No other lock is taken while it is locked.
 	usesMu sync.Mutex
 
+	// hasAborted is set once any of its communicators has been aborted.
+	hasAborted atomic.Bool
+
 	pool     pool
 	releases releases
 }

@@ -27,6 +27,8 @@ type Stream struct {
 	marked atomic.Uint64
 	// observed is the number of the last command that the program has seen end.
 	observed atomic.Uint64
+	// metAbort is set once a communicator that it has used is aborted.
+	metAbort atomic.Bool
 
 	// mu orders commands. It is never locked during a wait.
 	mu           sync.Mutex
@@ -144,6 +146,9 @@ func (s *Stream) syncTo(ctx context.Context, op opLabel, seq uint64, after vecto
 
 // Close releases the stream once its queued work has ended, and does not wait
 // for that. Its events stay usable.
+//
+// The exception is a stream that [Comm.Abort] has cut short. Close waits for what is
+// left of its work, so that other streams may then use its buffers.
 func (s *Stream) Close() error {
 	op := newOp("close stream")
 	if s == nil {
@@ -155,7 +160,12 @@ func (s *Stream) Close() error {
 	if s.capture != nil {
 		return s.dev.wrap(op, errCapturing("closed"))
 	}
-	s.close()
+	s.mu.Lock()
+	after, closed := s.after, s.closed
+	s.mu.Unlock()
+	if s.close(); !closed {
+		s.drainIfAborted(position{s, s.timeline.submitted.Load()}, after)
+	}
 	return nil
 }
 
