@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/backend/codeobject"
 	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/native"
@@ -32,6 +33,8 @@ var layouts = map[string]layout{
 type api struct {
 	cudalike.GPUCalls
 	properties, loadModule native.Func
+	// arch is of the device last inspected, which is the open one.
+	arch string
 }
 
 // symbols lists the functions to bind. It leaves out hipInit: any call starts
@@ -106,6 +109,7 @@ func (a *api) Inspect(device uintptr, info *driver.Info) error {
 		return err
 	}
 	info.Arch = native.Text(properties[layout.archName:])
+	a.arch = withoutFeatures(info.Arch)
 	info.Limits.AxisThreads = math.MaxUint32
 	return a.GPUCalls.Inspect(device, info)
 }
@@ -113,4 +117,9 @@ func (a *api) Inspect(device uintptr, info *driver.Info) error {
 func (a *api) LoadModule(image engine.Image) (module uintptr, err error) {
 	err = a.Try(a.loadModule, uintptr(unsafe.Pointer(&module)), uintptr(unsafe.Pointer(&image.Data[0])))
 	return module, err
+}
+
+// ReadParams implements cudalike.ParamReader.
+func (a *api) ReadParams(image engine.Image) map[string][]driver.Param {
+	return codeobject.Params(image.Data, a.arch)
 }

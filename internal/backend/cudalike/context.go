@@ -1,6 +1,7 @@
 package cudalike
 
 import (
+	"sync"
 	"unsafe"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -101,15 +102,27 @@ func (c *context) mapHost(host []byte, undo native.Func) (*engine.Memory, error)
 type module struct {
 	context *context
 	handle  uintptr
+	// params returns what the image says of its kernels' parameters. It is nil unless the bindings are a ParamReader.
+	params func() map[string][]driver.Param
 }
 
-func (c *context) LoadModule(image engine.Image) (engine.Module, error) {
-	handle, err := c.bindings.LoadModule(image)
-	return module{c, handle}, err
+func (c *context) LoadModule(image engine.Image) (_ engine.Module, err error) {
+	m := module{context: c}
+	if reader, ok := c.bindings.(ParamReader); ok {
+		m.params = sync.OnceValue(func() map[string][]driver.Param { return reader.ReadParams(image) })
+	}
+	m.handle, err = c.bindings.LoadModule(image)
+	return m, err
 }
 
 func (m module) Function(name string, generated *cgen.Kernel) (engine.Function, driver.Kernel, error) {
-	return m.context.bindings.Function(m.context.device, m.handle, name, generated)
+	function, k, err := m.context.bindings.Function(m.context.device, m.handle, name, generated)
+	if err == nil && generated == nil && m.params != nil {
+		if params, known := m.params()[name]; known {
+			k.Params, k.Unchecked = params, false
+		}
+	}
+	return function, k, err
 }
 
 func (m module) Unload() error { return m.context.Do(m.context.ModuleUnload, m.handle) }

@@ -31,6 +31,12 @@ type Bindings interface {
 	Launch(l *Launch) error
 }
 
+// ParamReader is Bindings whose runtime cannot list a kernel's parameters, but whose images do.
+type ParamReader interface {
+	// ReadParams returns those of each kernel for which the image has them, by the kernel's name.
+	ReadParams(image engine.Image) map[string][]driver.Param
+}
+
 // Calls are the runtime's functions that differ between vendors in name alone.
 // Where one vendor's takes a last argument that another's lacks, all are passed it.
 type Calls struct {

@@ -32,13 +32,29 @@ type arguments struct {
 	native *nativeArguments
 }
 
-// nativeArguments has a pointer for every parameter that a kernel could have.
-// A runtime reads as many as the kernel declares, and where it cannot
-// tell how many that is, a launch with too few must give it zeros to read.
+// nativeArguments has a pointer for every parameter that a kernel could have, since a runtime
+// reads as many as the kernel declares. Those past a launch's arguments point into the tripwire.
 type nativeArguments struct {
 	pointers [maxArguments]*uint64
 	values   [2 * maxArguments]uint64 // the second half is for a last parameter that is a large struct
 	used     int
+	missing  tripwire
+}
+
+func newNativeArguments() (*nativeArguments, error) {
+	missing, err := newTripwire()
+	if err != nil {
+		return nil, status.Errorf(status.OutOfMemory, "cannot map a page for a kernel's arguments: %w", err)
+	}
+	return &nativeArguments{missing: missing, used: maxArguments}, nil
+}
+
+// release unmaps the tripwire.
+func (a *arguments) release() {
+	if a.native != nil {
+		a.native.missing.close()
+		a.native = nil
+	}
 }
 
 // Launch lays out the kernel's arguments, and calls the vendor.
@@ -50,7 +66,15 @@ func (q *queue) Launch(l *engine.Launch) (err error) {
 	} else if a.launch.Params, err = a.layOutNative(l); err != nil {
 		return err
 	}
-	return q.context.bindings.Launch(&a.launch)
+	err = q.context.bindings.Launch(&a.launch)
+	if l.Unchecked && a.native.missing.tripped() {
+		a.release()
+		if err == nil {
+			err = status.Errorf(status.InvalidArgument,
+				"the kernel takes more arguments than the %d that it got, and was started with zero for the rest", len(l.Args))
+		}
+	}
+	return err
 }
 
 // layOutGenerated returns the address of a pointer to a Go kernel's one argument.
@@ -76,15 +100,18 @@ func (a *arguments) layOutNative(l *engine.Launch) (uintptr, error) {
 		return 0, status.Errorf(status.InvalidArgument, "%d arguments are past the limit of %d", len(args), maxArguments)
 	}
 	if a.native == nil {
-		a.native = &nativeArguments{}
-		for i := range a.native.pointers {
-			a.native.pointers[i] = &a.native.values[i]
+		var err error
+		if a.native, err = newNativeArguments(); err != nil {
+			return 0, err
 		}
 	}
 	n := a.native
-	clear(n.values[:n.used])
+	for i := len(args); i < n.used; i++ {
+		n.pointers[i], n.values[i] = n.missing.zeros(), 0
+	}
 	n.used = len(args)
 	for i := range args {
+		n.pointers[i] = &n.values[i]
 		if arg := &args[i]; arg.Value.Type != 0 {
 			n.values[i] = arg.Value.Bits // little-endian, so a narrower value is in front
 		} else {

@@ -31,7 +31,11 @@ func (c *context) NewQueue(priority int) (engine.Queue, error) {
 }
 
 func (q *queue) Handle() uintptr { return q.handle }
-func (q *queue) Close() error    { return q.context.Do(q.context.StreamDestroy, q.handle) }
+
+func (q *queue) Close() error {
+	q.args.release()
+	return q.context.Do(q.context.StreamDestroy, q.handle)
+}
 
 // Flush does nothing: these runtimes do not buffer commands.
 func (q *queue) Flush() error { return nil }

@@ -22,6 +22,7 @@ func (s *stream) launch(l *driver.Launch) error {
 		run.Buffers = append(run.Buffers, buffer)
 	}
 	run.Launch, run.Function, run.Generated = l, k.function, k.generated
+	run.Unchecked = k.unchecked
 	run.Record, run.Tag = s.faultRecord.Region, s.issuer.seq
 	s.issuer.mayFault = s.issuer.mayFault || k.generated != nil
 	if v := s.dev.vendor; k.generated != nil && v.RunsPastGoFaults || k.generated == nil && v.RunsPastNativeFaults {

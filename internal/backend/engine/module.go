@@ -31,6 +31,7 @@ type kernel struct {
 	function Function
 	// generated is nil unless it was written in Go.
 	generated *cgen.Kernel
+	unchecked bool // as in driver.Kernel
 }
 
 // Load implements driver.Loader.
@@ -110,6 +111,7 @@ func (m *module) lookUp(name string) (k *kernel, description driver.Kernel, err 
 		description.Params, description.Unchecked, description.SharedBytes = g.Params, false, g.SharedBytes
 		description.GroupThreads = min(g.GroupThreads, cmp.Or(description.GroupThreads, g.GroupThreads))
 	}
+	k.unchecked = description.Unchecked
 	for i, p := range description.Params {
 		if p.Kind == driver.NativeParam && p.Size > 8 {
 			return nil, description, status.Errorf(status.Unsupported,

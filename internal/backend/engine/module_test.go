@@ -30,13 +30,45 @@ func TestNativeKernelsTakeScalarsOfEverySize(t *testing.T) {
 	assert.Equal(t, []float64{299.75}, read[float64](s, out))
 }
 
-func TestAnUncheckedKernelWithTooFewArgumentsReadsZeros(t *testing.T) {
+func TestAnUncheckedKernelWithTooFewArgumentsFailsItsStream(t *testing.T) {
+	for v, format := range map[*double.Vendor]driver.Format{double.CUDA: driver.FormatCUDA, double.MLU: driver.FormatBANG} {
+		t.Run(v.Driver, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, v, double.Config{Without: []string{"cuFuncGetParamInfo"}})
+			const source = `extern "C" __global__ void store(int *p, int value) { *p = value; }
+				extern "C" __global__ void clear(int *p) { *p = 0; }`
+			store, zero := r.kernel(format, source, "store"), r.kernel(format, source, "clear")
+			word, s := driver.Arg{Buffer: r.alloc(4)}, r.stream()
+			assert.True(t, store.Unchecked)
+			whole := launch(store, word, scalar(driver.Int32, 5))
+			require.NoError(t, s.sync(whole, launch(zero, word), whole))
+			assert.Equal(t, []int32{5}, read[int32](s, word.Buffer))
+
+			err := s.sync(launch(store, word))
+			assert.ErrorIs(t, err, status.InvalidArgument)
+			assert.ErrorContains(t, err, "takes more arguments than the 1 that it got")
+			assert.NoError(t, r.stream().sync(whole), "the device goes on")
+		})
+	}
+}
+
+func TestHIPKernelsHaveTheParametersOfTheirCodeObject(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, double.CUDA, double.Config{Without: []string{"cuFuncGetParamInfo"}})
-	store, word, s := r.kernel(driver.FormatCUDA, nativeKernels, "store"), r.alloc(4), r.stream()
-	assert.True(t, store.Unchecked)
-	s.submit(launch(store, driver.Arg{Buffer: word}, scalar(driver.Int32, 5)), launch(store, driver.Arg{Buffer: word}))
-	assert.Equal(t, []int32{0}, read[int32](s, word))
+	r := newRig(t, double.HIP, double.Config{})
+	module, err := r.load(driver.FormatHIP, nativeKernels)
+	require.NoError(t, err)
+	for name, want := range map[string][]int{"mixed": {8, 1, 8, 2, 4}, "nothing": nil} {
+		k, err := r.Device.(driver.Loader).Kernel(t.Context(), module, name)
+		require.NoError(t, err)
+		var sizes []int
+		for _, p := range k.Params {
+			sizes = append(sizes, p.Size)
+		}
+		assert.False(t, k.Unchecked, name)
+		assert.Equal(t, want, sizes, name)
+	}
+	_, err = r.Device.(driver.Loader).Kernel(t.Context(), module, "byValue")
+	assert.ErrorIs(t, err, status.Unsupported)
 }
 
 func TestDynamicSharedMemoryGoesUpToTheLimit(t *testing.T) {

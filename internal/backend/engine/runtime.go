@@ -141,6 +141,8 @@ type Launch struct {
 	// Buffers has the region of each of the Args. That of a scalar has no Memory,
 	// and that of a buffer which is not empty has Memory with a Handle.
 	Buffers []Region
+	// Unchecked says that the kernel's parameters are not known, so that Args may be too few.
+	Unchecked bool
 
 	// Generated is nil unless the kernel was written in Go. Such a kernel writes a fault to Record, with the Tag.
 	Generated *cgen.Kernel

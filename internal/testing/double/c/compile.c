@@ -44,6 +44,7 @@ static void write_unit(int out, const program *p) {
 	dprintf(out, "\"\n%s\n", p->source);
 	for_each(out, p->source, "extern\\s+__shared__[^;[]*\\s(\\w+)\\s*\\[", "DOUBLE_DYNAMIC");
 	for_each(out, p->source, kernel, "SHIM_ENTRY");
+	if (vendor.rocm) for_each(out, p->source, kernel, "DOUBLE_NOTE");
 	dprintf(out, "extern \"C\" const char double_arch[] = \"%s\";\nextern \"C\" const double_kernel double_kernels[] = {\n", p->arch);
 	for_each(out, p->source, kernel, "DOUBLE_KERNEL");
 	dprintf(out, "{}};\n");

@@ -30,6 +30,33 @@ template <class... Params> struct double_params<void(Params...)> {
 
 #define DOUBLE_KERNEL(name) {#name, name##_thread, double_params<decltype(name)>::count, double_params<decltype(name)>::sizes},
 
+// An ELF note with AMD's metadata for one kernel, in MessagePack. Its last argument is one that the runtime fills in.
+template <int Size> struct double_note {
+	unsigned owner_size = 7, size = Size, type = 32;
+	char owner[8] = "AMDGPU";
+	unsigned char body[Size] = {};
+
+	constexpr double_note(const char *kernel, int params, const unsigned *sizes) {
+		unsigned char *at = body;
+		auto number = [&](int tag, unsigned n) { *at++ = tag, *at++ = n >> 8, *at++ = n; };
+		auto text = [&](const char *s) {
+			for (number(0xda, __builtin_strlen(s)); *s;) *at++ = *s++;
+		};
+		const int map = 0xde, array = 0xdc, integer = 0xcd;
+		number(map, 1), text("amdhsa.kernels"), number(array, 1);
+		number(map, 2), text(".name"), text(kernel), text(".args"), number(array, params + 1);
+		for (int i = 0; i <= params; i++) {
+			number(map, 2), text(".size"), number(integer, i < params ? sizes[i] : 4);
+			text(".value_kind"), text(i < params ? "by_value" : "hidden_block_count_x");
+		}
+	}
+};
+
+#define DOUBLE_NOTE(name) \
+	__attribute__((used, section(".note.amdgpu"), aligned(4))) \
+	static constexpr double_note<128 + 4 * sizeof #name + 40 * double_params<decltype(name)>::count> \
+		name##_note(#name, double_params<decltype(name)>::count, double_params<decltype(name)>::sizes);
+
 // An array that is sized at launch.
 #define DOUBLE_DYNAMIC(name) \
 	asm(".ifndef " #name "\n.pushsection .tbss,\"awT\",%nobits\n.balign 16\n.globl " #name "\n" #name ": .zero 262144\n.popsection\n.endif");
