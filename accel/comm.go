@@ -165,6 +165,7 @@ func (comm *Comm) Abort() error {
 }
 
 func (comm *Comm) abort(op opLabel) error {
+	comm.group.abandoned.Store(true)
 	comm.markAborted()
 	err := comm.abortInDriver(op)
 	comm.group.abortOthers(comm, status.Errorf(status.Remote, "rank %d aborted the communicator", comm.rank))
@@ -175,7 +176,7 @@ func (comm *Comm) abortInDriver(op opLabel) error {
 	_, err := controlNoContext(comm.dev, op, func(ctx context.Context) (any, error) {
 		return nil, comm.withHandle(func(h driver.Handle) error { return comm.dev.inner.Abort(ctx, h) })
 	})
-	if comm.dev.Err() != nil {
+	if comm.dev.peekErr() != nil {
 		return nil //nolint:nilerr // A device that has ended blocks nothing.
 	}
 	return err

@@ -19,6 +19,8 @@ type localGroup struct {
 	// pointToPoint is set once a rank sends or receives. Until then all ranks number their
 	// operations alike.
 	pointToPoint atomic.Bool
+	// abandoned is set once the program has aborted a rank or closed its device.
+	abandoned atomic.Bool
 	// numberLimit is the number of the last operation of the first rank to leave. No later
 	// one can complete.
 	numberLimit atomic.Uint64
@@ -49,6 +51,9 @@ func (comm *Comm) joinLocalGroup(id CommID) {
 	d := comm.dev
 	comm.stopDeviceWatch = context.AfterFunc(d.ctx, func() {
 		why := status.Errorf(status.Remote, "rank %d has closed its device, %s", comm.rank, d.info.ID)
+		if !d.failure.Load().Fatal {
+			g.abandoned.Store(true)
+		}
 		if e := d.failure.Load(); e.Fatal {
 			why = status.Errorf(status.Remote, "rank %d has failed: %v", comm.rank, e)
 			g.abortOthers(comm, why)

@@ -175,6 +175,7 @@ func TestSurvivorsOfAKilledRankFormANewCommunicator(t *testing.T) {
 	require.NoError(t, plugin.Kill())
 	require.NoError(t, ranks[1].sum())
 
+	failsWith(t, ranks[2].s.Sync(t.Context()), status.DeviceLost)
 	ranks = ranks[:2]
 	for _, r := range ranks {
 		failsWith(t, r.s.Sync(t.Context()), status.Remote, "rank 2", "all-reduce #1")
@@ -410,6 +411,7 @@ func TestTheDriverIsToldToAbortWhatAFailedStreamSkips(t *testing.T) {
 		require.NoError(t, r.sum())
 		release()
 		require.Eventually(t, drv.aborted.Load, time.Minute, time.Millisecond, queued)
+		failsWith(t, r.s.Sync(t.Context()), status.InvalidUsage, "never written")
 	}
 }
 

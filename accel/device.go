@@ -34,9 +34,14 @@ type Device struct {
 	ctx     context.Context // cancelled once failure is set
 	cancel  context.CancelFunc
 	failure atomic.Pointer[status.Error]
+	closing atomic.Bool // set by the first Close, before it looks for failures
 	closed  atomic.Bool
 	started chan struct{} // closed once inner is set
 	stopped chan struct{} // closed once the driver touches no more memory
+
+	// failureRead is set once a call has returned failure to the program.
+	failureRead *atomic.Bool
+	unread      unreadFailures
 
 	mu          sync.Mutex
 	streams     map[*Stream]struct{}
@@ -61,9 +66,12 @@ func newDevice(drv *Driver, id string) *Device {
 		started: make(chan struct{}),
 		stopped: make(chan struct{}),
 		streams: map[*Stream]struct{}{},
+
+		failureRead: new(atomic.Bool),
 	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	d.pool.dev = d
+	d.releases.init()
 	return d
 }
 
@@ -88,6 +96,15 @@ func (d *Device) Done() <-chan struct{} { return d.ctx.Done() }
 
 // Err returns nil until Done is closed, and then why it was.
 func (d *Device) Err() error {
+	err := d.peekErr()
+	if err != nil {
+		d.failureRead.Store(true)
+	}
+	return err
+}
+
+// peekErr is Err for a caller that may not pass the error on to the program.
+func (d *Device) peekErr() error {
 	if e := d.failure.Load(); e != nil {
 		<-d.ctx.Done() // fail cancels it just after setting failure
 		return e
@@ -118,14 +135,32 @@ func (d *Device) Control(ctx context.Context, request string) (string, error) {
 // Close abandons queued work, wakes every waiter and releases all that belongs
 // to the device, except that a host buffer's Data stays valid until its own
 // Free. It returns within two seconds even if the device hangs, and may be
-// called again. It returns nil for a device that had failed; see [Device.Err].
+// called again.
+//
+// It returns a failure of the device or of one of its streams that has already
+// occurred, unless [Device.Err], a wait or another call has returned it, or
+// [Comm.Abort] caused it. The device is closed all the same.
 func (d *Device) Close() error {
 	op := newOp("close")
 	if d == nil {
 		return nil
 	}
+	var unread *status.Error
+	if !d.closing.Swap(true) {
+		unread = d.unreadFailure()
+	}
 	d.closed.Store(true)
+	d.failureRead.Store(true)
 	d.fail(d.annotate(op, status.Errorf(status.InvalidUsage, "the device was closed here")))
+	err := d.awaitStop(op)
+	if unread != nil {
+		return unread
+	}
+	return err
+}
+
+// awaitStop waits for the driver of a device that has ended to stop.
+func (d *Device) awaitStop(op opLabel) error {
 	select {
 	case <-d.stopped:
 		return nil

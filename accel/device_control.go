@@ -11,7 +11,7 @@ import (
 // The call is cancelled with ctx or when the device ends. A transient error is retried,
 // and a fatal one fails the device.
 func control[R any](ctx context.Context, d *Device, op opLabel, do func(context.Context) (R, error)) (result R, err error) {
-	if err := d.Err(); err != nil {
+	if err := d.errFor(op); err != nil {
 		return result, err
 	}
 	bounded, cancel := context.WithCancel(ctx)
@@ -30,10 +30,19 @@ func control[R any](ctx context.Context, d *Device, op opLabel, do func(context.
 	case ctx.Err() != nil && (e.Code == status.Timeout || e.Code == status.Canceled):
 		e = d.withDiagnostics(d.annotate(op, contextError(ctx)), nil)
 	}
-	if err := d.Err(); err != nil {
+	if err := d.errFor(op); err != nil {
 		return result, err
 	}
 	return result, e
+}
+
+// errFor returns the device's error for an operation. One with no call site runs in the
+// background, so the program does not get to read it.
+func (d *Device) errFor(op opLabel) error {
+	if op.site == nil {
+		return d.peekErr()
+	}
+	return d.Err()
 }
 
 // controlNoContext is control for an operation that takes no context. The address key stall bounds it.
@@ -41,17 +50,6 @@ func controlNoContext[R any](d *Device, op opLabel, do func(context.Context) (R,
 	ctx, cancel := d.stallContext()
 	defer cancel()
 	return control(ctx, d, op, do)
-}
-
-func (d *Device) stallContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(context.Background(), d.driver.address.Stall, stalled(d.driver.address.Stall))
-}
-
-// stalled is the cause of a timeout that the address key stall set.
-type stalled time.Duration
-
-func (s stalled) Error() string {
-	return "the device made no progress for " + time.Duration(s).String() + " (the address key stall sets this)"
 }
 
 const maxAttempts = 5

@@ -2,6 +2,8 @@ package accel
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -21,23 +23,38 @@ func (r ref) close(op opLabel) error {
 // that is not nil. The returned channel is closed when all that is done.
 func (r *resource) release(after func()) <-chan struct{} {
 	return r.whenIdle(func() {
-		if r.dev.releaseHandle(r.handle) && after != nil {
+		if r.releaseInTurn() && after != nil {
 			after()
 		}
 	})
+}
+
+// maxReleaseCalls bounds a device's concurrent releases of each kind of resource. A vendor's
+// free waits for the whole device, and may occupy one of the driver's threads meanwhile.
+const maxReleaseCalls = 32
+
+// releaseInTurn is releaseHandle, once few enough others are in the driver.
+func (r *resource) releaseInTurn() bool {
+	if r.handle == 0 {
+		return true
+	}
+	calls := r.dev.releases.calls[r.kind]
+	calls <- struct{}{}
+	defer func() { <-calls }()
+	return r.dev.releaseHandle(r.handle)
 }
 
 // whenIdle calls f in the background once the uses of a retired resource have
 // ended, or the device has. The returned channel is closed when f has returned.
 func (r *resource) whenIdle(f func()) <-chan struct{} {
 	d := r.dev
-	done := d.releases.begin()
+	pending := d.releases.begin(r.kind, r.uses)
 	go func() {
-		defer d.releases.end(done)
+		defer d.releases.end(pending)
 		r.waitIdle()
 		f()
 	}()
-	return done
+	return pending.done
 }
 
 // waitIdle waits until the uses of a retired resource have ended, or the device has.
@@ -59,7 +76,7 @@ func (d *Device) releaseHandle(h driver.Handle) bool {
 	if err == nil {
 		return true
 	}
-	if d.Err() == nil {
+	if d.peekErr() == nil {
 		d.log.Warn("the driver kept an object", "error", err)
 		return false
 	}
@@ -70,37 +87,63 @@ func (d *Device) releaseHandle(h driver.Handle) bool {
 // releases tracks a device's background releases, so that Trim, and an allocation
 // that is out of memory, can wait for them.
 type releases struct {
+	calls [resourceKinds]chan struct{} // semaphores for the calls to the driver
+
 	mu      sync.Mutex
-	pending map[chan struct{}]struct{}
+	pending map[*release]struct{}
 }
 
-func (r *releases) begin() chan struct{} {
-	done := make(chan struct{})
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.pending == nil {
-		r.pending = map[chan struct{}]struct{}{}
+// release is one that is under way.
+type release struct {
+	kind resourceKind
+	uses []position // the work that it waits for
+	done chan struct{}
+}
+
+func (r *release) ended() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
 	}
-	r.pending[done] = struct{}{}
-	return done
 }
 
-func (r *releases) end(done chan struct{}) {
+func (r *releases) init() {
+	r.pending = map[*release]struct{}{}
+	for kind := range r.calls {
+		r.calls[kind] = make(chan struct{}, maxReleaseCalls)
+	}
+}
+
+func (r *releases) begin(kind resourceKind, uses []position) *release {
+	one := &release{kind: kind, uses: uses, done: make(chan struct{})}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.pending, done)
-	close(done)
+	r.pending[one] = struct{}{}
+	return one
+}
+
+func (r *releases) end(one *release) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.pending, one)
+	close(one.done)
+}
+
+func (r *releases) underWay() []*release {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.pending))
 }
 
 // wait waits for the releases that are under way, and reports whether they finished before ctx ended.
 func (r *releases) wait(ctx context.Context) bool {
-	r.mu.Lock()
-	pending := make([]<-chan struct{}, 0, len(r.pending))
-	for done := range r.pending {
-		pending = append(pending, done)
+	var all []<-chan struct{}
+	for _, one := range r.underWay() {
+		all = append(all, one.done)
 	}
-	r.mu.Unlock()
-	return waitAll(ctx, pending)
+	return waitAll(ctx, all)
 }
 
 // waitAll reports whether all the channels were closed before ctx ended.

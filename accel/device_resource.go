@@ -16,6 +16,7 @@ import (
 type resource struct {
 	dev    *Device
 	handle driver.Handle
+	kind   resourceKind
 	// generation goes up when the resource is retired, which makes its refs stale.
 	// It changes only while dev.usesMu is locked.
 	generation atomic.Uint64
@@ -25,6 +26,16 @@ type resource struct {
 	uses      []position // the last on each stream
 }
 
+// resourceKind tells apart the resources that an allocation may wait for.
+type resourceKind uint8
+
+const (
+	otherResource resourceKind = iota
+	deviceMemory
+	hostMemory
+	resourceKinds
+)
+
 // ref refers to one generation of a resource. A pooled block has many: each
 // buffer that it backs has a ref of its own, so a freed buffer stays stale.
 type ref struct {
@@ -33,6 +44,10 @@ type ref struct {
 }
 
 func newRef(d *Device, h driver.Handle) ref { return ref{resource: &resource{dev: d, handle: h}} }
+
+func newMemoryRef(d *Device, h driver.Handle, kind resourceKind) ref {
+	return ref{resource: &resource{dev: d, handle: h, kind: kind}}
+}
 
 // live reports whether the resource has not been retired since r was made.
 func (r ref) live() bool { return r.generation.Load() == r.gen }

@@ -190,7 +190,7 @@ func TestTraceGoesOnAfterADeviceIsLost(t *testing.T) {
 	require.NoError(t, x.Fill(s, 2))
 	require.NoError(t, syscall.Kill(dev.PID(), syscall.SIGKILL))
 	<-dev.Done()
-	require.NoError(t, dev.Close())
+	failsWith(t, dev.Close(), status.DeviceLost)
 
 	dev, _ = open(t, "sim:0", accel.WithTrace(path))
 	s = newStream(t, dev, accel.WithName("again"))

@@ -3,6 +3,7 @@ package accel
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
@@ -22,6 +23,8 @@ type failure struct {
 	once  sync.Once
 	mu    sync.Mutex
 	final *status.Error
+	// read is set once the program knows of the failure. Those that have one cause share it.
+	read *atomic.Bool
 }
 
 func (f *failure) explained() bool {
@@ -36,10 +39,13 @@ func (f *failure) explained() bool {
 func (f *failure) explain() error {
 	f.once.Do(func() {
 		d := f.stream.dev
+		f.read = new(atomic.Bool)
 		e := f.locate()
 		if status.From(f.reported).Fatal {
+			f.read = d.failureRead
 			d.fail(e)
 		} else {
+			d.unread.add(e, f.read)
 			_, skipped := f.stream.historyAround(f.seq)
 			f.stream.abortSkippedCollectives(slices.Values(skipped), e)
 		}
@@ -55,11 +61,19 @@ func (f *failure) explain() error {
 func (f *failure) locate() *status.Error {
 	s, d := f.stream, f.stream.dev
 	_, rest := s.historyAround(f.seq)
+	if slices.ContainsFunc(rest, f.causedByAbort) {
+		f.read.Store(true)
+	}
 	if !f.exact || len(rest) == 0 || rest[0].seq != f.seq {
 		return d.attribute(f.reported, s, f.seq)
 	}
+	if torn := s.torn.Load(); torn != nil && torn.seq == f.seq {
+		f.read.Store(true) // the call that was cut short has returned an error
+		return torn.err
+	}
 	if event := rest[0].awaited; event != nil {
-		if origin, ok := event.outcome().(*status.Error); ok { //nolint:errorlint // Outcomes are never wrapped.
+		if origin, read := event.outcome(); origin != nil {
+			f.read = read
 			return origin
 		}
 	}
@@ -68,6 +82,17 @@ func (f *failure) locate() *status.Error {
 		reported = comm.explainFailure(reported)
 	}
 	return d.withDiagnosticsThrough(d.annotate(rest[0].opLabel, reported), s, f.seq)
+}
+
+// causedByAbort reports whether the failure is that of e, and comes of the program's giving up
+// on e's communicator: it has aborted one of its ranks, or closed one's device.
+func (f *failure) causedByAbort(e entry) bool {
+	if code := status.Of(f.reported); e.comm == nil || f.exact && e.seq != f.seq || code != status.Canceled && code != status.Remote {
+		return false
+	}
+	group := e.comm.group
+	// A rank whose device is closed sets abandoned before it leaves, so that is loaded last.
+	return slices.ContainsFunc(group.others(e.comm), func(other *Comm) bool { return other.dev.closed.Load() }) || group.abandoned.Load()
 }
 
 // attribute labels a failure whose command the driver does not know, with the one

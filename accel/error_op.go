@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -69,5 +70,9 @@ func invalid(format string, args ...any) error {
 
 // contextError is the error for a context that has ended, with its cause if it was given one.
 func contextError(ctx context.Context) *status.Error {
-	return status.Errorf(status.Of(ctx.Err()), "%w", context.Cause(ctx))
+	code, cause := status.Of(ctx.Err()), context.Cause(ctx)
+	if errors.As(cause, new(stalled)) {
+		code = status.Timeout
+	}
+	return status.Errorf(code, "%w", cause)
 }

@@ -55,7 +55,7 @@ func (s *Stream) addBridge(op opLabel, fresh *bridge) (*bridge, error) {
 	var unused []*bridge
 	s.mu.Lock()
 	for d, b := range s.bridges {
-		if d.Err() != nil {
+		if d.peekErr() != nil {
 			unused = append(unused, b)
 			delete(s.bridges, d)
 		}
@@ -93,40 +93,45 @@ func (b *bridge) copy(op opLabel, dst, src *view) error {
 	if src.dev == b.local.stream.dev {
 		from, to = to, from
 	}
-	err := copyThroughBounce(op, to, from, dst, src)
+	queued, err := copyThroughBounce(op, to, from, dst, src)
 	// Even after an error, what was queued on the remote device must end before the stream goes on.
 	if joinErr := waitForStream(op, b.local.stream, b.remote.stream); err == nil {
 		err = joinErr
+	}
+	if err != nil && queued > 0 && dst.live() {
+		b.local.stream.failTorn(op, queued, err)
 	}
 	return err
 }
 
 // copyThroughBounce queues a copy in pieces, each into a slot of the bounce buffer and out of it.
-func copyThroughBounce(op opLabel, to, from *bridgeEnd, dst, src *view) (err error) {
+// It returns how much of the destination it has queued.
+func copyThroughBounce(op opLabel, to, from *bridgeEnd, dst, src *view) (queued int64, err error) {
 	var emptied [bounceSlots]*Event
 	for done := int64(0); done < dst.size; done += bounceBytes {
 		slot, size := done/bounceBytes%bounceSlots, min(bounceBytes, dst.size-done)
 		if emptied[slot] != nil {
 			if err := from.stream.waitFor(op, emptied[slot]); err != nil {
-				return err
+				return queued, err
 			}
 		}
 		bounce, part := from.bounce.bytes(slot*bounceBytes, size), src.bytes(done, size)
 		if _, err := from.stream.copyWithin(noContext, op, &bounce, &part, "staging", srcRole); err != nil {
-			return err
+			return queued, err
 		}
 		if err := waitForStream(op, to.stream, from.stream); err != nil {
-			return err
+			return queued, err
 		}
 		bounce, part = to.bounce.bytes(slot*bounceBytes, size), dst.bytes(done, size)
 		if _, err := to.stream.copyWithin(noContext, op, &part, &bounce, dstRole, "staging"); err != nil {
-			return err
+			return queued, err
 		}
+		queued += size
 		if emptied[slot], err = to.stream.fence(op); err != nil {
-			return err
+			return queued, err
 		}
 	}
-	return nil
+	return queued, nil
 }
 
 // waitForStream makes s wait for all the work queued on leader so far.

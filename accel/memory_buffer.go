@@ -72,8 +72,8 @@ func (b *Buffer[T]) Device() *Device { return b.view().device() }
 func (b *Buffer[T]) Slice(lo, hi int) *Buffer[T] { return &Buffer[T]{b.view().slice(lo, hi)} }
 
 // Write queues a copy of src, which has the buffer's length, into the buffer.
-// src may be reused when it returns. A large Write waits for its stream, and if
-// ctx ends meanwhile, only a first part of it has been queued.
+// src may be reused when it returns. A large Write waits for its stream. If ctx
+// ends when only a part has been queued, the stream fails with Canceled after that part.
 func (b *Buffer[T]) Write(ctx context.Context, s *Stream, src []T) error {
 	return s.write(ctx, newOp("write"), b.view(), bytesOf(src))
 }
@@ -150,7 +150,7 @@ func (v *view) freeDevice() error {
 	if err != nil {
 		return err
 	}
-	return v.dev.Err()
+	return v.dev.peekErr() // Free is often deferred, and its error dropped
 }
 
 func (v *view) wrapFree(op opLabel, err error) error {

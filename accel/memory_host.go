@@ -45,9 +45,19 @@ func AllocHost[T Element](d *Device, n int) (*HostBuffer[T], error) {
 	if total := shm.HostBytes(); op.bytes > total {
 		return nil, d.wrap(op, status.Errorf(status.OutOfMemory, "the host has %s of memory in all", bytesize.Format(total)))
 	}
-	views, err := allocHost(noContext, op, op.bytes, d)
+	var views []view
+	try := func() (err error) {
+		views, err = allocHost(noContext, op, op.bytes, d)
+		return err
+	}
+	if err = try(); status.Of(err) == status.OutOfMemory {
+		ctx, cancel := d.stallContext()
+		defer cancel()
+		wait := memoryWait{dev: d, kind: hostMemory}
+		err = wait.retry(ctx, err, try)
+	}
 	if err != nil {
-		return nil, err
+		return nil, d.wrap(op, err)
 	}
 	b := &HostBuffer[T]{views[0]}
 	b.v.elem = typeOf[T]()
@@ -83,7 +93,7 @@ func allocHost(ctx context.Context, op opLabel, size int64, devices ...*Device) 
 			return nil, err
 		}
 		mapping.pins.Add(1)
-		views = append(views, view{ref: newRef(d, h), size: size, elem: driver.Uint8, whole: true, site: op.site, host: mapping})
+		views = append(views, view{ref: newMemoryRef(d, h, hostMemory), size: size, elem: driver.Uint8, whole: true, site: op.site, host: mapping})
 	}
 	return views, nil
 }

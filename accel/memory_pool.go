@@ -23,11 +23,8 @@ const (
 	binSearch = 4
 	// maxCachedBlocks bounds the number of cached blocks, since very many small ones fit in poolSlack.
 	maxCachedBlocks = 16384
-	// evictTimeout is how long a miss waits for the driver to release evicted idle blocks,
-	// and pendingFreeTimeout how long one that is out of memory waits for those still in
-	// use.
-	evictTimeout       = 50 * time.Millisecond
-	pendingFreeTimeout = time.Second
+	// evictTimeout is how long a miss waits for the driver to release evicted idle blocks.
+	evictTimeout = 50 * time.Millisecond
 )
 
 // MemoryStats is the state of a device's memory pool, in bytes unless it says otherwise.
@@ -221,17 +218,19 @@ func (p *pool) grow(op opLabel, size int64) (*lease, error) {
 		cancel()
 	}
 
-	maxWait := pendingFreeTimeout
-	h, err := controlNoContext(d, op, func(ctx context.Context) (driver.Handle, error) {
-		h, err := d.inner.Alloc(ctx, size)
-		if status.Of(err) != status.OutOfMemory {
+	wait := memoryWait{dev: d, kind: deviceMemory}
+	h, err := controlNoContext(d, op, func(ctx context.Context) (h driver.Handle, err error) {
+		try := func() (err error) {
+			h, err = d.inner.Alloc(ctx, size)
+			return err
+		}
+		if err = try(); status.Of(err) != status.OutOfMemory {
 			return h, err
 		}
 		p.evictAll()
-		bounded, cancel := context.WithTimeout(ctx, min(maxWait, d.driver.address.Stall/2))
-		defer cancel()
-		if !d.releases.wait(bounded) {
-			maxWait = 0 // later attempts do not wait again
+		wait.hopeless = size > d.info.MemoryBytes-d.MemoryStats().InUse
+		if err = wait.retry(ctx, err, try); status.Of(err) != status.OutOfMemory {
+			return h, err
 		}
 		e := status.From(err)
 		e.Transient = !e.Fatal // memory has just been released, whatever the driver's table says
@@ -239,11 +238,13 @@ func (p *pool) grow(op opLabel, size int64) (*lease, error) {
 	})
 	if status.Of(err) == status.OutOfMemory && d.Err() == nil {
 		return nil, p.explainOutOfMemory(op, err)
+	} else if status.Of(err) == status.Timeout && d.Err() == nil {
+		return nil, p.explainTimeout(err)
 	} else if err != nil {
 		return nil, err
 	}
 
-	b := &block{ref: newRef(d, h), size: size}
+	b := &block{ref: newMemoryRef(d, h, deviceMemory), size: size}
 	l := &lease{block: b}
 	l.dropped = runtime.AddCleanup(l, p.reclaim, b)
 	p.mu.Lock()
@@ -263,7 +264,7 @@ func (p *pool) reclaim(b *block) {
 	p.mu.Lock()
 	size, site, current := b.used, b.site, b.ref
 	p.mu.Unlock()
-	if p.dev.Err() != nil {
+	if p.dev.peekErr() != nil {
 		return
 	}
 	p.dev.log.Warn("a buffer was dropped without Free", "size", bytesize.Format(size), "allocated", site.String())

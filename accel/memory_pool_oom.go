@@ -43,3 +43,14 @@ func (p *pool) explainOutOfMemory(op opLabel, err error) error {
 	}
 	return e
 }
+
+// explainTimeout adds to an allocation's timeout the memory that it may have been waiting for.
+func (p *pool) explainTimeout(err error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := status.From(err)
+	if p.releasing > 0 {
+		e.Text += "; " + bytesize.Format(p.releasing) + " is freed but still used by queued work"
+	}
+	return e
+}

@@ -66,9 +66,9 @@ func (st *staging) unlock() { <-st.sem }
 
 // free releases the area in the background, once any Write or Read that is using it has returned.
 func (st *staging) free(d *Device) {
-	done := d.releases.begin()
+	pending := d.releases.begin(otherResource, nil)
 	go func() {
-		defer d.releases.end(done)
+		defer d.releases.end(pending)
 		st.sem <- struct{}{}
 		area := st.area
 		st.area = view{}
@@ -121,7 +121,7 @@ func (s *Stream) checkTransfer(op opLabel, v *view, slice []byte) error {
 	return nil
 }
 
-func (s *Stream) write(ctx context.Context, op opLabel, dst *view, src []byte) error {
+func (s *Stream) write(ctx context.Context, op opLabel, dst *view, src []byte) (err error) {
 	if err := s.checkTransfer(op, dst, src); err != nil || len(src) == 0 {
 		return err
 	}
@@ -131,6 +131,12 @@ func (s *Stream) write(ctx context.Context, op opLabel, dst *view, src []byte) e
 		return err
 	}
 	defer st.unlock()
+	var queued int64
+	defer func() {
+		if 0 < queued && queued < dst.size && dst.live() {
+			s.failTorn(op, queued, err)
+		}
+	}()
 	for done := int64(0); done < dst.size; done += chunkBytes {
 		size := min(chunkBytes, dst.size-done)
 		offset, err := st.reserve(ctx, s, size)
@@ -142,6 +148,7 @@ func (s *Stream) write(ctx context.Context, op opLabel, dst *view, src []byte) e
 		end, err := s.copyWithin(ctx, op, &part, &staged, "the buffer", "staging")
 		if end.stream != nil {
 			st.inFlight.Push(stagedChunk{st.head, end.seq})
+			queued += size
 		}
 		if err != nil {
 			return err

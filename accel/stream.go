@@ -29,6 +29,10 @@ type Stream struct {
 	observed atomic.Uint64
 	// metAbort is set once a communicator that it has used is aborted.
 	metAbort atomic.Bool
+	// resumed is the number of the last Hold that the driver has been told to end.
+	resumed atomic.Uint64
+	// torn is set if a transfer was queued only in part.
+	torn atomic.Pointer[tear]
 
 	// mu orders commands. It is never locked during a wait.
 	mu           sync.Mutex
@@ -37,6 +41,7 @@ type Stream struct {
 	lastBlocking uint64            // the number of the last command that may wait for work yet to be queued
 	pending      submission        // the one being filled in
 	markCommand  [1]driver.Command // backs the Marks that the stream adds itself
+	batches      batches
 	history      fifo.Queue[entry]
 	after        vectorClock
 	lastHold     <-chan struct{} // closed once the driver has been told to end the last Hold
@@ -138,7 +143,7 @@ func (s *Stream) syncTo(ctx context.Context, op opLabel, seq uint64, after vecto
 		return s.waitError(op, err)
 	}
 	after.observe(position{s, seq})
-	if err := s.timeline.errAt(seq); err != nil {
+	if err := s.timeline.readErrAt(seq); err != nil {
 		return err
 	}
 	return s.dev.Err()

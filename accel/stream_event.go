@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -92,7 +93,7 @@ func (e *Event) Query() (done bool, err error) {
 		}
 	}
 	e.after.observe(e.position)
-	return true, e.outcome()
+	return true, e.position.stream.timeline.readErrAt(e.position.seq)
 }
 
 // Since returns the time on the device from start to e, which is negative if e
@@ -115,11 +116,18 @@ func (e *Event) Since(start *Event) (time.Duration, error) {
 	return time.Duration(e.endTime - start.endTime), nil
 }
 
-// outcome returns the error of an event that has ended or whose device has, or nil. An
-// event that succeeded stays so, whatever happens to its device afterwards.
-func (e *Event) outcome() error {
-	if err := e.position.stream.timeline.errAt(e.position.seq); err != nil || e.position.ended() {
-		return err
+// outcome returns the error of an event that has ended or whose device has, or nil, and the
+// flag that says whether the program has read it. An event that succeeded stays so,
+// whatever happens to its device afterwards.
+func (e *Event) outcome() (*status.Error, *atomic.Bool) {
+	t := &e.position.stream.timeline
+	ended := e.position.ended()
+	if t.errAt(e.position.seq) != nil {
+		f := t.failure.Load()
+		return f.final, f.read
 	}
-	return e.Device().Err()
+	if ended {
+		return nil, nil
+	}
+	return e.Device().failure.Load(), e.Device().failureRead
 }

@@ -65,7 +65,7 @@ func (s *Stream) addToHistory(e *entry) {
 func (s *Stream) historyAround(from uint64) (before, rest []entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := 0; i < s.history.Len() && len(rest) < maxInFlight; i++ {
+	for i := range s.history.Len() {
 		for e := range s.history.At(i).commands() {
 			if e.seq < from {
 				before = append(before[max(0, len(before)-recentCommands):], e)

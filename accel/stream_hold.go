@@ -4,6 +4,8 @@ import (
 	"sync"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
+	"github.com/accelkit/accelkit/internal/bytesize"
 )
 
 // Hold stops the stream at this position until release is called, as an event of
@@ -38,6 +40,12 @@ func (s *Stream) hold(op opLabel, awaited *Event, wait func() bool) error {
 		return err
 	}
 	sub.awaited = awaited
+	return sub.commitHold(wait)
+}
+
+// commitHold makes the submission a Hold that ends as wait says, and commits it.
+func (sub *submission) commitHold(wait func() bool) error {
+	s := sub.stream
 	cmd := sub.command()
 	cmd.Kind, cmd.Timed = driver.Hold, s.track != nil
 	previous, ended := s.lastHold, make(chan struct{})
@@ -55,6 +63,30 @@ func (s *Stream) hold(op opLabel, awaited *Event, wait func() bool) error {
 		if s.dev.failure.Load() == nil {
 			s.dev.inner.Notify(notice)
 		}
+		s.resumed.Store(at.seq)
 	}()
 	return err
+}
+
+// tear is the place where a stream fails because a transfer was queued only in part.
+type tear struct {
+	seq uint64
+	err *status.Error
+}
+
+// failTorn fails the stream after a transfer that cause cut short, so that no later work
+// takes the destination, part new and part old, for whole. It does not wait.
+func (s *Stream) failTorn(op opLabel, queued int64, cause error) {
+	e := s.dev.annotate(op, status.Errorf(status.Canceled, "it was cut short after %s, which leaves its destination part new and part old: %s",
+		bytesize.Format(queued), status.From(cause).Reason()))
+	sub, err := s.beginNow(op)
+	if err != nil {
+		return // the stream takes no more work
+	}
+	if s.trailingComm != nil { // commit would queue this Mark, and so move the Hold
+		s.trailingComm = nil
+		s.markLocked()
+	}
+	s.torn.CompareAndSwap(nil, &tear{s.seq + 1, e})
+	_ = sub.commitHold(func() bool { return false }) // the caller returns cause
 }

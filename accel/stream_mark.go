@@ -10,13 +10,9 @@ import (
 // A driver reports a stream's progress only at Marks and timed commands, so
 // whoever waits for a command first makes sure that a Mark follows it.
 
-const (
-	// maxInFlight is how many unfinished commands a stream may have before queueing waits.
-	maxInFlight = 8192
-	// markEvery is how many commands may go by without a Mark, so that progress
-	// shows on a stream that nobody waits for.
-	markEvery = 256
-)
+// markEvery is how many commands may go by without a Mark, so that progress
+// shows on a stream that nobody waits for.
+const markEvery = 256
 
 // markLocked makes sure that the stream ends in a Mark.
 func (s *Stream) markLocked() {
@@ -50,21 +46,6 @@ func (s *Stream) markThrough(seq uint64) {
 	defer s.mu.Unlock()
 	if s.marked.Load() < seq {
 		s.markLocked()
-	}
-}
-
-// waitForRoom waits until the stream has fewer than maxInFlight unfinished commands.
-func (s *Stream) waitForRoom(ctx context.Context) error {
-	for {
-		s.dev.inner.Poll()
-		reached := s.timeline.reached.Load()
-		submitted := s.timeline.submitted.Load()
-		if submitted-reached < maxInFlight {
-			return nil
-		}
-		if err := s.await(ctx, submitted-maxInFlight+1); err != nil {
-			return err
-		}
 	}
 }
 

@@ -40,7 +40,7 @@ var noContext context.Context
 // begin waits until the stream has room for a command, and starts a submission.
 // If it succeeds the stream is locked, and the caller must commit or discard.
 func (s *Stream) begin(ctx context.Context, op opLabel) (*submission, error) {
-	if s.timeline.submitted.Load()-s.timeline.reached.Load() >= maxInFlight {
+	if !s.hasRoom(s.timeline.reached.Load()) {
 		if err := s.waitForRoom(ctx); err != nil {
 			return nil, s.waitError(op, err)
 		}
@@ -51,7 +51,11 @@ func (s *Stream) begin(ctx context.Context, op opLabel) (*submission, error) {
 	if s.dev.driver.address.Sync {
 		s.dev.inner.Poll() // to see whether the command that blocked the stream has ended
 	}
+	return s.beginNow(op)
+}
 
+// beginNow is begin for a command that must be queued however far behind the stream is.
+func (s *Stream) beginNow(op opLabel) (*submission, error) {
 	s.mu.Lock()
 	sub := &s.pending
 	sub.stream, sub.opLabel = s, op
@@ -121,6 +125,9 @@ func (sub *submission) commit(ctx context.Context) (position, error) {
 	if !s.dev.recordUses(sub.uses, end) {
 		return position{}, sub.discard(errRetiredMeanwhile())
 	}
+	if length := end.seq - s.seq; length > 1 {
+		s.batches.add(batch{end.seq, length - 1}, s.timeline.reached.Load())
+	}
 	if sub.collective {
 		s.trailingComm = sub.comm
 	}
@@ -154,7 +161,7 @@ func (sub *submission) commit(ctx context.Context) (position, error) {
 	if err := s.await(ctx, end.seq); err != nil {
 		return end, s.waitError(last.opLabel, err)
 	}
-	return end, s.timeline.errAt(end.seq)
+	return end, s.timeline.readErrAt(end.seq)
 }
 
 func errRetiredMeanwhile() error {

@@ -78,6 +78,15 @@ func (t *timeline) errAt(seq uint64) error {
 	return nil
 }
 
+// readErrAt is errAt for a caller that returns the failure to the program.
+func (t *timeline) readErrAt(seq uint64) error {
+	err := t.errAt(seq)
+	if err != nil {
+		t.failure.Load().read.Store(true)
+	}
+	return err
+}
+
 // expect registers a Timed command. It must be called before the command is submitted.
 func (t *timeline) expect(what timing) {
 	t.mu.Lock()
@@ -143,7 +152,7 @@ func (t *timeline) wait(ctx context.Context, seq uint64) error {
 	if t.reached.Load() >= seq {
 		return nil
 	}
-	if err := d.Err(); err != nil {
+	if err := d.peekErr(); err != nil {
 		return err
 	}
 	return contextError(ctx)

@@ -52,7 +52,7 @@ func run(ctx context.Context, address string) error {
 		if devices[i], err = driver.Open(ctx, info.Index); err != nil {
 			return err
 		}
-		defer devices[i].Close() //nolint:errcheck // It fails only for a driver in process that hangs.
+		defer devices[i].Close() //nolint:errcheck // The reads below return any failure of the work.
 		if streams[i], err = devices[i].NewStream(); err != nil {
 			return err
 		}

@@ -31,7 +31,7 @@ func run(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	defer dev.Close() //nolint:errcheck // It fails only for a driver in process that hangs.
+	defer dev.Close() //nolint:errcheck // The read below returns any failure of the work.
 	s, err := dev.NewStream()
 	if err != nil {
 		return err

@@ -33,6 +33,9 @@ func Map(f *os.File) ([]byte, error) {
 	if err != nil {
 		return nil, status.Errorf(status.System, "cannot map shared memory: %w", err)
 	}
+	if err := reserveMapping(info.Size()); err != nil {
+		return nil, err
+	}
 	b, err := unix.Mmap(int(f.Fd()), 0, int(info.Size()), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	switch {
 	case errors.Is(err, unix.ENOMEM):

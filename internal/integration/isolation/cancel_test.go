@@ -4,6 +4,7 @@ package isolation
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -38,7 +39,7 @@ func K(t kernel.Thread) {}`)
 		"a stream's first Write": func(ctx context.Context) error {
 			s, err := dev.NewStream()
 			require.NoError(t, err)
-			defer func() { require.NoError(t, s.Close()) }()
+			defer func() { require.NoError(t, errors.Join(s.Sync(t.Context()), s.Close())) }() // or the streams would race
 			return x.Write(ctx, s, []uint8{1})
 		},
 		"Load": func(ctx context.Context) error {

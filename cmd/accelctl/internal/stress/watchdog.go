@@ -51,7 +51,7 @@ func (d *device) supervise(ctx context.Context) {
 		case <-d.ctx.Done():
 		}
 	}
-	_ = d.opened.Load().Close() // fails only for a hung driver in process, which has its verdict
+	_ = d.opened.Load().Close() // the device has its verdict
 }
 
 // longestWait adds more to the time that each pending operation has waited, and returns the one that has waited longest.
