@@ -21,14 +21,15 @@ import (
 // order, on whichever streams. Once one has failed, so do all later ones: close
 // the communicator and its failed streams, and join a new one.
 //
-// Goroutines that share a communicator must keep one mutex locked while they queue an
-// operation on all of its ranks. Otherwise the ranks' orders differ, and
-// operations of the same shape combine each other's data with no error.
+// Goroutines that share the ranks of one program must queue with [QueueAll]. Ranks of one
+// program that disagree on an operation, or that goroutines reach in different orders,
+// fail with InvalidUsage.
 type Comm struct {
 	dev        *Device
 	rank, size int
 	self       ref // has no handle: it tracks the commands that use the communicator
 	group      *localGroup
+	log        *callLog // guarded by the lock of the group's pairing
 	// stopDeviceWatch stops the group from being told when the device ends.
 	stopDeviceWatch func() bool
 
@@ -41,14 +42,17 @@ type Comm struct {
 	skipped   atomic.Bool                  // a failed stream has skipped one of its commands
 	peerFault atomic.Pointer[status.Error] // set if it was aborted because of another rank
 	number    atomic.Uint64                // operations queued so far
+	// abortCtx ends when the communicator is aborted, and its cause says why.
+	abortCtx    context.Context
+	signalAbort context.CancelCauseFunc
 
 	// orderMu is locked while a collective is queued. It is taken before a stream's lock.
-	orderMu sync.Mutex
+	orderMu contextMutex
 	last    Event // the end of the latest operation, if there has been one
 
 	composer composer
 	// allRanksMu serialises the operations that wait for all ranks, such as Split.
-	allRanksMu sync.Mutex
+	allRanksMu contextMutex
 	symmetric  symmetricHeap
 }
 
@@ -107,18 +111,21 @@ func (d *Device) join(ctx context.Context, op opLabel, id CommID, rank, size int
 	case rank < 0 || rank >= size:
 		return nil, d.wrap(op, invalid("the rank %d is not from 0 to %d", rank, size-1))
 	}
-	comm := &Comm{dev: d, rank: rank, size: size, self: newRef(d, 0)}
+	comm := &Comm{dev: d, rank: rank, size: size, self: newRef(d, 0), orderMu: newContextMutex(), allRanksMu: newContextMutex()}
+	comm.abortCtx, comm.signalAbort = context.WithCancelCause(context.Background())
 	comm.composer.Composer = compose.Composer{Info: &d.native, Rank: rank, Size: size}
 	comm.composer.loadKernels(ctx, op, d)
+	comm.findLocalGroup(id)
 	var err error
 	comm.handle, err = control(ctx, d, op, func(ctx context.Context) (driver.Handle, error) {
 		return d.inner.Join(ctx, []byte(id.data), rank, size)
 	})
 	if err != nil {
+		comm.group.forget(comm)
 		comm.composer.close()
 		return nil, err
 	}
-	comm.joinLocalGroup(id)
+	comm.joinLocalGroup()
 	return comm, nil
 }
 
@@ -146,10 +153,12 @@ func (comm *Comm) usable() error {
 	case !comm.self.live():
 		return errCommClosed()
 	case comm.aborted.Load():
-		return status.Errorf(status.Canceled, "the communicator was aborted")
+		return errCommAborted()
 	}
 	return nil
 }
+
+func errCommAborted() error { return status.Errorf(status.Canceled, "the communicator was aborted") }
 
 func errCommClosed() error { return status.Errorf(status.InvalidUsage, "the communicator is closed") }
 
@@ -161,15 +170,23 @@ func (comm *Comm) Abort() error {
 	if err := comm.check(op); err != nil {
 		return err
 	}
-	return comm.abort(op)
+	comm.announceAbort()
+	return comm.abortInDriver(op)
 }
 
-func (comm *Comm) abort(op opLabel) error {
+// announceAbort refuses further work, ends this rank's waits for the others, and aborts those
+// that are in this program. The driver is yet to be told.
+func (comm *Comm) announceAbort() {
 	comm.group.abandoned.Store(true)
 	comm.markAborted()
-	err := comm.abortInDriver(op)
+	comm.signalAbort(errCommAborted())
 	comm.group.abortOthers(comm, status.Errorf(status.Remote, "rank %d aborted the communicator", comm.rank))
-	return err
+}
+
+// abortInBackground is Abort for a call that must not wait for the driver.
+func (comm *Comm) abortInBackground() {
+	comm.announceAbort()
+	go comm.abortOrLog()
 }
 
 func (comm *Comm) abortInDriver(op opLabel) error {

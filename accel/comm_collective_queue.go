@@ -1,9 +1,11 @@
 package accel
 
 import (
+	"context"
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/collective/compose"
 )
 
@@ -30,6 +32,11 @@ func (comm *Comm) checkOn(op opLabel, s *Stream) error {
 
 // run validates a collective and queues it on s, after the communicator's previous one.
 func (comm *Comm) run(op opLabel, s *Stream, coll *collective) error {
+	return comm.runWithin(noContext, op, s, coll)
+}
+
+// runWithin is run for an operation whose waits end with ctx.
+func (comm *Comm) runWithin(ctx context.Context, op opLabel, s *Stream, coll *collective) error {
 	if err := comm.checkOn(op, s); err != nil {
 		return err
 	}
@@ -47,33 +54,58 @@ func (comm *Comm) run(op opLabel, s *Stream, coll *collective) error {
 	}
 	op.bytes = coll.bytes()
 	if s.capture == nil { // a captured collective takes its turn at each replay
-		comm.orderMu.Lock()
-		defer comm.orderMu.Unlock()
+		if !comm.orderMu.lock(ctx) {
+			return s.dev.wrap(op, contextError(ctx))
+		}
+		defer comm.orderMu.unlock()
 		if err := comm.waitForLast(op, s); err != nil {
 			return err
 		}
 		op.number = comm.number.Load() + 1
 	}
 
-	sub, err := s.begin(noContext, op)
+	sub, err := comm.begin(ctx, op, s, coll, composed)
 	if err != nil {
 		return err
 	}
-	if err := sub.setCollective(comm, coll); err != nil {
-		return sub.discard(err)
-	}
-	if composed {
-		if err := comm.composer.expand(sub, coll.inPlaceAllToAll); err != nil {
-			return sub.discard(err)
+	if s.capture != nil {
+		sub.captured = coll.capture(comm, op.site)
+	} else if fault := comm.pair(coll, op.site); fault != nil {
+		// Queue it on an aborted communicator, so that this stream fails as the other ranks' do.
+		_ = sub.discard(nil)
+		if err := comm.failGroup(op, fault); err != nil {
+			return err
+		}
+		if sub, err = comm.begin(ctx, op, s, coll, composed); err != nil {
+			return err
 		}
 	}
 	after := s.after
-	end, err := sub.commit(noContext)
+	end, err := sub.commit(ctx)
 	if end.stream != nil {
 		// The stream's next command is a Mark, unless it is another collective of comm.
 		comm.setLast(Event{position: position{s, end.seq + 1}, after: after})
+	} else if s.capture == nil {
+		comm.abortInBackground() // it has paired with the other ranks' calls, and will not run
 	}
 	return err
+}
+
+// begin starts a submission, and fills it in with a collective's commands.
+func (comm *Comm) begin(ctx context.Context, op opLabel, s *Stream, coll *collective, composed bool) (*submission, error) {
+	sub, err := s.begin(ctx, op)
+	if err != nil {
+		return nil, err
+	}
+	if err := sub.setCollective(comm, coll); err != nil {
+		return nil, sub.discard(err)
+	}
+	if composed {
+		if err := comm.composer.expand(sub, coll.inPlaceAllToAll); err != nil {
+			return nil, sub.discard(err)
+		}
+	}
+	return sub, nil
 }
 
 // waitForLast makes s wait for the communicator's latest collective. comm.orderMu is locked.
@@ -98,9 +130,9 @@ func (comm *Comm) setLast(end Event) {
 // each of their communicators.
 func (s *Stream) replayInOrder(op opLabel, g *Graph) error {
 	var comms []*Comm
-	for _, comm := range g.collectives {
-		if !slices.Contains(comms, comm) {
-			comms = append(comms, comm)
+	for _, c := range g.collectives {
+		if !slices.Contains(comms, c.comm) {
+			comms = append(comms, c.comm)
 		}
 	}
 	slices.SortFunc(comms, func(a, b *Comm) int { return int(a.handle - b.handle) }) // one order for taking locks
@@ -108,23 +140,58 @@ func (s *Stream) replayInOrder(op opLabel, g *Graph) error {
 		if err := comm.checkOn(op, s); err != nil {
 			return err
 		}
-		comm.orderMu.Lock()
-		defer comm.orderMu.Unlock()
+		comm.orderMu.lock(noContext)
+		defer comm.orderMu.unlock()
 		if err := comm.waitForLast(op, s); err != nil {
 			return err
 		}
 	}
-	if err := s.replay(op, g); err != nil {
+	if err := s.replayPaired(op, g); err != nil {
 		return err
 	}
 	end, after, err := s.mark(op) // unlike a traced fence, it never waits for ranks that are yet to be queued
 	if err != nil {
 		return err
 	}
-	for _, comm := range g.collectives {
-		comm.setLast(Event{position: end, after: after})
+	for _, c := range g.collectives {
+		c.comm.setLast(Event{position: end, after: after})
 	}
 	return nil
+}
+
+// replayPaired queues a graph, having paired its collectives as runWithin does.
+func (s *Stream) replayPaired(op opLabel, g *Graph) error {
+	sub, err := s.beginReplay(op, g)
+	if err != nil {
+		return err
+	}
+	var faults map[*Comm]*status.Error
+	for _, c := range g.collectives {
+		if fault := c.comm.pair(&c.collective, c.site); fault != nil {
+			if faults == nil {
+				faults = map[*Comm]*status.Error{}
+			}
+			faults[c.comm] = fault
+		}
+	}
+	if faults != nil {
+		_ = sub.discard(nil)
+		for comm, fault := range faults {
+			if err := comm.failGroup(op, fault); err != nil {
+				return err
+			}
+		}
+		return s.replay(op, g)
+	}
+	end, err := sub.commit(noContext)
+	if end.stream == nil {
+		for _, c := range g.collectives {
+			if !c.comm.aborted.Load() {
+				c.comm.abortInBackground()
+			}
+		}
+	}
+	return err
 }
 
 // bytes returns the size of the largest buffer, for the operation's label.

@@ -36,7 +36,8 @@ func (p *composer) loadKernels(ctx context.Context, op opLabel, d *Device) {
 			return
 		}
 		var k *Kernel
-		if k, p.moduleErr = p.module.kernel(op, compose.KernelName(t)); k != nil {
+		k, p.moduleErr = untilDone(ctx, func() (*Kernel, error) { return p.module.kernel(op, compose.KernelName(t)) })
+		if k != nil {
 			p.Kernels[t] = k.info.Handle
 		}
 	}

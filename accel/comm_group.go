@@ -25,7 +25,13 @@ type localGroup struct {
 	// one can complete.
 	numberLimit atomic.Uint64
 
+	pairing pairing
+	// queueMu is locked during a QueueAll, and queuer is the goroutine that runs it.
+	queueMu contextMutex
+	queuer  atomic.Uint64
+
 	// The lock of localGroups guards these.
+	present     map[*callLog]struct{} // the members, and the ranks that are still joining
 	members     []*Comm
 	leaveReason *status.Error
 }
@@ -35,18 +41,40 @@ var localGroups = struct {
 	byID map[CommID]*localGroup
 }{byID: map[CommID]*localGroup{}}
 
-// joinLocalGroup adds a rank that has just joined to its local group. It leaves when it
-// is closed or its device ends.
-func (comm *Comm) joinLocalGroup(id CommID) {
+// findLocalGroup gives a rank its local group before it joins. So the group knows all its
+// ranks by the time that any of them can queue.
+func (comm *Comm) findLocalGroup(id CommID) {
 	localGroups.Lock()
 	defer localGroups.Unlock()
 	g := localGroups.byID[id]
 	if g == nil {
-		g = &localGroup{id: id}
+		g = &localGroup{id: id, queueMu: newContextMutex(), present: map[*callLog]struct{}{}}
 		g.numberLimit.Store(math.MaxUint64)
 		localGroups.byID[id] = g
 	}
-	g.members, comm.group = append(g.members, comm), g
+	comm.group, comm.log = g, g.pairing.add(comm.rank)
+	g.present[comm.log] = struct{}{}
+}
+
+// forget undoes findLocalGroup and joinLocalGroup.
+func (g *localGroup) forget(comm *Comm) {
+	localGroups.Lock()
+	defer localGroups.Unlock()
+	g.members = slices.DeleteFunc(g.members, func(m *Comm) bool { return m == comm })
+	g.pairing.remove(comm.log)
+	delete(g.present, comm.log)
+	if len(g.present) == 0 && localGroups.byID[g.id] == g {
+		delete(localGroups.byID, g.id)
+	}
+}
+
+// joinLocalGroup makes a rank that has just joined a member of its local group. It leaves
+// when it is closed or its device ends.
+func (comm *Comm) joinLocalGroup() {
+	localGroups.Lock()
+	defer localGroups.Unlock()
+	g := comm.group
+	g.members = append(g.members, comm)
 
 	d := comm.dev
 	comm.stopDeviceWatch = context.AfterFunc(d.ctx, func() {
@@ -78,14 +106,20 @@ func (g *localGroup) others(comm *Comm) []*Comm {
 }
 
 func (g *localGroup) abortOthers(comm *Comm, why *status.Error) {
-	for _, other := range g.others(comm) {
-		other.abortFor(why)
-	}
+	abortFor(why, g.others(comm)...)
 }
 
-// abortFor aborts a rank because of another. It does not wait, as that rank's device may hang.
-func (comm *Comm) abortFor(why *status.Error) {
-	if !comm.aborted.Load() && comm.peerFault.CompareAndSwap(nil, why) {
+// abortFor aborts ranks because of another. It does not wait, as their devices may hang. All
+// are told why before any driver is told, since that may fail the rest.
+func abortFor(why *status.Error, comms ...*Comm) {
+	var fresh []*Comm
+	for _, comm := range comms {
+		if !comm.aborted.Load() && comm.peerFault.CompareAndSwap(nil, why) {
+			fresh = append(fresh, comm)
+		}
+	}
+	for _, comm := range fresh {
+		comm.signalAbort(why)
 		go comm.abortOrLog()
 	}
 }
@@ -100,11 +134,8 @@ func (comm *Comm) abortOrLog() {
 // leave removes a rank that will run nothing more. The others may complete the
 // operations that it queued, and are aborted if they queue more.
 func (g *localGroup) leave(comm *Comm, why *status.Error) {
+	g.forget(comm)
 	localGroups.Lock()
-	g.members = slices.DeleteFunc(g.members, func(m *Comm) bool { return m == comm })
-	if len(g.members) == 0 && localGroups.byID[g.id] == g {
-		delete(localGroups.byID, g.id)
-	}
 	if g.leaveReason == nil {
 		g.leaveReason = why
 		g.numberLimit.Store(comm.number.Load())
@@ -118,7 +149,7 @@ func (g *localGroup) leave(comm *Comm, why *status.Error) {
 // abortIfPeerLeft aborts a rank that has queued more collectives than a rank that has left.
 func (comm *Comm) abortIfPeerLeft() {
 	if g := comm.group; comm.number.Load() > g.numberLimit.Load() && !g.pointToPoint.Load() {
-		comm.abortFor(g.leaveReason) // set before numberLimit, and never again
+		abortFor(g.leaveReason, comm) // set before numberLimit, and never again
 	}
 }
 
@@ -153,6 +184,9 @@ func (comm *Comm) explainFailure(reported error) error {
 	code := status.Of(reported)
 	if why := comm.peerFault.Load(); why != nil && (code == status.Canceled || code == status.Remote) {
 		return why
+	}
+	if code == status.Remote && comm.aborted.Load() {
+		return errCommAborted() // its own abort came back by way of a peer
 	}
 	return reported
 }

@@ -15,15 +15,24 @@ import (
 // joins none, and gets nil.
 //
 // Every rank must call Split, which waits for them all and for the operations
-// queued before it. If ctx ends first, this communicator is aborted.
+// queued before it. If ctx ends first or it fails, this communicator is aborted,
+// and an abort ends it.
 func (comm *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	op := newOp("split")
 	if err := comm.check(op); err != nil {
 		return nil, err
 	}
-	comm.allRanksMu.Lock()
-	defer comm.allRanksMu.Unlock()
+	var part *Comm
+	err := comm.withAllRanks(ctx, op, func(ctx context.Context) (err error) {
+		if part, err = comm.split(ctx, op, color, key); err != nil {
+			comm.abortInBackground() // so that the others do not wait for this rank's id, or for it to join
+		}
+		return err
+	})
+	return part, err
+}
 
+func (comm *Comm) split(ctx context.Context, op opLabel, color, key int) (*Comm, error) {
 	type choice struct{ Color, Key int64 }
 	choices, err := gatherValues(ctx, op, comm, choice{int64(color), int64(key)})
 	if err != nil {
@@ -40,7 +49,6 @@ func (comm *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	if rank == 0 {
 		id, err := comm.dev.newCommID(ctx, op)
 		if err != nil {
-			_ = comm.abort(op) // so that the others do not wait for the id
 			return nil, err
 		}
 		offer.Length = int32(copy(offer.ID[:], id.data))
@@ -63,13 +71,14 @@ func gatherValues[V any](ctx context.Context, op opLabel, comm *Comm, mine V) ([
 	values := make([]V, comm.size)
 	data, err := binary.Append(nil, binary.LittleEndian, mine)
 	if err == nil {
-		data, err = comm.gatherBytes(ctx, op, data)
+		mine := data
+		data, err = untilDone(ctx, func() ([]byte, error) { return comm.gatherBytes(ctx, op, mine) })
 	}
 	if err == nil {
 		_, err = binary.Decode(data, binary.LittleEndian, values)
 	}
 	if err != nil {
-		_ = comm.abort(op) // the first error says more
+		comm.abortInBackground()
 		return nil, comm.dev.wrap(op, err)
 	}
 	return values, nil
@@ -92,7 +101,7 @@ func (comm *Comm) gatherBytes(ctx context.Context, op opLabel, mine []byte) ([]b
 	if err := s.write(ctx, op, &share, mine); err != nil {
 		return nil, err
 	}
-	if err := comm.run(op, s, &collective{kind: driver.AllGather, elem: driver.Uint8, dst: &buffer, src: &share}); err != nil {
+	if err := comm.runWithin(ctx, op, s, &collective{kind: driver.AllGather, elem: driver.Uint8, dst: &buffer, src: &share}); err != nil {
 		return nil, err
 	}
 	return all, s.read(ctx, op, &buffer, all)

@@ -37,9 +37,13 @@ func AllocSymmetric[T Element](ctx context.Context, c *Comm, n int) (*Buffer[T],
 	if err := c.check(op); err != nil {
 		return nil, err
 	}
-	b := &Buffer[T]{}
-	if err := c.allocSymmetric(ctx, op, &b.v, typeOf[T](), n); err != nil {
+	if err := adapter.Lacks(&c.dev.info, FeatureSymmetric); err != nil {
 		return nil, c.dev.wrap(op, err)
+	}
+	b := &Buffer[T]{}
+	err := c.withAllRanks(ctx, op, func(ctx context.Context) error { return c.allocSymmetric(ctx, op, &b.v, typeOf[T](), n) })
+	if err != nil {
+		return nil, err
 	}
 	return b, nil
 }
@@ -53,11 +57,6 @@ type symmetricRequest struct {
 
 func (comm *Comm) allocSymmetric(ctx context.Context, op opLabel, v *view, elem driver.Type, n int) error {
 	d, heap := comm.dev, &comm.symmetric
-	if err := adapter.Lacks(&d.info, FeatureSymmetric); err != nil {
-		return err
-	}
-	comm.allRanksMu.Lock()
-	defer comm.allRanksMu.Unlock()
 	heap.mu.Lock()
 	freed, lastFree := heap.freeOrderHash, heap.lastFree
 	heap.mu.Unlock()
@@ -86,9 +85,6 @@ func (comm *Comm) allocSymmetric(ctx context.Context, op opLabel, v *view, elem 
 		})
 	}
 	if err != nil {
-		if ctx.Err() != nil {
-			_ = comm.abort(op) // the first error says more
-		}
 		return err
 	}
 	*v = view{ref: newRef(d, handle), size: op.bytes, elem: elem, whole: true, site: op.site, symmetric: comm}

@@ -260,6 +260,7 @@ func TestAllToAllInPlaceTakesRounds(t *testing.T) {
 func TestARunOfSmallReductions(t *testing.T) {
 	bothWays(t, func(t *testing.T, keys string) {
 		ranks, want := newRanks(t, 3, keys+",strict=0"), int32(6)
+		asSeparatePrograms(ranks) // so that it is the simulator that finds the disagreement
 		eachRank(t, ranks, func(r rank) error {
 			defer hold(t, r.s)()
 			err := r.sum()

@@ -18,8 +18,8 @@ type Graph struct {
 	entries []entry // numbered from 1
 	// mayBlock is set if any of its commands may wait for work that is yet to be queued.
 	mayBlock bool
-	// collectives has the communicator of each collective in it.
-	collectives []*Comm
+	// collectives has each collective in it.
+	collectives []*capturedCall
 
 	// The recording stream's lock guards these until Capture returns.
 	commands []driver.Command // kept afterwards only for a trace, which submits them itself
@@ -100,7 +100,7 @@ func (g *Graph) add(sub *submission) error {
 		g.mayBlock = g.mayBlock || mayBlock(cmd.Kind)
 	}
 	if sub.collective {
-		g.collectives = append(g.collectives, sub.comm)
+		g.collectives = append(g.collectives, sub.captured)
 	}
 	return nil
 }
@@ -159,16 +159,25 @@ func (s *Stream) Replay(g *Graph) error {
 }
 
 func (s *Stream) replay(op opLabel, g *Graph) error {
+	sub, err := s.beginReplay(op, g)
+	if err == nil {
+		_, err = sub.commit(noContext)
+	}
+	return err
+}
+
+// beginReplay starts a submission, and fills it in with a replay.
+func (s *Stream) beginReplay(op opLabel, g *Graph) (*submission, error) {
 	sub, err := s.begin(noContext, op)
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case s.capture != nil:
-		return sub.discard(errCapturing("given another graph"))
+		return nil, sub.discard(errCapturing("given another graph"))
 	case g.Device() != s.dev:
-		return sub.discard(errOtherDevice("the graph", g.Device(), s))
+		return nil, sub.discard(errOtherDevice("the graph", g.Device(), s))
 	case !sub.use(g.self):
-		return sub.discard(status.Errorf(status.InvalidUsage, "the graph is closed"))
+		return nil, sub.discard(status.Errorf(status.InvalidUsage, "the graph is closed"))
 	}
 	sub.graph = g
 	cmd := sub.command()
@@ -176,8 +185,7 @@ func (s *Stream) replay(op opLabel, g *Graph) error {
 	if len(g.entries) == 0 {
 		cmd.Kind = driver.Mark // the driver has no handle for an empty graph
 	}
-	_, err = sub.commit(noContext)
-	return err
+	return sub, nil
 }
 
 // Close releases the graph once its queued replays have ended, and does not wait

@@ -23,6 +23,8 @@ type submission struct {
 	entry
 	// collective is set for an operation that takes its turn on comm, as a one-sided one does not.
 	collective bool
+	// captured is that operation, on a stream that records a graph.
+	captured *capturedCall
 	// recorded is the event that the command, a timed Mark, is to set.
 	recorded *Event
 
