@@ -1,8 +1,8 @@
 // Package mpi is package job for machines that have MPI and no shared directory:
 // the ranks exchange the communicator's id through the installed MPI.
 //
-// Open MPI, or MPICH or a library with its ABI, is loaded at run time, as the
-// launcher's variables suggest. ACCEL_MPI names the library's file outright.
+// The launcher's own library is loaded at run time. It may have Open MPI's ABI,
+// MPICH's, or the standard one of MPI 5. ACCEL_MPI names the library's file outright.
 // Importing this package makes a program dynamically linked.
 package mpi
 
@@ -23,5 +23,5 @@ func Open(ctx context.Context, d *accel.Driver) (*accel.Device, *accel.Comm, err
 	return mpi.Open(ctx, d)
 }
 
-// Families returns the error classes of Open MPI and of MPICH, which Open's errors may carry.
+// Families returns the error classes of Open MPI, MPICH and the standard ABI, which Open's errors may carry.
 func Families() []status.Table { return mpi.Families() }

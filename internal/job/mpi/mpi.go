@@ -41,10 +41,11 @@ func WithGather(ctx context.Context, j bootstrap.Job, use func(bootstrap.Gather)
 	return j.WithGather(ctx, dir, use)
 }
 
-// Families returns the error classes of Open MPI and of MPICH, which Open's errors may carry.
+// Families returns the error classes of Open MPI, MPICH and the standard ABI, which Open's errors may carry.
 func Families() []status.Table {
 	return []status.Table{
 		{Family: openMPIStatus.Family, Rows: slices.Clone(openMPIStatus.Rows)},
 		{Family: mpichStatus.Family, Rows: slices.Clone(mpichStatus.Rows)},
+		{Family: standardStatus.Family, Rows: slices.Clone(standardStatus.Rows)},
 	}
 }

@@ -19,7 +19,6 @@ import (
 	_ "github.com/accelkit/accelkit/drivers/sim"
 	"github.com/accelkit/accelkit/internal/job/bootstrap"
 	"github.com/accelkit/accelkit/internal/job/place"
-	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/internal/testing/cheader"
 	"github.com/accelkit/accelkit/internal/testing/testenv"
 	"github.com/accelkit/accelkit/registry"
@@ -51,9 +50,16 @@ var roles = map[string]func(bootstrap.Job) string{
 		}
 		return openSim("sim")
 	},
+	"library": func(j bootstrap.Job) string {
+		w, err := load(j.Launcher)
+		if err != nil {
+			return err.Error()
+		}
+		return w.path
+	},
 	"bad root": func(j bootstrap.Job) (line string) {
 		err := withWorld(j, func(w *world) error {
-			lib, err := native.Open(search(j.Launcher))
+			lib, err := openLibrary(j.Launcher)
 			if err != nil {
 				return err
 			}
@@ -143,16 +149,16 @@ func TestAnMPIThatDoesNotFitTheLauncher(t *testing.T) {
 }
 
 func TestBindingsMatchTheHeaders(t *testing.T) {
-	for _, table := range Families() {
+	for _, table := range []status.Table{*openMPIStatus, *mpichStatus} {
 		t.Run(table.Family, func(t *testing.T) {
 			header := cheader.Header{Compiler: "mpicc." + table.Family, Includes: []string{"mpi.h"}}
 			classes := header.Macros(t, `MPI_SUCCESS|MPI(?:_T|X)?_ERR_\w+`)
 			maps.DeleteFunc(classes, func(name string, _ int) bool { return name == "MPI_ERR_LASTCODE" })
 			cheader.CheckTable(t, &table, classes)
 
-			constants := map[string]int{"MPI_THREAD_SERIALIZED": threadSerialized, "MPI_MAX_ERROR_STRING <= 1024": 1}
+			constants := map[string]int{"MPI_THREAD_SERIALIZED": int(mpichABI.threadSerialized), "MPI_MAX_ERROR_STRING <= 1024": 1}
 			if table.Family == "mpich" {
-				constants["MPI_COMM_WORLD"], constants["MPI_BYTE"], constants["MPI_ERRORS_RETURN"] = mpichCommWorld, mpichByte, mpichErrorsReturn
+				constants["MPI_COMM_WORLD"], constants["MPI_BYTE"], constants["MPI_ERRORS_RETURN"] = int(mpichABI.comm), int(mpichABI.byteType), int(mpichABI.errorsReturn)
 			}
 			header.CheckValues(t, constants)
 		})

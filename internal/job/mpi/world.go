@@ -1,7 +1,6 @@
 package mpi
 
 import (
-	"os"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -15,20 +14,10 @@ import (
 // mpiMu serialises this package's MPI calls, as MPI_THREAD_SERIALIZED requires.
 var mpiMu sync.Mutex
 
-const threadSerialized = 2 // MPI_THREAD_SERIALIZED
-
-// MPICH's handles are integers. Open MPI's are the addresses of symbols.
-const (
-	mpichCommWorld    = 0x44000000
-	mpichByte         = 0x4c00010d
-	mpichErrorsReturn = 0x54000001
-)
-
 // world is MPI_COMM_WORLD of a loaded MPI.
 type world struct {
-	path                         string
-	statuses                     *status.Table
-	comm, byteType, errorsReturn uintptr
+	path string
+	abi
 	// started is false if the program initialised MPI itself, and so will finalise it.
 	started bool
 
@@ -37,38 +26,19 @@ type world struct {
 	commRank, commSize, allgather                native.Func
 }
 
-func search(launcher place.Launcher) native.Search {
-	s := native.Search{
-		Title:  "MPI",
-		Path:   os.Getenv("ACCEL_MPI"),
-		Homes:  []string{"MPI_HOME", "OPAL_PREFIX", "I_MPI_ROOT"},
-		Advice: "Set ACCEL_MPI to the library of the MPI that started the job, or meet in ACCEL_RENDEZVOUS through package job.",
-	}
-	if launcher != place.MPICH {
-		s.Files = append(s.Files, "libmpi.so.40", "libmpi.40.dylib")
-		s.Dirs = append(s.Dirs, "/usr/lib64/openmpi/lib", "/opt/homebrew/lib")
-	}
-	if launcher != place.OpenMPI {
-		s.Files = append(s.Files, "libmpich.so.12", "libmpi.so.12", "libmpi.12.dylib")
-		s.Dirs = append(s.Dirs, "/usr/lib64/mpich/lib", "/opt/homebrew/lib")
-	}
-	return s
-}
-
 func load(launcher place.Launcher) (*world, error) {
 	if launcher == place.Torchrun {
 		return nil, status.Errorf(status.InvalidUsage, "the ranks of torchrun are not an MPI job: use package job and ACCEL_RENDEZVOUS")
 	}
-	lib, err := native.Open(search(launcher))
+	lib, err := openLibrary(launcher)
 	if err != nil {
 		return nil, err
 	}
-	w := &world{path: lib.Path, statuses: mpichStatus, comm: mpichCommWorld, byteType: mpichByte, errorsReturn: mpichErrorsReturn}
-	if comm := lib.Address("ompi_mpi_comm_world"); comm != 0 {
-		w.statuses, w.comm = openMPIStatus, comm
-		w.byteType, w.errorsReturn = lib.Address("ompi_mpi_byte"), lib.Address("ompi_mpi_errors_return")
+	w := &world{path: lib.Path}
+	if w.abi, err = abiOf(lib); err != nil {
+		return nil, err
 	}
-	if launcher != place.Slurm && string(launcher) != w.statuses.Family {
+	if launcher != place.Slurm && w.launcher != place.None && w.launcher != launcher {
 		return nil, status.Errorf(status.Unavailable, "%s is %s's library, but %s's mpirun started the job", w.path, w.statuses.Family, launcher)
 	}
 	return w, lib.Bind(
@@ -122,7 +92,7 @@ func (w *world) start() error {
 	case initialized != 0:
 		return nil
 	}
-	if code := w.initThread.Call(0, 0, threadSerialized, uintptr(unsafe.Pointer(&level))); code != 0 {
+	if code := w.initThread.Call(0, 0, w.threadSerialized, uintptr(unsafe.Pointer(&level))); code != 0 {
 		return status.Errorf(status.Unavailable, "%s did not start: MPI_Init_thread returned %d", w.path, code)
 	}
 	w.started = true
@@ -155,7 +125,7 @@ func (w *world) check(j bootstrap.Job) error {
 	}
 	err := status.Errorf(status.Unavailable, "%s makes this rank %d of %d, but %s made it rank %d of %d",
 		w.path, rank, size, j.Launcher, j.Rank, j.Size)
-	err.Advice = search(j.Launcher).Advice
+	err.Advice = libraryAdvice
 	return err
 }
 
@@ -165,7 +135,7 @@ func (w *world) err(f native.Func, code int) error {
 		return nil
 	}
 	class, length := int32(code), int32(0)
-	text := make([]byte, 1024) // more than either MPI_MAX_ERROR_STRING
+	text := make([]byte, 1024) // more than any MPI_MAX_ERROR_STRING
 	w.errorClass.Call(uintptr(code), uintptr(unsafe.Pointer(&class)))
 	w.errorString.Call(uintptr(code), uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&length)))
 	err := w.statuses.Errorf(int(class), "%s", native.Text(text))
