@@ -26,6 +26,8 @@ type Result struct {
 	Ranks int
 	// Program is nil if the file is malformed.
 	Program *verify.Program
+	// Refusals says which runtimes would not load a file that others would, and why.
+	Refusals string
 }
 
 // Check proves the contents of a file. An error, always a verify.ErrLimit, means that there is no verdict.
@@ -39,15 +41,28 @@ func Check(data []byte, o Options) (Result, error) {
 		return Result{Finding: f, Ranks: max(r.ngpus, 0)}, nil //nolint:nilerr // what is wrong with the file is the verdict
 	}
 
-	l := lower(&r.algo, cmp.Or(o.Buffering, r.algo.buffering))
+	refusals, loadable := refusalsOf(data, &r.algo)
+	f, program, err := prove(&r.algo, o)
+	if loadable {
+		return Result{Finding: f, Ranks: r.ngpus, Program: program, Refusals: refusals}, err
+	}
+	if err == nil {
+		refusals += fmt.Sprintf("; apart from that, it is %v: %s", f.Verdict, f.Detail)
+	}
+	return Result{Finding: verify.Finding{Verdict: verify.Malformed, Detail: refusals}, Ranks: r.ngpus}, nil
+}
+
+// prove returns the verdict on a schedule, and its lowered program.
+func prove(a *algo, o Options) (verify.Finding, *verify.Program, error) {
+	l := lower(a, cmp.Or(o.Buffering, a.buffering))
 	if f := cmp.Or(l.checkConnections(), l.checkDeclared()); f != nil {
-		return Result{*f, r.ngpus, l.program}, nil
+		return *f, l.program, nil
 	}
 	f, err := verify.Check(l.program, o.Options)
 	if f.Verdict == verify.Deadlock {
 		f.Detail += "; " + l.remedy()
 	}
-	return Result{f, r.ngpus, l.program}, err
+	return f, l.program, err
 }
 
 // checkConnections finds sends and receives that do not pair up.

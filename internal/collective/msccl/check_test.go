@@ -40,7 +40,7 @@ func check(t *testing.T, text string, o msccl.Options) msccl.Result {
 }
 
 func TestVerdicts(t *testing.T) {
-	const idleNop = `<step s="9" type="nop" depid="-1" deps="-1" hasdep="0"/>`
+	const idleNop = `<step s="9" type="nop" srcbuf="i" srcoff="-1" dstbuf="o" dstoff="-1" cnt="0" depid="-1" deps="-1" hasdep="0"/>`
 	for _, c := range []struct {
 		file    string
 		edits   []string
@@ -53,7 +53,7 @@ func TestVerdicts(t *testing.T) {
 		{"reduce", []string{`inplace="0"`, `inplace="1"`}, verify.OK, "in place"},
 		{"allgather", []string{`"Simple"`, `"LL128"`}, verify.OK, "in place"},
 		{"allreduce", []string{`dstoff="1"`, `dstoff="0"`, `"allreduce" inplace="1"`, `"custom" inplace="0"`}, verify.OK, ""},
-		{"allreduce", []string{`dstbuf="o" dstoff="0"`, `dstbuf="unused" dstoff="-7"`, `</tb>`, `<copy/></tb>`}, verify.OK, ""},
+		{"allreduce", []string{`dstbuf="o" dstoff="0"`, `dstbuf="s" dstoff="-7"`, `</tb>`, `<copy/></tb>`}, verify.OK, ""},
 		{"reduce", []string{`<step s="0" type="r"`, idleNop + `<step s="0" type="r"`}, verify.OK, ""},
 
 		{"allreduce", []string{`</algo>`, ``}, verify.Malformed, "unexpected EOF"},
@@ -78,7 +78,7 @@ func TestVerdicts(t *testing.T) {
 
 		{"reduce", []string{`s_chunks="4"`, `s_chunks="3"`}, verify.Bounds, "writes r1.s[2:4], but s_chunks is 3"},
 		{"allreduce", []string{`srcoff="0"`, `srcoff="-1"`}, verify.Bounds, "reads r0.i[-1]"},
-		{"reducescatter", []string{`o_chunks="1"`, `o_chunks="3"`, `type="rrc" srcbuf="i" srcoff="0" dstbuf="o" dstoff="0"`, `type="rrc" srcbuf="i" srcoff="0" dstbuf="o" dstoff="1"`},
+		{"reducescatter", []string{`coll="reduce_scatter"`, `coll="reducescatter" minBytes="0" maxBytes="0"`, `o_chunks="1"`, `o_chunks="3"`, `type="rrc" srcbuf="i" srcoff="0" dstbuf="o" dstoff="0"`, `type="rrc" srcbuf="i" srcoff="0" dstbuf="o" dstoff="1"`},
 			verify.Bounds, "writes r0.o[1], but that buffer ends at 1"},
 
 		{"allgather", nil, verify.Deadlock, "rank 0 block 0 step 2 (s), waiting for room to send to rank 1 -> rank 1 block 0 step 2 (s), " +
@@ -106,7 +106,8 @@ func TestVerdicts(t *testing.T) {
 // file writes a schedule of two ranks. A block is "send recv: steps", and a step "type src dst [depid deps] [!]".
 func file(attributes string, ranks ...[]string) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, `<algo proto="Simple" nchannels="1" ngpus="2" nchunksperloop="2" %s>`, attributes)
+	fmt.Fprintf(&b, `<algo name="" proto="Simple" nchannels="1" ngpus="2" nchunksperloop="2" minBytes="0" maxBytes="0" outofplace="%d" %s>`,
+		strings.Count(attributes, `inplace="0"`), attributes)
 	for rank, blocks := range ranks {
 		fmt.Fprintf(&b, `<gpu id="%d" i_chunks="2" o_chunks="2" s_chunks="2">`, rank)
 		for id, block := range blocks {
@@ -114,7 +115,7 @@ func file(attributes string, ranks ...[]string) string {
 			send, recv, _ := strings.Cut(peers, " ")
 			fmt.Fprintf(&b, `<tb id="%d" send="%s" recv="%s" chan="0">`, id, send, recv)
 			for s, step := range strings.Split(steps, ",") {
-				f := append(strings.Fields(strings.TrimSuffix(step, "!")), "-1", "-1")
+				f := append(strings.Fields(strings.ReplaceAll(strings.TrimSuffix(step, "!"), "-", "i-1")), "-1", "-1")
 				fmt.Fprintf(&b, `<step s="%d" type="%s" srcbuf="%s" srcoff="%s" dstbuf="%s" dstoff="%s" cnt="1" depid="%s" deps="%s" hasdep="%d"/>`,
 					s, f[0], f[1][:1], f[1][1:], f[2][:1], f[2][1:], f[3], f[4], strings.Count(step, "!"))
 			}
@@ -182,7 +183,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"comments": strings.ReplaceAll(clean, "\n", "<!-- <step> -->\n"),
 		"order":    strings.ReplaceAll(clean, `deps="-1" hasdep="0"`, "hasdep = '0'\n\tdeps=' -1 '"),
 	} {
-		assert.Equal(t, want, check(t, text, msccl.Options{}).Finding, name)
+		got := check(t, text, msccl.Options{}).Finding
+		if name == "CRLF" || name == "comments" {
+			assert.Equal(t, want, got, name)
+			continue
+		}
+		// No runtime loads the others, but the schedule in them is still proved.
+		assert.Equal(t, verify.Malformed, got.Verdict, name)
+		assert.Contains(t, got.Detail, "apart from that, it is order-differs: "+want.Detail, name)
 	}
 }
 
@@ -199,7 +207,7 @@ func TestLimits(t *testing.T) {
 	// Within them, the number of chunks costs nothing.
 	text := strings.NewReplacer(`="2"`, `="200000000000"`, `="4"`, `="400000000000"`).Replace(
 		sample(t, "reduce", `<gpu id="2"`, `<gpu id='2'`, `<tb id="2"`, `<tb id='2'`, `recv="2"`, `recv='2'`))
-	assert.Equal(t, verify.OK, check(t, text, msccl.Options{}).Verdict)
+	assert.Contains(t, check(t, text, msccl.Options{}).Detail, "apart from that, it is ok")
 }
 
 // TestCorpus checks public files, which are kept beside the repository and not in it.

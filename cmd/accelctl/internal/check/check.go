@@ -56,6 +56,9 @@ func File(path string, o msccl.Options) Case {
 		if err != nil {
 			return Result{}, fmt.Errorf("%s: %w", path, err)
 		}
+		if r.Refusals != "" {
+			r.Detail += "; " + r.Refusals
+		}
 		return Result{Name: path, Ranks: r.Ranks, Finding: r.Finding, Program: r.Program}, nil
 	}
 }
