@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,7 +15,8 @@ func (a *app) overheadCommand() *cobra.Command {
 	var address string
 	doc := struct {
 		Results []overhead.Result `json:"results"`
-	}{[]overhead.Result{}}
+		Skipped []overhead.Skip   `json:"skipped"`
+	}{[]overhead.Result{}, []overhead.Skip{}}
 	cmd := &cobra.Command{
 		Use:     "overhead",
 		Short:   "Measure calls and copies, through the plugin and in process",
@@ -27,6 +29,10 @@ func (a *app) overheadCommand() *cobra.Command {
 
 	return a.command(cmd, &doc, func(ctx context.Context, _ []string) error {
 		var rows [][]string
+		settings.Skipped = func(s overhead.Skip) {
+			doc.Skipped = append(doc.Skipped, s)
+			rows = append(rows, []string{s.Device, s.Name, "-", "-", "skipped: " + s.Reason})
+		}
 		err := overhead.Measure(ctx, address, settings, func(r overhead.Result) {
 			inProcess := "-"
 			if r.InProcess != nil {
@@ -40,6 +46,9 @@ func (a *app) overheadCommand() *cobra.Command {
 			a.table([]string{"DEVICE", "FIGURE", "PLUGIN", "IN PROCESS", "UNIT"}, rows)
 		} else if err == nil {
 			return badInput(fmt.Errorf("no figure matches %q", match))
+		}
+		if err == nil && len(doc.Results) == 0 {
+			return errors.New("every figure was skipped, so nothing was measured")
 		}
 		return err
 	})

@@ -1,6 +1,7 @@
 package overhead
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ var figures = []figure{
 		dst, src := fx.buffer(4), fx.buffer(4)
 		return fx.perCall(batch, func() error { return accel.Copy(fx.stream, dst, src) })
 	}},
-	{name: "queue-launch", unit: "us", possible: hasKernels, prepare: func(fx *fixture) func() float64 {
+	{name: "queue-launch", unit: "us", obstacle: noKernels, prepare: func(fx *fixture) func() float64 {
 		module, err := fx.dev.Load(fx.ctx, accel.Go("empty.go", emptyKernel))
 		fx.check(err)
 		k, err := module.Kernel("Empty")
@@ -97,10 +98,15 @@ var figures = []figure{
 			return took.Seconds() * 1e3
 		}
 	}},
-	{name: "idle-cpu", unit: "% of a core", possible: canMeasureIdle, prepare: idleLoad},
+	{name: "idle-cpu", unit: "% of a core", obstacle: noProcessorTime, prepare: idleLoad},
 }
 
-func hasKernels(info accel.Info) bool { return info.Has(accel.FeatureKernels) }
+func noKernels(info accel.Info) string {
+	if info.Has(accel.FeatureKernels) {
+		return ""
+	}
+	return cmp.Or(info.Missing[accel.FeatureKernels], "the device runs no kernels")
+}
 
 // residentSlice returns a slice whose pages are all mapped. Untouched pages share one page of zeros, and read too fast.
 func residentSlice() []float32 { return slices.Repeat([]float32{1}, bulk) }

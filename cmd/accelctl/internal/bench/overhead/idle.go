@@ -46,8 +46,10 @@ func processorTime(pid int) (total time.Duration, err error) {
 	return total, nil
 }
 
-// canMeasureIdle reports whether processorTime works on this system.
-func canMeasureIdle(accel.Info) bool {
-	_, err := processorTime(os.Getpid())
-	return err == nil
+// noProcessorTime says why processorTime does not work on this system, or returns "".
+func noProcessorTime(accel.Info) string {
+	if _, err := processorTime(os.Getpid()); err != nil {
+		return err.Error()
+	}
+	return ""
 }

@@ -23,12 +23,21 @@ type Result struct {
 	InProcess *float64 `json:"inprocess"`
 }
 
+// Skip is a figure that was not measured.
+type Skip struct {
+	Name   string `json:"name"`
+	Device string `json:"device"`
+	Reason string `json:"reason"`
+}
+
 // Settings choose what is measured.
 type Settings struct {
 	// Time is about how long to sample each figure for.
 	Time time.Duration
 	// Want says whether to measure a figure, by its name.
 	Want func(name string) bool
+	// Skipped, if set, is told of each wanted figure that a device cannot give.
+	Skipped func(Skip)
 }
 
 const minSamples = 3
@@ -49,7 +58,13 @@ func Measure(ctx context.Context, addr string, s Settings, report func(Result)) 
 			sides = sides[:1]
 		}
 		for _, f := range figures {
-			if !s.Want(f.name) || f.possible != nil && !f.possible(info) {
+			if !s.Want(f.name) {
+				continue
+			}
+			if f.obstacle != nil && f.obstacle(info) != "" {
+				if s.Skipped != nil {
+					s.Skipped(Skip{f.name, info.ID, f.obstacle(info)})
+				}
 				continue
 			}
 			medians, err := f.measure(ctx, sides, s.Time)
@@ -69,7 +84,7 @@ func Measure(ctx context.Context, addr string, s Settings, report func(Result)) 
 // figure is something to measure. prepare sets a device up, and returns what takes one sample.
 type figure struct {
 	name, unit string
-	possible   func(accel.Info) bool // nil if it always is
+	obstacle   func(accel.Info) string // says why it cannot be measured, or ""; nil if it always can
 	prepare    func(fx *fixture) (sample func() float64)
 }
 

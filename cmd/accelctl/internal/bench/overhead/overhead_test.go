@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/accelkit/accelkit/accel"
 	_ "github.com/accelkit/accelkit/drivers/sim"
 )
 
@@ -25,4 +26,13 @@ func BenchmarkOverhead(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+func TestAFigureThatCannotBeMeasuredIsReported(t *testing.T) {
+	defer func(all []figure) { figures = all }(figures)
+	figures = []figure{{name: "launch", obstacle: func(accel.Info) string { return noKernels(accel.Info{}) }}}
+	var skipped []Skip
+	settings := Settings{Want: func(string) bool { return true }, Skipped: func(s Skip) { skipped = append(skipped, s) }}
+	require.NoError(t, Measure(t.Context(), "sim:0", settings, func(r Result) { t.Errorf("measured %v", r) }))
+	require.Equal(t, []Skip{{"launch", "sim:0", "the device runs no kernels"}}, skipped)
 }
