@@ -65,6 +65,14 @@ func (c collective) shares(ranks int) int {
 	return 1
 }
 
+// share returns how many elements one share has at a size. As in nccl-tests, a rank's share is a multiple of 16 bytes.
+func (c collective) share(size, elementBytes int64, ranks int) int {
+	if c.wideSrc || c.wideDst {
+		size = size / int64(ranks) &^ 15
+	}
+	return int(size / elementBytes)
+}
+
 // views returns the operation's buffers, cut from two that are large enough.
 func views[T accel.Element](c collective, p rankInfo, inPlace bool, a, b *accel.Buffer[T]) (dst, src *accel.Buffer[T]) {
 	shares := c.shares(p.size)

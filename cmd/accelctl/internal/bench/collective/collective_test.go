@@ -22,7 +22,7 @@ import (
 func config(collective string) Config {
 	return Config{
 		Collective: collective, MinBytes: 1200, MaxBytes: 1200,
-		Iters: 1, Aggregate: 1, Cycles: 1, Checks: 1, Op: "sum", Type: "float", Root: "0",
+		Iters: 1, Aggregate: 1, Cycles: 1, Checks: 1, Op: "sum", Type: "float", Root: "0", Threads: 1, Average: Mean,
 	}
 }
 
@@ -51,7 +51,7 @@ func TestEveryCollective(t *testing.T) {
 	for _, name := range Collectives() {
 		t.Run(name, func(t *testing.T) {
 			c := config(name)
-			c.MinBytes, c.StepBytes, c.MaxBytes, c.Root, c.Blocking, c.Aggregate = 0, 1203, 1203, all, true, 2
+			c.MinBytes, c.StepBytes, c.MaxBytes, c.Root, c.Blocking, c.Aggregate = 0, 1203, 1203, all, BarrierEachOperation, 2
 			report, err := Run(t.Context(), c, comms, io.Discard)
 			require.NoError(t, err)
 			assert.Zero(t, report.Wrong())
@@ -135,7 +135,7 @@ func TestAnEndlessRunKeepsTheLastSweepAndWhatWasWrong(t *testing.T) {
 	c.Cycles = 0
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	report, err := Run(ctx, c, threeRanks(t), &lineLimit{20, cancel})
+	report, err := Run(ctx, c, threeRanks(t), &lineLimit{24, cancel})
 	require.ErrorIs(t, err, status.Canceled)
 	assert.Len(t, report.Results, 2)
 
@@ -184,18 +184,20 @@ func TestTable(t *testing.T) {
 	twin.InPlace = true
 
 	var out strings.Builder
-	table := table{&out}
-	table.begin(config("allreduce"), []Rank{{Host: "node7", PID: 41, Device: "cuda:0", PCI: "0000:3b:00.0", Name: "A GPU"}})
+	table := table{&out, config("allreduce")}
+	table.begin([]Rank{{Host: "node7", PID: 41, Device: "cuda:0", PCI: "0000:3b:00.0", Name: "A GPU"}}, 1)
+	table.columns()
 	table.row([]Result{good, twin})
 	table.end(&Report{Results: []Result{good, twin}})
 	table.row([]Result{good})
 	table.row([]Result{good, bad})
 	table.end(&Report{Results: []Result{bad}})
-	assert.Equal(t, `# Collective test starting: allreduce
-# nRanks 1 minBytes 1200 maxBytes 1200 step: 0(bytes) warmup iters: 0 iters: 1 agg iters: 1 validation: 1
+	assert.Equal(t, `# nccl-tests version 2.19.6 layout, printed by accelctl
+# Collective test starting: allreduce
+# nThread 1 nGpus 1 minBytes 1200 maxBytes 1200 step: 0(bytes) warmup iters: 0 iters: 1 agg iters: 1 validation: 1 graph: 0 unalign: 0
 #
 # Using devices
-#  Rank  0 Pid     41 on      node7 device cuda:0 [0000:3b:00.0] A GPU
+#  Rank  0 Group  0 Pid     41 on      node7 device  0 [0000:3b:00] A GPU (cuda:0)
 #
 #                                                              out-of-place                       in-place
 #       size         count      type   redop    root     time   algbw   busbw  #wrong     time   algbw   busbw  #wrong
@@ -203,9 +205,50 @@ func TestTable(t *testing.T) {
      1048576        262144     float     sum      -1    50.00   20.97   36.70       0    50.00   20.97   36.70       0
 # Out of bounds values : 0 OK
 # Avg bus bandwidth    : 36.7
+#
+# Collective test concluded: allreduce
      1048576        262144     float     sum      -1    50.00   20.97   36.70       0    50.00   20.97   36.70     N/A
      1048576        262144     float     sum      -1    50.00   20.97   36.70       0   100000  1234.6   12346       3
 # Out of bounds values : 3 FAILED
 # Avg bus bandwidth    : 12345.6
+#
+# Collective test concluded: allreduce
 `, out.String())
+}
+
+func TestEveryCollectiveInEveryWayOfQueueing(t *testing.T) {
+	comms := threeRanks(t)
+	for _, name := range Collectives() {
+		for way, set := range map[string]func(*Config){
+			"grouped": func(*Config) {},
+			"-G 2":    func(c *Config) { c.GraphLaunches = 2 },
+			"-z 2":    func(c *Config) { c.Blocking = WaitEachOperation },
+			"-z 3":    func(c *Config) { c.Blocking = BarrierEachIteration },
+		} {
+			c := config(name)
+			c.MinBytes, c.StepBytes, c.Iters, c.Aggregate = 0, 1200, 2, 2
+			set(&c)
+			report, err := Run(t.Context(), c, comms, io.Discard)
+			require.NoError(t, err, "%s %s", name, way)
+			assert.Zero(t, report.Wrong(), "%s %s", name, way)
+		}
+	}
+}
+
+func TestSharesAreMultiplesOf16Bytes(t *testing.T) {
+	assert.Equal(t, 84, collectives["allgather"].share(1024, 4, 3))
+	assert.Equal(t, 0, collectives["alltoall"].share(47, 1, 3))
+	assert.Equal(t, 5, collectives["allreduce"].share(23, 4, 3))
+}
+
+func TestAverages(t *testing.T) {
+	for average, want := range map[Average]float64{FirstRank: 6, Mean: 7, Fastest: 3, Slowest: 12} {
+		assert.InDelta(t, want, average.of([]float64{6, 12, 3}), 1e-9)
+	}
+}
+
+func TestBandwidthMayBeATenthBelowWhatIsExpected(t *testing.T) {
+	report := &Report{Results: []Result{{BusBW: 80}, {BusBW: 102}}}
+	require.NoError(t, report.CheckBandwidth(Config{MinBusBW: new(101.0)}))
+	require.Error(t, report.CheckBandwidth(Config{MinBusBW: new(102.0)}))
 }

@@ -36,11 +36,61 @@ type Config struct {
 	Checks int
 	// Op, Type and Root are as nccl-tests spells them, and may be "all".
 	Op, Type, Root string
-	// Blocking waits for each iteration, and for the other ranks.
-	Blocking bool
+	Blocking       Blocking
+	// Threads is how many equal groups this process's ranks are said to be in. Each rank has a goroutine regardless.
+	Threads int
+	// GraphLaunches, if not 0, is how often one graph of all the timed iterations is replayed.
+	GraphLaunches int
+	Average       Average
+	// CPUTime puts the time that queueing takes in the table, in place of the operation's.
+	CPUTime bool
+	// MinBusBW, if not nil, is the average bus bandwidth to expect, in 10^9 bytes a second.
+	MinBusBW *float64
 	// Timeout bounds the work on one size; 0 is no bound.
 	Timeout time.Duration
 }
+
+// Blocking is when a rank waits for its work. The values are those of nccl-tests' -z.
+type Blocking int
+
+// The ways to block.
+const (
+	NonBlocking          Blocking = iota
+	BarrierEachOperation          // waits for each operation, and for the other ranks
+	WaitEachOperation             // waits for each operation
+	BarrierEachIteration          // waits for each iteration, and then, untimed, for the other ranks
+)
+
+// Average is how the ranks' times become one. The values are those of nccl-tests' -a.
+type Average int
+
+// The averages.
+const (
+	FirstRank Average = iota
+	Mean
+	Fastest
+	Slowest
+)
+
+// of combines the ranks' times.
+func (a Average) of(times []float64) (result float64) {
+	switch a {
+	case FirstRank:
+		return times[0]
+	case Fastest:
+		return slices.Min(times)
+	case Slowest:
+		return slices.Max(times)
+	default:
+		for _, t := range times {
+			result += t / float64(len(times))
+		}
+		return result
+	}
+}
+
+// maxRecorded is the most operations in one graph, which bounds its memory.
+const maxRecorded = 1 << 16
 
 const all = "all"
 
@@ -69,6 +119,16 @@ func (c Config) Validate() error {
 		return invalid("--iters and --agg_iters must be at least 1")
 	case c.Warmup < 0 || c.Cycles < 0 || c.Checks < 0 || c.Timeout < 0:
 		return invalid("--warmup_iters, --run_cycles, --check and --timeout cannot be negative")
+	case c.Threads < 1:
+		return invalid("--nthreads must be at least 1")
+	case c.Average < FirstRank || c.Average > Slowest:
+		return invalid("--average is %d, and must be from 0 to 3", c.Average)
+	case c.GraphLaunches < 0:
+		return invalid("--cudagraph cannot be negative")
+	case c.GraphLaunches > 0 && c.Blocking != NonBlocking:
+		return invalid("--cudagraph is unsupported with --blocking: a graph cannot wait for the host")
+	case c.GraphLaunches > 0 && c.Iters > maxRecorded/c.Aggregate:
+		return invalid("with --cudagraph, --iters times --agg_iters can be at most %d", maxRecorded)
 	}
 	if _, known := collectives[c.Collective]; !known {
 		return invalid("the collective is %q, and must be one of %s", c.Collective, strings.Join(Collectives(), ", "))

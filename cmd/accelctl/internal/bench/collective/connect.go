@@ -24,7 +24,7 @@ func Connect(ctx context.Context, d *accel.Driver, count int) ([]*accel.Comm, er
 	case place.Size == 1:
 		return connectDevices(ctx, d, count)
 	case count > 1:
-		return nil, invalid("--ngpus is %d, but under a launcher each process has one device: start more ranks", count)
+		return nil, invalid("--ngpus and --nthreads ask for %d devices, but under a launcher each process has one device: start more ranks", count)
 	}
 	_, comm, err := mpi.OpenAny(ctx, d)
 	if err != nil {
@@ -39,7 +39,7 @@ func connectDevices(ctx context.Context, d *accel.Driver, count int) (comms []*a
 		return nil, err
 	}
 	if count > len(infos) {
-		return nil, status.Errorf(status.Unavailable, "--ngpus is %d, but the address has %d", count, len(infos))
+		return nil, status.Errorf(status.Unavailable, "--ngpus and --nthreads ask for %d devices, but the address has %d", count, len(infos))
 	}
 	if count > 0 {
 		infos = infos[:count]

@@ -2,7 +2,6 @@ package collective
 
 import (
 	"context"
-	"time"
 
 	"github.com/accelkit/accelkit/accel"
 )
@@ -23,7 +22,7 @@ func (t elementType[T]) sweep(ctx context.Context, r *runner) error {
 			for cycle := 0; r.Cycles == 0 || cycle < r.Cycles; cycle++ {
 				earlier := len(r.report.Results)
 				for size := range r.sizes() {
-					share := int(size/t.bytes) / r.collective.shares(r.comm.Size())
+					share := r.collective.share(size, t.bytes, r.comm.Size())
 					m := measurement[T]{runner: r, kind: t, op: op, at: rankInfo{r.comm.Rank(), r.comm.Size(), root, share}}
 					if err := m.row(ctx, buffers); err != nil {
 						return err
@@ -69,7 +68,7 @@ func (m *measurement[T]) row(ctx context.Context, buffers [2]*accel.Buffer[T]) e
 }
 
 func (m *measurement[T]) measure(ctx context.Context) (Result, error) {
-	elapsed, err := m.time(ctx)
+	took, err := m.time(ctx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -81,7 +80,7 @@ func (m *measurement[T]) measure(ctx context.Context) (Result, error) {
 		}
 		wrong = max(wrong, n)
 	}
-	everyone, err := allGather(ctx, m.runner, []int64{int64(elapsed), wrong})
+	everyone, err := allGather(ctx, m.runner, []int64{int64(took.total), wrong})
 	if err != nil {
 		return Result{}, err
 	}
@@ -91,62 +90,19 @@ func (m *measurement[T]) measure(ctx context.Context) (Result, error) {
 		Bytes: int64(m.at.share*m.collective.shares(ranks)) * m.kind.bytes, Count: m.at.share,
 		Type: m.kind.name, Op: m.op, Root: m.at.root, Checked: m.Checks > 0,
 	}
-	var nanoseconds float64
+	operations := float64(m.Iters) * float64(m.Aggregate) * float64(max(m.GraphLaunches, 1))
+	times := make([]float64, ranks)
 	for rank := range ranks {
-		nanoseconds += float64(everyone[2*rank]) / float64(ranks) / float64(m.Iters) / float64(m.Aggregate)
+		times[rank] = float64(everyone[2*rank]) / operations
 		result.Wrong += everyone[2*rank+1]
 	}
 	// The gathered counts came through the library under test, so never report fewer than this rank found itself.
 	result.Wrong = max(result.Wrong, wrong)
-	result.TimeUS = nanoseconds / 1e3
+	nanoseconds := m.Average.of(times)
+	result.TimeUS, result.CPUTimeUS = nanoseconds/1e3, float64(took.queueing)/operations/1e3
 	result.AlgBW = float64(result.Bytes) / max(nanoseconds, 1)
 	result.BusBW = result.AlgBW * m.collective.busFactor(float64(ranks))
 	return result, nil
-}
-
-// time returns how long the timed iterations took on this rank.
-func (m *measurement[T]) time(ctx context.Context) (time.Duration, error) {
-	// Zeros stay zeros however often they are reduced in place.
-	if err := m.fill(0); err != nil {
-		return 0, err
-	}
-	if err := m.iterate(ctx, m.Warmup); err != nil {
-		return 0, err
-	}
-	if err := m.barrier(ctx); err != nil {
-		return 0, err
-	}
-	start := time.Now()
-	if err := m.iterate(ctx, m.Iters); err != nil {
-		return 0, err
-	}
-	err := m.stream.Sync(ctx)
-	return time.Since(start), err
-}
-
-func (m *measurement[T]) iterate(ctx context.Context, iterations int) error {
-	op := ops[m.op]
-	for range iterations {
-		for range m.Aggregate {
-			if err := queue(m.collective, m.at, m.stream, m.comm, m.dst, m.src, op); err != nil {
-				return err
-			}
-		}
-		if m.Blocking || ctx.Err() != nil {
-			if err := m.barrier(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// barrier waits for this rank's work and for all the other ranks.
-func (m *measurement[T]) barrier(ctx context.Context) error {
-	if err := accel.Barrier(m.stream, m.comm); err != nil {
-		return err
-	}
-	return m.stream.Sync(ctx)
 }
 
 func (m *measurement[T]) fill(value float64) error {
@@ -165,7 +121,12 @@ func (m *measurement[T]) check(ctx context.Context, round int) (int64, error) {
 	if err := data.write(ctx, m.stream, m.src, m.at.rank); err != nil {
 		return 0, err
 	}
-	if err := queue(m.collective, m.at, m.stream, m.comm, m.dst, m.src, ops[m.op]); err != nil {
+	once, release, err := m.batch(1, m.GraphLaunches > 0)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	if err := once(); err != nil {
 		return 0, err
 	}
 	if m.collective.rootOnly && m.at.rank != m.at.root {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -20,6 +21,7 @@ type Rank struct {
 	Host      string `json:"host"`
 	PID       int    `json:"pid"`
 	Device    string `json:"device"`
+	Index     int    `json:"index"`
 	PCI       string `json:"pci"`
 	Name      string `json:"name"`
 	Simulated bool   `json:"simulated"`
@@ -34,10 +36,11 @@ type Result struct {
 	Op      string `json:"op"`
 	Root    int    `json:"root"`
 	InPlace bool   `json:"in_place"`
-	// TimeUS is for one operation, averaged over the ranks.
-	TimeUS float64 `json:"time_us"`
-	AlgBW  float64 `json:"algbw_gbps"`
-	BusBW  float64 `json:"busbw_gbps"`
+	// TimeUS is for one operation, averaged over the ranks. CPUTimeUS is how long the reporting rank took to queue one.
+	TimeUS    float64 `json:"time_us"`
+	CPUTimeUS float64 `json:"cpu_time_us"`
+	AlgBW     float64 `json:"algbw_gbps"`
+	BusBW     float64 `json:"busbw_gbps"`
 	// Wrong counts the elements that were wrong, on all ranks. It means nothing unless Checked.
 	Wrong   int64 `json:"wrong"`
 	Checked bool  `json:"checked"`
@@ -48,6 +51,25 @@ type Report struct {
 	Collective string   `json:"collective"`
 	Ranks      []Rank   `json:"ranks"`
 	Results    []Result `json:"results"`
+	// ReducedMaxBytes is where the sizes stopped, if memory ended before the last one asked for.
+	ReducedMaxBytes *int64 `json:"reduced_max_bytes,omitempty"`
+}
+
+// meanBusBW returns the average of the results' bus bandwidths.
+func (r *Report) meanBusBW() (mean float64) {
+	for _, result := range r.Results {
+		mean += result.BusBW / float64(len(r.Results))
+	}
+	return mean
+}
+
+// CheckBandwidth returns an error if the average bus bandwidth is too far below the one expected.
+func (r *Report) CheckBandwidth(c Config) error {
+	const tolerance = 0.9 // as in nccl-tests
+	if c.MinBusBW != nil && r.meanBusBW() < tolerance**c.MinBusBW {
+		return fmt.Errorf("the average bus bandwidth is %.6g GB/s, which is below 90%% of NCCL_TESTS_MIN_BW, %g", r.meanBusBW(), *c.MinBusBW)
+	}
+	return nil
 }
 
 // Wrong returns the number of wrong elements in all.
@@ -75,14 +97,14 @@ func Run(ctx context.Context, c Config, comms []*accel.Comm, out io.Writer) (*Re
 	}
 	group, running := errgroup.WithContext(ctx)
 	for i, comm := range comms {
-		r := &runner{Config: c, collective: collectives[c.Collective], comm: comm, report: report, table: table{out}}
+		r := &runner{Config: c, collective: collectives[c.Collective], comm: comm, report: report, table: table{out, c}}
 		if i > 0 {
-			r.report, r.table = &Report{}, table{io.Discard}
+			r.report, r.table = &Report{}, table{io.Discard, c}
 		}
 		group.Go(func() error {
 			// A call that queues work takes no context, and waits while its stream is far behind.
 			defer context.AfterFunc(running, func() { _ = comm.Abort() })()
-			return r.run(running)
+			return r.run(running, len(comms))
 		})
 	}
 	err := group.Wait()
@@ -96,9 +118,9 @@ func Run(ctx context.Context, c Config, comms []*accel.Comm, out io.Writer) (*Re
 		return report, err
 	}
 	if c.Checks > 0 && !slices.ContainsFunc(report.Results, func(r Result) bool { return r.Count > 0 }) {
-		return report, errors.New("no size has an element for each rank, so nothing was verified: raise --maxbytes, or give --check 0")
+		return report, errors.New("no size has an element, or where ranks have shares 16 bytes for each, so nothing was verified: raise --maxbytes, or give --check 0")
 	}
-	table{out}.end(report)
+	table{out, c}.end(report)
 	return report, nil
 }
 
@@ -115,7 +137,8 @@ type runner struct {
 	rootList []int
 }
 
-func (r *runner) run(ctx context.Context) (err error) {
+// run is given the number of ranks in this process.
+func (r *runner) run(ctx context.Context, localRanks int) (err error) {
 	r.opList, r.rootList = []string{"none"}, []int{-1}
 	if r.collective.reduces {
 		r.opList, _ = choose("--op", r.Op, opNames) // validated
@@ -131,6 +154,11 @@ func (r *runner) run(ctx context.Context) (err error) {
 	if err := r.gatherRanks(ctx); err != nil {
 		return err
 	}
+	r.table.begin(r.report.Ranks, localRanks)
+	if err := r.fitMemory(ctx); err != nil {
+		return err
+	}
+	r.table.columns()
 	for _, t := range types {
 		if r.Type == all || r.Type == t.String() {
 			if err := t.sweep(ctx, r); err != nil {
@@ -149,7 +177,7 @@ func (r *runner) withTimeout(ctx context.Context) (context.Context, context.Canc
 	return context.WithTimeout(ctx, r.Timeout)
 }
 
-// gatherRanks adds every rank's host and device to the report, and prints the table's header.
+// gatherRanks adds every rank's host and device to the report.
 func (r *runner) gatherRanks(ctx context.Context) error {
 	ctx, cancel := r.withTimeout(ctx)
 	defer cancel()
@@ -157,7 +185,7 @@ func (r *runner) gatherRanks(ctx context.Context) error {
 	info := device.Info()
 	host, _ := os.Hostname() // it only labels a line
 	const recordBytes = 1024 // a host's name and a device's have 255 bytes each at most
-	mine, err := json.Marshal(Rank{host, device.PID(), info.ID, info.PCI, info.Name, info.Simulated})
+	mine, err := json.Marshal(Rank{host, device.PID(), info.ID, info.Index, info.PCI, info.Name, info.Simulated})
 	if err != nil {
 		return err
 	}
@@ -172,7 +200,6 @@ func (r *runner) gatherRanks(ctx context.Context) error {
 		}
 		r.report.Ranks = append(r.report.Ranks, rank)
 	}
-	r.table.begin(r.Config, r.report.Ranks)
 	return nil
 }
 
