@@ -96,6 +96,9 @@ func loadRuntime(o driver.Options) (*api, error) {
 
 // UUID spells it as rocminfo prints it and ROCR_VISIBLE_DEVICES takes it. HIP gives its hexadecimal digits as text.
 func (a *api) UUID(raw [16]byte) string {
+	if native.Text(raw[:]) == "XX" { // a card with no serial number
+		return ""
+	}
 	if digits := string(raw[:]); strings.Trim(digits, "0123456789abcdefABCDEF") == "" {
 		return "GPU-" + digits
 	}

@@ -7,6 +7,11 @@
 package hip
 
 import (
+	"debug/elf"
+	"fmt"
+	"strconv"
+	"strings"
+
 	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/driver/cgen"
 	"github.com/accelkit/accelkit/internal/backend/cudalike"
@@ -70,5 +75,34 @@ func compilerSearch(o driver.Options) native.Search {
 }
 
 func collectivesSearch(o driver.Options) native.Search {
-	return rocmSearch("RCCL", engine.Path(o, engine.KeyCollectives), "Install ROCm's package rccl.", "librccl.so.1")
+	s := rocmSearch("RCCL", engine.Path(o, engine.KeyCollectives), "Install ROCm's package rccl.", "librccl.so.1")
+	// RCCL has one file name in every release of ROCm. That of another release would
+	// bring in a second runtime, which knows nothing of this one's streams and memory.
+	if runtime, err := loadRuntime(o); err == nil {
+		s.Beside = runtime.File
+		s.Reject = func(path string) string {
+			if need := linkedRuntime(path); need != 0 && runtime.Version != nil && need != runtime.Version.Major() {
+				return fmt.Sprintf("it is built for HIP %d, and the runtime is HIP %v", need, runtime.Version)
+			}
+			return ""
+		}
+	}
+	return s
+}
+
+// linkedRuntime returns the major release of the HIP runtime that a library links, or 0 if there is no telling.
+func linkedRuntime(path string) int {
+	file, err := elf.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer func() { _ = file.Close() }()
+	needed, _ := file.ImportedLibraries() // with none there is no match
+	for _, name := range needed {
+		if release, ok := strings.CutPrefix(name, "libamdhip64.so."); ok {
+			major, _ := strconv.Atoi(release)
+			return major
+		}
+	}
+	return 0
 }

@@ -17,9 +17,9 @@ var amd = machine.Vendor{
 	Module: "amdgpu",
 	Nodes:  []string{"/dev/kfd", "/dev/dri/renderD*"},
 	Variables: []machine.Variable{
-		{Name: "ROCR_VISIBLE_DEVICES", EmptyHides: true},
-		{Name: "HIP_VISIBLE_DEVICES"},
-		{Name: "CUDA_VISIBLE_DEVICES", YieldsTo: "HIP_VISIBLE_DEVICES"},
+		{Name: "ROCR_VISIBLE_DEVICES", EmptyHides: true, WordsHide: true},
+		{Name: "HIP_VISIBLE_DEVICES", EmptyHides: true, WordsHide: true, Unquoted: true, Within: "ROCR_VISIBLE_DEVICES"},
+		{Name: "CUDA_VISIBLE_DEVICES", EmptyHides: true, WordsHide: true, Unquoted: true, Within: "ROCR_VISIBLE_DEVICES", YieldsTo: "HIP_VISIBLE_DEVICES"},
 	},
 	InstallAdvice:   "Install amdgpu, from the kernel or from ROCm, and run modprobe amdgpu.",
 	NodesAdvice:     "The nodes appear once amdgpu has taken a GPU. If they do not, read the kernel's log (dmesg).",

@@ -19,7 +19,7 @@ type Bindings interface {
 	About() *engine.Library
 	// Common returns the calls that have one shape for all vendors.
 	Common() *Calls
-	// UUID spells a UUID as the vendor's own tools do.
+	// UUID spells a UUID as the vendor's own tools do, or returns "" if it stands for none.
 	UUID(raw [16]byte) string
 	// Inspect fills in a device's Arch and Limits, and those Features that depend on it.
 	Inspect(device uintptr, info *driver.Info) error
@@ -172,6 +172,9 @@ func (l *library) Describe(ordinal int) (info driver.Info, err error) {
 	var uuid [16]byte
 	if c.Try(c.DeviceUUID, uintptr(unsafe.Pointer(&uuid)), device) == nil && uuid != [16]byte{} {
 		info.UUID = l.UUID(uuid)
+	}
+	if info.UUID == "" && info.PCI != "" {
+		info.UUID = "PCI-" + strings.NewReplacer(":", "-", ".", "-").Replace(info.PCI)
 	}
 	if err := c.Try(c.DeviceMemory, uintptr(unsafe.Pointer(&info.MemoryBytes)), device); err != nil {
 		return info, err

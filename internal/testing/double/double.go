@@ -89,6 +89,12 @@ type Config struct {
 	ExclusiveFree bool
 	// SilentPeers leaves a rank unaware that another has gone, as a link between two GPUs of one machine does.
 	SilentPeers bool
+	// NoUUIDs makes AMD's cards answer GPU-XX, as those with no serial number do.
+	NoUUIDs bool
+	// BlockingJoin makes joining wait for all ranks even on a non-blocking communicator, as newer releases of RCCL do.
+	BlockingJoin bool
+	// CliqueAbort makes a rank's abort wait until every rank aborts, as CNCL's may.
+	CliqueAbort bool
 	// Crash makes the library crash as it loads.
 	Crash bool
 	// Without lists libraries, by their address keys, and symbols to leave out.
@@ -110,6 +116,7 @@ func (c Config) text() []byte {
 	}{
 		{"devices", c.Devices}, {"memory", c.MemoryBytes}, {"arch", c.Arch}, {"version", c.Version}, {"queue_depth", c.QueueDepth},
 		{"drop_launches", c.DropLaunches}, {"exclusive_free", c.ExclusiveFree}, {"silent_peers", c.SilentPeers}, {"crash", c.Crash},
+		{"no_uuids", c.NoUUIDs}, {"blocking_join", c.BlockingJoin}, {"clique_abort", c.CliqueAbort},
 	} {
 		switch value := fmt.Sprint(setting.value); value {
 		case "", "0", "false":

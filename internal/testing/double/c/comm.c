@@ -21,7 +21,7 @@ typedef struct {
 // What the ranks of a communicator share.
 typedef struct {
 	_Atomic unsigned doorbell, sleepers;
-	_Atomic int joined;
+	_Atomic int joined, aborting;
 	struct { _Atomic int pid, gone, device, size; } ranks[MAX_RANKS];
 	pipe_t pipes[MAX_RANKS][MAX_RANKS];
 	_Alignas(65536) char heaps[];
@@ -144,7 +144,7 @@ comm_result comm_join(comm **joined, const void *id, size_t id_size, int rank, i
 	count_object(d, 1);
 	b->ranks[rank].device = d->number, b->ranks[rank].size = size, b->joined++;
 	comm_ring(c);
-	if (!blocking) return defer_call(c, 0);
+	if (!blocking && !settings.blocking_join) return defer_call(c, 0);
 	for (unsigned doorbell; doorbell = comm_doorbell(c), check_joined(c), !c->joined && !c->failure;) comm_sleep(c, doorbell);
 	return c->failure;
 }
@@ -321,6 +321,8 @@ comm_result comm_destroy(comm *c, bool abort) {
 	if (atomic_exchange(&c->freed, true)) misuse("a communicator was destroyed twice");
 	if (c->job && c->job != &job) misuse("a communicator was ended by another thread than has its job, which NCCL before 2.19 does not stop");
 	collect_job(c);
+	if (abort && settings.clique_abort)
+		for (c->control->aborting++; c->control->aborting < c->size;) usleep(1000);
 	c->aborted = abort;
 	if (c->deferred) {
 		// The library's thread may be past its last look at the abort, and launch all the same.

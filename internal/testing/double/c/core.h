@@ -29,7 +29,7 @@ typedef enum {
 
 // What double.conf, beside the library, says.
 extern struct settings {
-	int devices, version, queue_depth, drop_launches, exclusive_free, silent_peers;
+	int devices, version, queue_depth, drop_launches, exclusive_free, silent_peers, no_uuids, blocking_join, clique_abort;
 	unsigned long long memory;
 	char arch[64], directory[4096];
 } settings;

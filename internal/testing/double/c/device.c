@@ -30,6 +30,9 @@ static void read_setting(const char *line) {
 	sscanf(line, "drop_launches %d", &settings.drop_launches);
 	sscanf(line, "exclusive_free %d", &settings.exclusive_free);
 	sscanf(line, "silent_peers %d", &settings.silent_peers);
+	sscanf(line, "no_uuids %d", &settings.no_uuids);
+	sscanf(line, "blocking_join %d", &settings.blocking_join);
+	sscanf(line, "clique_abort %d", &settings.clique_abort);
 	sscanf(line, "memory %llu", &settings.memory);
 	sscanf(line, "arch %63s", settings.arch);
 	if (failure_count < (int)COUNT(failures)) {
@@ -46,6 +49,28 @@ static void add_device(int number) {
 	pthread_cond_init(&d->progress, NULL);
 }
 
+// Keeps those of the numbers that a list has the indices of, and returns how many.
+// The list ends at the first entry that is not a device.
+static int choose(int *numbers, int count, const char *list) {
+	int all[MAX_DEVICES], chosen = 0;
+	memcpy(all, numbers, count * sizeof *all);
+	for (int index, length; chosen < MAX_DEVICES && sscanf(list, "%d%n", &index, &length) == 1; list += *list == ',') {
+		if (index < 0 || index >= count) break;
+		numbers[chosen++] = all[index];
+		list += length;
+	}
+	return chosen;
+}
+
+// ROCr hides devices from HIP. HIP then reads its own variable, or else CUDA's, and takes off a pair of quotes.
+static int choose_as_rocm(int *numbers, int count) {
+	const char *list = getenv("ROCR_VISIBLE_DEVICES");
+	if (list) count = choose(numbers, count, list);
+	list = getenv(vendor.visible_devices) ?: getenv("CUDA_VISIBLE_DEVICES");
+	if (!list || !strcmp(list, "\"\"")) return count;
+	return choose(numbers, count, list + (*list == '"' && list[strlen(list) - 1] == '"'));
+}
+
 __attribute__((constructor)) static void load(void) {
 	Dl_info self;
 	dladdr(&settings, &self);
@@ -58,17 +83,12 @@ __attribute__((constructor)) static void load(void) {
 	while (conf && fgets(line, sizeof line, conf)) read_setting(line);
 	if (conf) fclose(conf);
 
+	int numbers[MAX_DEVICES], count = 0;
+	for (; count < settings.devices && count < MAX_DEVICES; count++) numbers[count] = count;
 	const char *list = getenv(vendor.visible_devices);
-	if (list && (*list || !vendor.implicit_context)) {
-		// The list ends at the first entry that is not a device.
-		for (int number, length; visible < MAX_DEVICES && sscanf(list, "%d%n", &number, &length) == 1; list += *list == ',') {
-			if (number < 0 || number >= settings.devices) break;
-			add_device(number);
-			list += length;
-		}
-	} else {
-		while (visible < settings.devices && visible < MAX_DEVICES) add_device(visible);
-	}
+	if (vendor.rocm) count = choose_as_rocm(numbers, count);
+	else if (list) count = choose(numbers, count, list);
+	for (int i = 0; i < count; i++) add_device(numbers[i]);
 	initialized = vendor.implicit_context;
 }
 

@@ -28,6 +28,7 @@ static result properties(char *p, int ordinal, size_t size, size_t arch_name) {
 static result uuid_digits(char *digits, int ordinal) {
 	unsigned char uuid[16];
 	TRY(device_uuid(uuid, ordinal));
+	if (settings.no_uuids) return strncpy(digits, "XX", 16), OK;
 	for (int i = 0; i < 16; i++) digits[i] = "0123456789abcdef"[uuid[8 + i / 2] >> (i % 2 ? 0 : 4) & 15];
 	return OK;
 }
