@@ -53,6 +53,7 @@ func (c *cncl) symbols() []native.Symbol {
 func loadCollectives(o driver.Options) (*cncl, error) {
 	c := new(cncl)
 	c.Statuses, c.Pending, c.IDSize, c.Types, c.Ops = cnclStatus, cnclInProgress, cliqueIDSize, cnclTypes, cnclOps
+	c.EndsTogether = true
 	return c, c.Load(collectivesSearch(o), c.symbols(), engine.MajorMinorPatch, nil)
 }
 

@@ -19,6 +19,9 @@ import (
 // maxPollPause is the longest pause between two polls of a call that is in progress.
 const maxPollPause = 5 * time.Millisecond
 
+// cliqueTimeout is how long an abort may wait for the other ranks' aborts while it holds up a stream.
+const cliqueTimeout = 5 * time.Second
+
 var (
 	errAborted = status.Errorf(status.Canceled, "the communicator was aborted")
 	errSkipped = status.Errorf(status.Canceled, "the communicator was aborted because a stream that uses it failed")
@@ -98,7 +101,8 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 		defer native.KeepSignalHandlers()()
 		defer context.AfterFunc(d.lifetime, func() { c.abort(errClosed) })()
 		if err := c.run(ctx, "joining", func() (number int) {
-			c.native, number = lib.Join(id, rank, size, d.ordinal)
+			// CNCL blocks here until all ranks have come, and so do newer releases of RCCL.
+			d.threads.awaitPeers(func() { c.native, number = lib.Join(id, rank, size, d.ordinal) })
 			return number
 		}); err != nil {
 			return nil, err
@@ -168,10 +172,30 @@ func (c *comm) free(how native.Func) {
 		if c.native == 0 {
 			return
 		}
-		if err := c.calls.Do(how, c.native); err != nil {
-			c.dev.log.Debug("a communicator did not end cleanly", "error", err)
+		end := func() {
+			if err := c.calls.Do(how, c.native); err != nil {
+				c.dev.log.Debug("a communicator did not end cleanly", "error", err)
+			}
 		}
+		if !c.calls.EndsTogether {
+			end()
+			return
+		}
+		defer time.AfterFunc(cliqueTimeout, c.failIfHeldUp).Stop()
+		c.dev.threads.awaitPeers(end)
 	})
+}
+
+// failIfHeldUp fails the device if an abort that waits for the other ranks has left
+// operations on it. Nothing else would end them, or the waits for their streams.
+func (c *comm) failIfHeldUp() {
+	if len(c.operations()) == 0 {
+		return
+	}
+	err := status.Errorf(status.DeviceLost, "%s has not stopped an aborted operation in %v: it may be waiting for the other ranks to abort too",
+		c.calls.File.Title, cliqueTimeout)
+	err.Advice = "Abort the communicator on every rank. Close this device and open it again."
+	_ = c.dev.inContext(func() error { return fatal(err) }) // which fails the device, unless it is closed
 }
 
 // abort fails the communicator, and reports whether this was its first failure. It does not block.

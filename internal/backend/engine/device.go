@@ -46,9 +46,10 @@ type device struct {
 
 	lifetime    context.Context // ends when Close begins
 	endLifetime context.CancelFunc
-	threads     sync.WaitGroup // all that are bound to the vendor's context
-	closeMu     sync.RWMutex   // keeps threads from growing once closed is set
+	threads     threadGroup  // all that are bound to the vendor's context
+	closeMu     sync.RWMutex // keeps threads from growing once closed is set
 	closed      bool
+	leftBehind  bool // Close gave up on a thread, which still needs the context
 }
 
 var errClosed = status.Errorf(status.InvalidUsage, "the device is closed")
@@ -121,7 +122,7 @@ func (d *device) Close() error {
 	}
 	d.endLifetime()
 	d.inflight.stop()
-	d.threads.Wait()
+	d.leftBehind = !d.threads.Wait()
 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -148,5 +149,5 @@ func (d *device) destroyAll() {
 		_ = d.internalQueue.Close()
 	}
 	// The symmetric heap lives in the context, and lasts as long as the process.
-	d.context.Close(processHeap.livesIn(d.context.Handle()))
+	d.context.Close(d.leftBehind || processHeap.livesIn(d.context.Handle()))
 }

@@ -94,6 +94,8 @@ type CollectiveCalls struct {
 	Pending int
 	// HidesPending says that a call may answer success while it goes on in the background, which only State then tells.
 	HidesPending bool
+	// EndsTogether says that Abort and Destroy may block until every rank has called one of them.
+	EndsTogether bool
 	IDSize       int
 	// Types and Ops give the library's numbers for those that it has. Uint8 and Int32 are required.
 	Types map[driver.Type]uintptr
