@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,7 +25,11 @@ import (
 // Goroutines that share the ranks of one program must queue with [QueueAll]. Ranks of one
 // program that disagree on an operation, or that goroutines reach in different orders,
 // fail with InvalidUsage.
-type Comm struct {
+type Comm struct{ *commRank }
+
+// commRank is a Comm's state. Streams and the other ranks refer to this, so that only the
+// program keeps a Comm from counting as dropped.
+type commRank struct {
 	dev        *Device
 	rank, size int
 	self       ref // has no handle: it tracks the commands that use the communicator
@@ -111,7 +116,7 @@ func (d *Device) join(ctx context.Context, op opLabel, id CommID, rank, size int
 	case rank < 0 || rank >= size:
 		return nil, d.wrap(op, invalid("the rank %d is not from 0 to %d", rank, size-1))
 	}
-	comm := &Comm{dev: d, rank: rank, size: size, self: newRef(d, 0), orderMu: newContextMutex(), allRanksMu: newContextMutex()}
+	comm := &commRank{dev: d, rank: rank, size: size, self: newRef(d, 0), orderMu: newContextMutex(), allRanksMu: newContextMutex()}
 	comm.abortCtx, comm.signalAbort = context.WithCancelCause(context.Background())
 	comm.composer.Composer = compose.Composer{Info: &d.native, Rank: rank, Size: size}
 	comm.composer.loadKernels(ctx, op, d)
@@ -126,27 +131,44 @@ func (d *Device) join(ctx context.Context, op opLabel, id CommID, rank, size int
 		return nil, err
 	}
 	comm.joinLocalGroup()
-	return comm, nil
+	joined := &Comm{comm}
+	closeWhenDropped(joined, comm.self, "communicator", op.site, func() { _ = comm.close(op) }) // a graph that used it would have kept it
+	return joined, nil
 }
 
 // Rank returns this rank's number, from 0.
-func (comm *Comm) Rank() int { return comm.rank }
+func (comm *Comm) Rank() int {
+	if comm.commRank == nil {
+		return 0
+	}
+	return comm.rank
+}
 
 // Size returns the number of ranks.
-func (comm *Comm) Size() int { return comm.size }
+func (comm *Comm) Size() int {
+	if comm.commRank == nil {
+		return 0
+	}
+	return comm.size
+}
 
 // Device returns this rank's device.
-func (comm *Comm) Device() *Device { return comm.dev }
+func (comm *Comm) Device() *Device {
+	if comm.commRank == nil {
+		return nil
+	}
+	return comm.dev
+}
 
 func (comm *Comm) check(op opLabel) error {
-	if comm == nil || comm.dev == nil {
+	if comm == nil || comm.commRank == nil {
 		return op.invalid("the communicator is nil")
 	}
 	return nil
 }
 
 // usable returns why the communicator takes no work, if it does not.
-func (comm *Comm) usable() error {
+func (comm *commRank) usable() error {
 	switch {
 	case comm.dev.Err() != nil:
 		return comm.dev.Err()
@@ -176,7 +198,7 @@ func (comm *Comm) Abort() error {
 
 // announceAbort refuses further work, ends this rank's waits for the others, and aborts those
 // that are in this program. The driver is yet to be told.
-func (comm *Comm) announceAbort() {
+func (comm *commRank) announceAbort() {
 	comm.group.abandoned.Store(true)
 	comm.markAborted()
 	comm.signalAbort(errCommAborted())
@@ -184,12 +206,12 @@ func (comm *Comm) announceAbort() {
 }
 
 // abortInBackground is Abort for a call that must not wait for the driver.
-func (comm *Comm) abortInBackground() {
+func (comm *commRank) abortInBackground() {
 	comm.announceAbort()
 	go comm.abortOrLog()
 }
 
-func (comm *Comm) abortInDriver(op opLabel) error {
+func (comm *commRank) abortInDriver(op opLabel) error {
 	_, err := controlNoContext(comm.dev, op, func(ctx context.Context) (any, error) {
 		return nil, comm.withHandle(func(h driver.Handle) error { return comm.dev.inner.Abort(ctx, h) })
 	})
@@ -200,7 +222,7 @@ func (comm *Comm) abortInDriver(op opLabel) error {
 }
 
 // withHandle calls f with the driver's handle, unless that has been released.
-func (comm *Comm) withHandle(f func(driver.Handle) error) error {
+func (comm *commRank) withHandle(f func(driver.Handle) error) error {
 	comm.handleMu.RLock()
 	defer comm.handleMu.RUnlock()
 	if comm.released {
@@ -212,10 +234,14 @@ func (comm *Comm) withHandle(f func(driver.Handle) error) error {
 // Close releases the communicator and its symmetric memory once their queued work
 // has ended, and does not wait for that. Abort first if that work may never end.
 func (comm *Comm) Close() error {
-	if comm == nil || comm.dev == nil {
+	if comm == nil || comm.commRank == nil {
 		return nil
 	}
-	op := newOp("close communicator")
+	defer runtime.KeepAlive(comm)
+	return comm.close(newOp("close communicator"))
+}
+
+func (comm *commRank) close(op opLabel) error {
 	retired, err := comm.symmetric.retireWith(comm.self)
 	if !retired {
 		return comm.dev.wrap(op, err)

@@ -80,7 +80,7 @@ func (coll *collective) check(s *Stream, comm *Comm) error {
 	return coll.checkSameOrApart()
 }
 
-func (comm *Comm) checkRank(role string, rank int) error {
+func (comm *commRank) checkRank(role string, rank int) error {
 	if rank < 0 || rank >= comm.size {
 		return invalid("%s, %d, is not a rank from 0 to %d", role, rank, comm.size-1)
 	}

@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -80,11 +81,12 @@ func (comm *Comm) runWithin(ctx context.Context, op opLabel, s *Stream, coll *co
 			return err
 		}
 	}
+	defer runtime.KeepAlive(comm) // until the collective is counted
 	after := s.after
 	end, err := sub.commit(ctx)
 	if end.stream != nil {
 		// The stream's next command is a Mark, unless it is another collective of comm.
-		comm.setLast(Event{position: position{s, end.seq + 1}, after: after})
+		comm.setLast(Event{position: position{s.stream, end.seq + 1}, after: after})
 	} else if s.capture == nil {
 		comm.abortInBackground() // it has paired with the other ranks' calls, and will not run
 	}
@@ -109,9 +111,9 @@ func (comm *Comm) begin(ctx context.Context, op opLabel, s *Stream, coll *collec
 }
 
 // waitForLast makes s wait for the communicator's latest collective. comm.orderMu is locked.
-func (comm *Comm) waitForLast(op opLabel, s *Stream) error {
+func (comm *commRank) waitForLast(op opLabel, s *Stream) error {
 	last := comm.last.position
-	if last.stream == nil || last.stream == s {
+	if last.stream == nil || last.stream == s.stream {
 		return nil
 	}
 	last.stream.markThrough(last.seq)
@@ -120,7 +122,7 @@ func (comm *Comm) waitForLast(op opLabel, s *Stream) error {
 
 // setLast counts a collective that has been queued. It ends at a Mark that is queued
 // too, or will be its stream's next command.
-func (comm *Comm) setLast(end Event) {
+func (comm *commRank) setLast(end Event) {
 	comm.last = end
 	comm.number.Add(1)
 	comm.abortIfPeerLeft()
@@ -210,10 +212,10 @@ func (coll *collective) bytes() (largest int64) {
 // setCollective fills in a collective's command, as if the driver could run it,
 // and validates that what it uses is live.
 func (sub *submission) setCollective(comm *Comm, coll *collective) (err error) {
-	if !sub.use(comm.self) {
+	if !sub.useOwned(comm.self, comm) {
 		return errCommClosed()
 	}
-	sub.comm, sub.collective = comm, true
+	sub.comm, sub.collective = comm.commRank, true
 	cmd := sub.command()
 	cmd.Kind = driver.RunCollective
 	cmd.Collective = driver.Collective{Comm: comm.handle, Number: sub.number, Kind: coll.kind, Type: coll.elem, Op: coll.operator, Root: coll.root}

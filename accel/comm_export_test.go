@@ -5,7 +5,7 @@ import "fmt"
 // Isolate moves an unused rank to a local group of its own, as if it were in another program.
 func (comm *Comm) Isolate() {
 	comm.stopDeviceWatch()
-	comm.group.forget(comm)
+	comm.group.forget(comm.commRank)
 	comm.findLocalGroup(CommID{fmt.Sprint(comm.group.id.data, comm.rank)})
 	comm.joinLocalGroup()
 }

@@ -32,7 +32,7 @@ type localGroup struct {
 
 	// The lock of localGroups guards these.
 	present     map[*callLog]struct{} // the members, and the ranks that are still joining
-	members     []*Comm
+	members     []*commRank
 	leaveReason *status.Error
 }
 
@@ -43,7 +43,7 @@ var localGroups = struct {
 
 // findLocalGroup gives a rank its local group before it joins. So the group knows all its
 // ranks by the time that any of them can queue.
-func (comm *Comm) findLocalGroup(id CommID) {
+func (comm *commRank) findLocalGroup(id CommID) {
 	localGroups.Lock()
 	defer localGroups.Unlock()
 	g := localGroups.byID[id]
@@ -57,10 +57,10 @@ func (comm *Comm) findLocalGroup(id CommID) {
 }
 
 // forget undoes findLocalGroup and joinLocalGroup.
-func (g *localGroup) forget(comm *Comm) {
+func (g *localGroup) forget(comm *commRank) {
 	localGroups.Lock()
 	defer localGroups.Unlock()
-	g.members = slices.DeleteFunc(g.members, func(m *Comm) bool { return m == comm })
+	g.members = slices.DeleteFunc(g.members, func(m *commRank) bool { return m == comm })
 	g.pairing.remove(comm.log)
 	delete(g.present, comm.log)
 	if len(g.present) == 0 && localGroups.byID[g.id] == g {
@@ -70,7 +70,7 @@ func (g *localGroup) forget(comm *Comm) {
 
 // joinLocalGroup makes a rank that has just joined a member of its local group. It leaves
 // when it is closed or its device ends.
-func (comm *Comm) joinLocalGroup() {
+func (comm *commRank) joinLocalGroup() {
 	localGroups.Lock()
 	defer localGroups.Unlock()
 	g := comm.group
@@ -93,26 +93,26 @@ func (comm *Comm) joinLocalGroup() {
 }
 
 // busy reports whether a command that uses the communicator has yet to end.
-func (comm *Comm) busy() bool {
+func (comm *commRank) busy() bool {
 	comm.dev.usesMu.Lock()
 	defer comm.dev.usesMu.Unlock()
 	return !comm.self.idle()
 }
 
-func (g *localGroup) others(comm *Comm) []*Comm {
+func (g *localGroup) others(comm *commRank) []*commRank {
 	localGroups.Lock()
 	defer localGroups.Unlock()
-	return slices.DeleteFunc(slices.Clone(g.members), func(m *Comm) bool { return m == comm })
+	return slices.DeleteFunc(slices.Clone(g.members), func(m *commRank) bool { return m == comm })
 }
 
-func (g *localGroup) abortOthers(comm *Comm, why *status.Error) {
+func (g *localGroup) abortOthers(comm *commRank, why *status.Error) {
 	abortFor(why, g.others(comm)...)
 }
 
 // abortFor aborts ranks because of another. It does not wait, as their devices may hang. All
 // are told why before any driver is told, since that may fail the rest.
-func abortFor(why *status.Error, comms ...*Comm) {
-	var fresh []*Comm
+func abortFor(why *status.Error, comms ...*commRank) {
+	var fresh []*commRank
 	for _, comm := range comms {
 		if !comm.aborted.Load() && comm.peerFault.CompareAndSwap(nil, why) {
 			fresh = append(fresh, comm)
@@ -125,7 +125,7 @@ func abortFor(why *status.Error, comms ...*Comm) {
 }
 
 // abortOrLog aborts in the driver when there is no caller to return an error to.
-func (comm *Comm) abortOrLog() {
+func (comm *commRank) abortOrLog() {
 	if err := comm.abortInDriver(opLabel{name: "abort"}); err != nil {
 		comm.dev.log.Warn("a communicator that has failed could not be aborted", "error", err)
 	}
@@ -133,7 +133,7 @@ func (comm *Comm) abortOrLog() {
 
 // leave removes a rank that will run nothing more. The others may complete the
 // operations that it queued, and are aborted if they queue more.
-func (g *localGroup) leave(comm *Comm, why *status.Error) {
+func (g *localGroup) leave(comm *commRank, why *status.Error) {
 	g.forget(comm)
 	localGroups.Lock()
 	if g.leaveReason == nil {
@@ -147,7 +147,7 @@ func (g *localGroup) leave(comm *Comm, why *status.Error) {
 }
 
 // abortIfPeerLeft aborts a rank that has queued more collectives than a rank that has left.
-func (comm *Comm) abortIfPeerLeft() {
+func (comm *commRank) abortIfPeerLeft() {
 	if g := comm.group; comm.number.Load() > g.numberLimit.Load() && !g.pointToPoint.Load() {
 		abortFor(g.leaveReason, comm) // set before numberLimit, and never again
 	}
@@ -155,7 +155,7 @@ func (comm *Comm) abortIfPeerLeft() {
 
 // abortSkippedCollectives aborts the communicators of the commands that a failed stream
 // skips, since the other ranks would wait for those for ever.
-func (s *Stream) abortSkippedCollectives(skipped iter.Seq[entry], cause error) {
+func (s *stream) abortSkippedCollectives(skipped iter.Seq[entry], cause error) {
 	for e := range skipped {
 		if comm := e.comm; comm != nil && !comm.skipped.Swap(true) {
 			comm.abortAfterSkip(position{s, e.seq}, cause)
@@ -165,7 +165,7 @@ func (s *Stream) abortSkippedCollectives(skipped iter.Seq[entry], cause error) {
 
 // abortAfterSkip aborts the other local ranks at once, and this one when its stream has
 // passed the skipped command.
-func (comm *Comm) abortAfterSkip(skipped position, cause error) {
+func (comm *commRank) abortAfterSkip(skipped position, cause error) {
 	if comm.aborted.Load() || comm.peerFault.Load() != nil {
 		return // the others know why already
 	}
@@ -180,7 +180,7 @@ func (comm *Comm) abortAfterSkip(skipped position, cause error) {
 }
 
 // explainFailure returns the peer's failure in place of a reported error that only came of the abort.
-func (comm *Comm) explainFailure(reported error) error {
+func (comm *commRank) explainFailure(reported error) error {
 	code := status.Of(reported)
 	if why := comm.peerFault.Load(); why != nil && (code == status.Canceled || code == status.Remote) {
 		return why

@@ -69,7 +69,7 @@ func (p *pairing) remove(log *callLog) {
 
 // pair adds a rank's next operation, which must then be queued. It returns the group's
 // mistake if there has been one.
-func (comm *Comm) pair(coll *collective, site *status.Site) *status.Error {
+func (comm *commRank) pair(coll *collective, site *status.Site) *status.Error {
 	p, log := &comm.group.pairing, comm.log
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -252,7 +252,7 @@ func errOvertook(what string, rank int, mine caller, peer int, theirs caller) *s
 
 // failGroup aborts every local rank for a mistake. It returns once the driver will fail
 // this rank's next operation, so that no peer gets data from that.
-func (comm *Comm) failGroup(op opLabel, why *status.Error) error {
+func (comm *commRank) failGroup(op opLabel, why *status.Error) error {
 	abortFor(why, append(comm.group.others(comm), comm)...)
 	return comm.abortInDriver(op)
 }

@@ -50,7 +50,7 @@ func QueueAll(ctx context.Context, comms []*Comm, queue func(c *Comm) error) err
 			want = got
 		} else if got != want {
 			why := errDisagree("rank %d queued %d collectives, but rank %d queued %d", first.rank, want, comm.rank, got)
-			abortFor(why, comms...)
+			abortFor(why, append(g.others(first.commRank), first.commRank)...)
 			settled = true // already aborted, with a better reason
 			return comm.dev.wrap(op, why)
 		}
@@ -78,7 +78,7 @@ func checkAllLocalRanks(op opLabel, comms []*Comm) error {
 	localGroups.Lock()
 	defer localGroups.Unlock()
 	for _, member := range comms[0].group.members {
-		if !slices.Contains(comms, member) {
+		if !slices.ContainsFunc(comms, func(c *Comm) bool { return c.commRank == member }) {
 			return op.invalid("rank %d is in this program, but is not given", member.rank)
 		}
 	}
@@ -94,7 +94,7 @@ func operationsOn(comms []*Comm) (sum uint64) {
 }
 
 // collectiveCount returns how many operations the rank has queued, sends and receives aside.
-func (comm *Comm) collectiveCount() uint64 {
+func (comm *commRank) collectiveCount() uint64 {
 	p := &comm.group.pairing
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -118,10 +118,10 @@ func (comm *Comm) access(op opLabel, s *Stream, a *access) error {
 
 // setAccess fills in the command of a one-sided operation, and validates that what it uses is live.
 func (sub *submission) setAccess(comm *Comm, a *access) (err error) {
-	if !sub.use(comm.self) {
+	if !sub.useOwned(comm.self, comm) {
 		return errCommClosed()
 	}
-	sub.comm = comm
+	sub.comm = comm.commRank
 	cmd := sub.command()
 	cmd.Kind = a.kind
 	cmd.Remote = driver.Remote{Comm: comm.handle, Peer: a.peer, Value: a.value, Update: a.update, Compare: a.compare}

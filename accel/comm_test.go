@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -49,6 +50,7 @@ func newRanksOn(t *testing.T, size int, openRank func(int) (*accel.Device, *acce
 	require.NoError(t, err)
 	for i, c := range comms {
 		ranks[i].c = c
+		t.Cleanup(func() { runtime.KeepAlive(c) })
 	}
 	return ranks
 }

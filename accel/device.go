@@ -44,7 +44,7 @@ type Device struct {
 	unread      unreadFailures
 
 	mu          sync.Mutex
-	streams     map[*Stream]struct{}
+	streams     map[*stream]struct{}
 	streamCount int // of all that were made, for default names
 
 	// usesMu guards the uses of all the device's resources, so that a command can
@@ -65,7 +65,7 @@ func newDevice(drv *Driver, id string) *Device {
 		log:     drv.options.logger.Named(id),
 		started: make(chan struct{}),
 		stopped: make(chan struct{}),
-		streams: map[*Stream]struct{}{},
+		streams: map[*stream]struct{}{},
 
 		failureRead: new(atomic.Bool),
 	}
@@ -209,10 +209,10 @@ func (d *Device) lost(err error) {
 }
 
 // liveStreams returns the streams that have not been released, oldest first.
-func (d *Device) liveStreams() []*Stream {
+func (d *Device) liveStreams() []*stream {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.SortedFunc(maps.Keys(d.streams), func(a, b *Stream) int { return a.index - b.index })
+	return slices.SortedFunc(maps.Keys(d.streams), func(a, b *stream) int { return a.index - b.index })
 }
 
 // annotate returns a copy of err, labelled with op and this device.

@@ -52,12 +52,10 @@ func newMemoryRef(d *Device, h driver.Handle, kind resourceKind) ref {
 // live reports whether the resource has not been retired since r was made.
 func (r ref) live() bool { return r.generation.Load() == r.gen }
 
-// use is a resource that a command needs. For a buffer it also has what must stay
-// reachable, or the buffer would count as dropped without Free.
+// use is a resource that a command needs.
 type use struct {
 	ref
-	lease *lease
-	host  *hostMapping
+	owner any // must stay reachable, or the resource would count as dropped
 }
 
 func allLive(uses []use) bool {

@@ -15,7 +15,7 @@ const maxCandidates = 64
 // failure is a stream's first failure, as the driver reported it. The error that the
 // program sees is built from it once, by explain.
 type failure struct {
-	stream   *Stream
+	stream   *stream
 	seq      uint64 // the failed command, or if not exact the first that it might be
 	exact    bool
 	reported error
@@ -92,20 +92,20 @@ func (f *failure) causedByAbort(e entry) bool {
 	}
 	group := e.comm.group
 	// A rank whose device is closed sets abandoned before it leaves, so that is loaded last.
-	return slices.ContainsFunc(group.others(e.comm), func(other *Comm) bool { return other.dev.closed.Load() }) || group.abandoned.Load()
+	return slices.ContainsFunc(group.others(e.comm), func(other *commRank) bool { return other.dev.closed.Load() }) || group.abandoned.Load()
 }
 
 // attribute labels a failure whose command the driver does not know, with the one
 // operation that can be at fault or else with a list of candidates. It was reported on
 // s, from the command numbered from, or if s is nil on no stream.
-func (d *Device) attribute(err error, s *Stream, from uint64) *status.Error {
+func (d *Device) attribute(err error, s *stream, from uint64) *status.Error {
 	type suspect struct {
 		entry
-		stream *Stream
+		stream *stream
 	}
 	e := status.From(err)
 	var suspects []suspect
-	streams := []*Stream{s}
+	streams := []*stream{s}
 	if e.Fatal || s == nil {
 		streams = d.liveStreams() // a sticky error shows on whichever stream asks first
 	}
@@ -148,7 +148,7 @@ func (d *Device) attribute(err error, s *Stream, from uint64) *status.Error {
 
 // withDiagnostics adds to a fatal error or a timeout the plugin's last output, and the
 // last commands of s or, if that is nil, of the device's busiest stream.
-func (d *Device) withDiagnostics(e *status.Error, s *Stream) *status.Error {
+func (d *Device) withDiagnostics(e *status.Error, s *stream) *status.Error {
 	if s == nil {
 		for _, other := range d.liveStreams() {
 			if s == nil || other.timeline.submitted.Load() > s.timeline.submitted.Load() {
@@ -163,7 +163,7 @@ func (d *Device) withDiagnostics(e *status.Error, s *Stream) *status.Error {
 }
 
 // withDiagnosticsThrough is withDiagnostics for the commands of s up to seq.
-func (d *Device) withDiagnosticsThrough(e *status.Error, s *Stream, seq uint64) *status.Error {
+func (d *Device) withDiagnosticsThrough(e *status.Error, s *stream, seq uint64) *status.Error {
 	if !e.Fatal && e.Code != status.Timeout {
 		return e
 	}

@@ -14,7 +14,7 @@ import (
 
 // waitError returns the error for a wait on the stream that ended early. A timeout says
 // what the stream is doing.
-func (s *Stream) waitError(op opLabel, err error) error {
+func (s *stream) waitError(op opLabel, err error) error {
 	d := s.dev
 	if failed := d.Err(); failed != nil {
 		return failed
@@ -57,7 +57,7 @@ const waitingQueryTimeout = 250 * time.Millisecond
 
 // explainWait is given the communicator's unfinished commands on a stream, and returns
 // a clause such as "waiting in all-reduce #7, as rank 0 of 4; missing: 2", or "".
-func (comm *Comm) explainWait(unfinished []entry) string {
+func (comm *commRank) explainWait(unfinished []entry) string {
 	d := comm.dev
 	ctx, cancel := context.WithTimeout(d.ctx, waitingQueryTimeout)
 	defer cancel()

@@ -73,8 +73,8 @@ func (d *Device) unreadFailure() *status.Error {
 
 // lookForFailures collects the failures of work that nobody has waited for. A vendor's
 // library tells of a fault only when it is called, so this asks for the device's health.
-func (d *Device) lookForFailures(streams []*Stream) {
-	busy := func(s *Stream) bool { return s.timeline.reached.Load() < s.timeline.submitted.Load() }
+func (d *Device) lookForFailures(streams []*stream) {
+	busy := func(s *stream) bool { return s.timeline.reached.Load() < s.timeline.submitted.Load() }
 	if d.failure.Load() != nil || !slices.ContainsFunc(streams, busy) {
 		return
 	}

@@ -46,7 +46,8 @@ func (s *Stream) bridgeTo(op opLabel, remote *Device) (*bridge, error) {
 		helper.close()
 		return nil, err
 	}
-	return s.addBridge(op, &bridge{local: bridgeEnd{s, views[0]}, remote: bridgeEnd{helper, views[1]}})
+	// The stream keeps its bridges, so they must not refer to the program's own Stream.
+	return s.addBridge(op, &bridge{local: bridgeEnd{&Stream{s.stream}, views[0]}, remote: bridgeEnd{helper, views[1]}})
 }
 
 // addBridge adds a new bridge and returns it, or returns the one that another goroutine

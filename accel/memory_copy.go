@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/accelkit/accelkit/accel/driver"
 )
@@ -57,6 +58,7 @@ func (s *Stream) copy(op opLabel, dst, src *view) error {
 	if err != nil {
 		return err
 	}
+	defer runtime.KeepAlive(s)
 	return b.copy(op, dst, src)
 }
 

@@ -268,7 +268,7 @@ func (p *pool) reclaim(b *block) {
 		return
 	}
 	p.dev.log.Warn("a buffer was dropped without Free", "size", bytesize.Format(size), "allocated", site.String())
-	if retired, _ := current.retire(); retired { // if not, a graph that was dropped too still retains it
+	if retired, _ := current.retire(); retired { // a graph that used it would have kept its lease
 		l := &lease{block: b}
 		l.dropped = runtime.AddCleanup(l, p.reclaim, b)
 		p.put(l)

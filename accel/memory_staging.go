@@ -82,7 +82,7 @@ func (st *staging) free(d *Device) {
 
 // reserve returns the offset of size bytes that no queued copy still reads.
 func (st *staging) reserve(ctx context.Context, s *Stream, size int64) (int64, error) {
-	for st.inFlight.Len() > 0 && (position{s, st.inFlight.At(0).seq}).ended() {
+	for st.inFlight.Len() > 0 && (position{s.stream, st.inFlight.At(0).seq}).ended() {
 		st.tail = st.inFlight.Pop().end
 	}
 	if st.inFlight.Len() == 0 {

@@ -36,6 +36,17 @@ func byteSize(elem driver.Type, n int) (int64, error) {
 
 func (v *view) valid() bool { return v != nil && v.resource != nil }
 
+// owner returns what must stay reachable for the buffer not to count as dropped.
+func (v *view) owner() any {
+	switch {
+	case v.lease != nil:
+		return v.lease
+	case v.host != nil:
+		return v.host
+	}
+	return v.symmetric
+}
+
 func (v *view) len() int {
 	if !v.valid() {
 		return 0

@@ -71,7 +71,7 @@ func (w *memoryWait) next(ctx context.Context, pending []*release) []*release {
 func (w *memoryWait) anyComing(pending []*release) bool {
 	blocked := blockages{}
 	// A vendor's free waits for the whole device.
-	deviceBlocked := slices.ContainsFunc(w.dev.liveStreams(), func(s *Stream) bool {
+	deviceBlocked := slices.ContainsFunc(w.dev.liveStreams(), func(s *stream) bool {
 		return blocked.needsProgram(position{s, s.timeline.submitted.Load()})
 	})
 	return slices.ContainsFunc(pending, func(r *release) bool {

@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -63,7 +64,12 @@ func (d *Device) Load(ctx context.Context, src ...Source) (*Module, error) {
 	if d == nil {
 		return nil, op.invalid("the device is nil")
 	}
-	return d.load(ctx, op, src...)
+	m, err := d.load(ctx, op, src...)
+	if err == nil {
+		self := m.self
+		closeWhenDropped(m, self, "module", op.site, func() { _ = self.close(op) }) // a graph that used it would have kept it
+	}
+	return m, err
 }
 
 func (d *Device) load(ctx context.Context, op opLabel, src ...Source) (*Module, error) {
@@ -151,6 +157,7 @@ func (m *Module) Close() error {
 	if m == nil || m.self.resource == nil {
 		return nil
 	}
+	defer runtime.KeepAlive(m)
 	return m.self.close(newOp("close module"))
 }
 

@@ -63,7 +63,7 @@ func (sub *submission) setLaunch(k *Kernel, g *Grid, args []any) error {
 	if s := sub.stream; k.Device() != s.dev {
 		return errOtherDevice("the kernel", k.Device(), s)
 	}
-	if !sub.use(k.module.self) {
+	if !sub.useOwned(k.module.self, k.module) {
 		return errModuleClosed()
 	}
 	cmd := sub.command()

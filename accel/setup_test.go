@@ -2,6 +2,7 @@ package accel_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"time"
 
@@ -31,6 +32,7 @@ func newStream(t testing.TB, dev *accel.Device, opts ...accel.StreamOption) *acc
 	t.Helper()
 	s, err := dev.NewStream(opts...)
 	require.NoError(t, err)
+	t.Cleanup(func() { runtime.KeepAlive(s) })
 	return s
 }
 

@@ -3,6 +3,7 @@ package accel
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -14,7 +15,11 @@ import (
 
 // Stream is a queue of work that runs in order. Streams run side by side, and
 // one that is blocked blocks no other.
-type Stream struct {
+type Stream struct{ *stream }
+
+// stream is a Stream's state. The device, its events and the driver refer to this, so that
+// only the program keeps a Stream from counting as dropped.
+type stream struct {
 	dev      *Device
 	handle   driver.Handle
 	self     ref // a Wait on another stream counts as a use of this one
@@ -46,8 +51,8 @@ type Stream struct {
 	after        vectorClock
 	lastHold     <-chan struct{} // closed once the driver has been told to end the last Hold
 	bridges      map[*Device]*bridge
-	trailingComm *Comm  // set while the last command, Marks aside, is a collective of this communicator
-	capture      *Graph // set on a stream that records a graph and runs nothing
+	trailingComm *commRank // set while the last command, Marks aside, is a collective of this communicator
+	capture      *Graph    // set on a stream that records a graph and runs nothing
 
 	writes, reads staging
 	freeOnce      sync.Once
@@ -79,11 +84,15 @@ func (d *Device) NewStream(opts ...StreamOption) (*Stream, error) {
 			apply(&o)
 		}
 	}
-	return d.newStream(op, driver.StreamOptions(o))
+	s, err := d.newStream(op, driver.StreamOptions(o))
+	if err == nil {
+		closeWhenDropped(s, s.self, "stream", op.site, s.stream.close)
+	}
+	return s, err
 }
 
 func (d *Device) newStream(op opLabel, o driver.StreamOptions) (*Stream, error) {
-	s := &Stream{dev: d, writes: newStaging(), reads: newStaging()}
+	s := &stream{dev: d, writes: newStaging(), reads: newStaging()}
 	s.timeline.stream = s
 	d.mu.Lock()
 	d.streamCount++
@@ -107,14 +116,24 @@ func (d *Device) newStream(op opLabel, o driver.StreamOptions) (*Stream, error) 
 	d.mu.Lock()
 	d.streams[s] = struct{}{}
 	d.mu.Unlock()
-	return s, nil
+	return &Stream{s}, nil
 }
 
 // Device returns the stream's device.
-func (s *Stream) Device() *Device { return s.dev }
+func (s *Stream) Device() *Device {
+	if s.stream == nil {
+		return nil
+	}
+	return s.dev
+}
 
 // Name returns the stream's name.
-func (s *Stream) Name() string { return s.name }
+func (s *Stream) Name() string {
+	if s.stream == nil {
+		return ""
+	}
+	return s.name
+}
 
 // Sync waits for all the work queued so far, and returns the stream's failure if it has one.
 func (s *Stream) Sync(ctx context.Context) error {
@@ -135,7 +154,7 @@ func (s *Stream) sync(ctx context.Context, op opLabel) error {
 
 // syncTo waits for a Mark on the program's behalf, which strict devices count as
 // synchronisation. It returns any failure up to the Mark.
-func (s *Stream) syncTo(ctx context.Context, op opLabel, seq uint64, after vectorClock) error {
+func (s *stream) syncTo(ctx context.Context, op opLabel, seq uint64, after vectorClock) error {
 	if ctx.Err() != nil && s.dev.Err() == nil {
 		return s.waitError(op, contextError(ctx))
 	}
@@ -168,13 +187,14 @@ func (s *Stream) Close() error {
 	s.mu.Lock()
 	after, closed := s.after, s.closed
 	s.mu.Unlock()
+	defer runtime.KeepAlive(s)
 	if s.close(); !closed {
-		s.drainIfAborted(position{s, s.timeline.submitted.Load()}, after)
+		s.drainIfAborted(position{s.stream, s.timeline.submitted.Load()}, after)
 	}
 	return nil
 }
 
-func (s *Stream) close() {
+func (s *stream) close() {
 	s.mu.Lock()
 	if s.closed {
 		s.mu.Unlock()
@@ -200,7 +220,7 @@ func (s *Stream) close() {
 }
 
 // freeInternals frees the stream's staging memory and bridges, once it takes no more work.
-func (s *Stream) freeInternals() {
+func (s *stream) freeInternals() {
 	s.freeOnce.Do(func() {
 		s.writes.free(s.dev)
 		s.reads.free(s.dev)
@@ -216,7 +236,7 @@ func (s *Stream) freeInternals() {
 
 // check refuses a stream that is nil or did not come from NewStream.
 func (s *Stream) check(op opLabel) error {
-	if s == nil || s.dev == nil {
+	if s == nil || s.stream == nil {
 		return op.invalid("the stream is nil")
 	}
 	return nil
@@ -224,6 +244,7 @@ func (s *Stream) check(op opLabel) error {
 
 // usableLocked returns why the stream takes no work, if it does not.
 func (s *Stream) usableLocked() error {
+	defer runtime.KeepAlive(s) // or it could be closed as dropped in the middle of its last call
 	if err := s.dev.Err(); err != nil {
 		return err
 	}

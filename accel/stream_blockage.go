@@ -8,7 +8,7 @@ import (
 
 // blockages finds the queued work that cannot end until the program does something more. It
 // remembers what it has found of each stream, so it is good for one moment only.
-type blockages map[*Stream]*blockage
+type blockages map[*stream]*blockage
 
 type blockage struct {
 	unchecked []entry // the stream's commands that may block, oldest first
@@ -35,7 +35,7 @@ func (b blockages) needsProgram(p position) bool {
 	return found.first != 0 && found.first <= p.seq
 }
 
-func (b blockages) waitsForProgram(s *Stream, e *entry) bool {
+func (b blockages) waitsForProgram(s *stream, e *entry) bool {
 	switch {
 	case e.awaited != nil:
 		return b.needsProgram(e.awaited.position)
@@ -53,14 +53,14 @@ func (b blockages) waitsForProgram(s *Stream, e *entry) bool {
 	if number == 0 { // in a graph
 		number = e.comm.number.Load()
 	}
-	return slices.ContainsFunc(e.comm.group.others(e.comm), func(other *Comm) bool {
+	return slices.ContainsFunc(e.comm.group.others(e.comm), func(other *commRank) bool {
 		return e.comm.group.pointToPoint.Load() || other.number.Load() < number
 	})
 }
 
 // blockingCommands returns the unfinished commands that may wait for other work. A replay
 // counts as one, with the number of its first command.
-func (s *Stream) blockingCommands() (found []entry) {
+func (s *stream) blockingCommands() (found []entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	reached := s.timeline.reached.Load()

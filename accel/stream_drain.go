@@ -6,8 +6,8 @@ package accel
 
 // drainIfAborted waits for the work of a closed stream that an Abort has cut short, which counts as
 // the program seeing it end. It does not wait for work that may need something more from the program.
-func (s *Stream) drainIfAborted(end position, after vectorClock) {
-	if !s.dev.hasAborted.Load() || s.dev.Err() != nil {
+func (s *stream) drainIfAborted(end position, after vectorClock) {
+	if !s.dev.hasAborted.Load() || s.dev.peekErr() != nil {
 		return
 	}
 	if f := fateOf(end, map[position]fate{}); f.aborted && !f.blocked && s.await(noContext, end.seq) == nil {
@@ -53,7 +53,7 @@ func fateOf(p position, known map[position]fate) fate {
 
 // markAborted marks the communicator as aborted, with its device and the streams that last used it.
 // Their history does not show it if a late rank has just completed the work.
-func (comm *Comm) markAborted() {
+func (comm *commRank) markAborted() {
 	comm.aborted.Store(true)
 	d := comm.dev
 	d.hasAborted.Store(true)

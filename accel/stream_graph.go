@@ -2,6 +2,7 @@ package accel
 
 import (
 	"context"
+	"runtime"
 	"slices"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -14,12 +15,18 @@ const maxGraphCommands = 1 << 16
 // Graph is a sequence of commands, checked once, that a stream replays as one.
 // The buffers and modules that it uses cannot be freed until it is closed.
 type Graph struct {
+	*graph
+	// collectives has each collective in it.
+	collectives []*capturedCall
+}
+
+// graph is the part of a Graph that a stream's history refers to, so that only the program
+// keeps a Graph from counting as dropped.
+type graph struct {
 	self    ref
 	entries []entry // numbered from 1
 	// mayBlock is set if any of its commands may wait for work that is yet to be queued.
 	mayBlock bool
-	// collectives has each collective in it.
-	collectives []*capturedCall
 
 	// The recording stream's lock guards these until Capture returns.
 	commands []driver.Command // kept afterwards only for a trace, which submits them itself
@@ -35,9 +42,9 @@ func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
 	if d == nil || record == nil {
 		return nil, op.invalid("the device or the function is nil")
 	}
-	g := &Graph{self: newRef(d, 0), retained: map[use]struct{}{}}
-	s := &Stream{dev: d, name: "the stream that recorded a graph", capture: g}
-	s.timeline.stream = s
+	g := &Graph{graph: &graph{self: newRef(d, 0), retained: map[use]struct{}{}}}
+	s := &Stream{&stream{dev: d, name: "the stream that recorded a graph", capture: g}}
+	s.timeline.stream = s.stream
 	made := false
 	defer func() {
 		if !made {
@@ -65,6 +72,7 @@ func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
 		}
 	}
 	g.commands = timed
+	closeWhenDropped(g, g.self, "graph", op.site, g.graph.close)
 	return g, nil
 }
 
@@ -124,8 +132,8 @@ func (g *Graph) retain(uses []use) bool {
 }
 
 // dropRefs undoes retain. The graph's queued replays become uses of each resource.
-func (g *Graph) dropRefs() {
-	d := g.Device()
+func (g *graph) dropRefs() {
+	d := g.self.dev
 	d.usesMu.Lock()
 	defer d.usesMu.Unlock()
 	for u := range g.retained {
@@ -141,7 +149,12 @@ func (g *Graph) dropRefs() {
 func (g *Graph) Device() *Device { return g.self.dev }
 
 // Len returns the number of commands in the graph.
-func (g *Graph) Len() int { return len(g.entries) }
+func (g *Graph) Len() int {
+	if g.graph == nil {
+		return 0
+	}
+	return len(g.entries)
+}
 
 // Replay queues a graph's commands. A failure in one names the line that recorded it.
 func (s *Stream) Replay(g *Graph) error {
@@ -149,7 +162,7 @@ func (s *Stream) Replay(g *Graph) error {
 	if err := s.check(op); err != nil {
 		return err
 	}
-	if g == nil || g.self.resource == nil {
+	if g == nil || g.graph == nil {
 		return s.dev.wrap(op, invalid("the graph is nil"))
 	}
 	if len(g.collectives) > 0 {
@@ -176,10 +189,10 @@ func (s *Stream) beginReplay(op opLabel, g *Graph) (*submission, error) {
 		return nil, sub.discard(errCapturing("given another graph"))
 	case g.Device() != s.dev:
 		return nil, sub.discard(errOtherDevice("the graph", g.Device(), s))
-	case !sub.use(g.self):
+	case !sub.useOwned(g.self, g):
 		return nil, sub.discard(status.Errorf(status.InvalidUsage, "the graph is closed"))
 	}
-	sub.graph = g
+	sub.graph = g.graph
 	cmd := sub.command()
 	cmd.Kind, cmd.Graph = driver.Replay, g.self.handle
 	if len(g.entries) == 0 {
@@ -191,12 +204,17 @@ func (s *Stream) beginReplay(op opLabel, g *Graph) (*submission, error) {
 // Close releases the graph once its queued replays have ended, and does not wait
 // for that. Its buffers and modules may be freed at once.
 func (g *Graph) Close() error {
-	if g == nil || g.self.resource == nil {
+	if g == nil || g.graph == nil {
 		return nil
 	}
+	g.close()
+	runtime.KeepAlive(g)
+	return nil
+}
+
+func (g *graph) close() {
 	if retired, _ := g.self.retire(); retired { // no graph retains a graph
 		g.dropRefs()
 		g.self.release(nil)
 	}
-	return nil
 }

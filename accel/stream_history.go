@@ -17,9 +17,9 @@ type entry struct {
 	kind driver.Kind
 
 	// At most one of these is set.
-	comm    *Comm  // the communicator that it runs on
-	awaited *Event // the event that it waits for
-	graph   *Graph // the graph that it replays
+	comm    *commRank // the communicator that it runs on
+	awaited *Event    // the event that it waits for
+	graph   *graph    // the graph that it replays
 }
 
 // length is how many of its stream's numbers the command takes up.
@@ -47,7 +47,7 @@ func (e entry) commands() iter.Seq[entry] {
 }
 
 // addToHistory adds a command, and drops the old ones that have ended. The stream is locked.
-func (s *Stream) addToHistory(e *entry) {
+func (s *stream) addToHistory(e *entry) {
 	// A failure is reported before its command is reached, so in this order of
 	// loads the failed command is not forgotten before it has been explained.
 	reached := s.timeline.reached.Load()
@@ -62,7 +62,7 @@ func (s *Stream) addToHistory(e *entry) {
 
 // historyAround returns the last few commands before the one numbered from, and those
 // from it on. A replay is expanded into its graph's commands.
-func (s *Stream) historyAround(from uint64) (before, rest []entry) {
+func (s *stream) historyAround(from uint64) (before, rest []entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := range s.history.Len() {
@@ -78,7 +78,7 @@ func (s *Stream) historyAround(from uint64) (before, rest []entry) {
 }
 
 // unfinished returns the commands whose end the driver has not reported.
-func (s *Stream) unfinished() []entry {
+func (s *stream) unfinished() []entry {
 	_, rest := s.historyAround(s.timeline.reached.Load() + 1)
 	return rest
 }

@@ -45,7 +45,7 @@ func (s *Stream) hold(op opLabel, awaited *Event, wait func() bool) error {
 
 // commitHold makes the submission a Hold that ends as wait says, and commits it.
 func (sub *submission) commitHold(wait func() bool) error {
-	s := sub.stream
+	s := sub.stream.stream
 	cmd := sub.command()
 	cmd.Kind, cmd.Timed = driver.Hold, s.track != nil
 	previous, ended := s.lastHold, make(chan struct{})

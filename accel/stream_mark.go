@@ -15,7 +15,7 @@ import (
 const markEvery = 256
 
 // markLocked makes sure that the stream ends in a Mark.
-func (s *Stream) markLocked() {
+func (s *stream) markLocked() {
 	if s.seq > s.marked.Load() {
 		s.markCommand[0] = driver.Command{Kind: driver.Mark}
 		s.submitLocked(&entry{}, s.markCommand[:])
@@ -34,11 +34,11 @@ func (s *Stream) mark(op opLabel) (position, vectorClock, error) {
 		return position{}, nil, s.dev.wrap(op, err)
 	}
 	s.markLocked()
-	return position{s, s.seq}, s.after, nil
+	return position{s.stream, s.seq}, s.after, nil
 }
 
 // markThrough makes sure that there is a Mark at or after the command numbered seq.
-func (s *Stream) markThrough(seq uint64) {
+func (s *stream) markThrough(seq uint64) {
 	if s.marked.Load() >= seq {
 		return
 	}
@@ -51,7 +51,7 @@ func (s *Stream) markThrough(seq uint64) {
 
 // await waits for a command to end, whether or not it fails. With noContext it
 // gives up when the stream makes no progress for the stall time.
-func (s *Stream) await(ctx context.Context, seq uint64) error {
+func (s *stream) await(ctx context.Context, seq uint64) error {
 	s.markThrough(seq)
 	if ctx != nil {
 		return s.timeline.wait(ctx, seq)

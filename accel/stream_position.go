@@ -4,7 +4,7 @@ import "github.com/accelkit/accelkit/accel/driver"
 
 // position is the end of one command in a stream. A stream numbers its commands from 1.
 type position struct {
-	stream *Stream
+	stream *stream
 	seq    uint64
 }
 

@@ -18,7 +18,7 @@ import (
 // Both discard and commit unlock the stream, and the submission must not be touched
 // afterwards: each stream reuses a single one, so that queueing allocates nothing.
 type submission struct {
-	stream *Stream
+	stream *Stream // nil between submissions
 	// entry is what the stream's history keeps of each command.
 	entry
 	// collective is set for an operation that takes its turn on comm, as a one-sided one does not.
@@ -73,8 +73,11 @@ func (s *Stream) beginNow(op opLabel) (*submission, error) {
 func (sub *submission) command() *driver.Command { return &sub.single[0] }
 
 // use adds a resource to those that the commands need, and reports whether it is live.
-func (sub *submission) use(r ref) bool {
-	sub.uses = append(sub.uses, use{ref: r})
+func (sub *submission) use(r ref) bool { return sub.useOwned(r, nil) }
+
+// useOwned is use for a resource that is closed when the program drops owner.
+func (sub *submission) useOwned(r ref, owner any) bool {
+	sub.uses = append(sub.uses, use{r, owner})
 	return r.live()
 }
 
@@ -87,7 +90,7 @@ func (sub *submission) span(v *view, role string) (driver.Span, error) {
 	if !v.live() {
 		return driver.Span{}, v.errFreed(role)
 	}
-	sub.uses = append(sub.uses, use{v.ref, v.lease, v.host})
+	sub.uses = append(sub.uses, use{v.ref, v.owner()})
 	return driver.Span{Memory: v.handle, Offset: v.offset, Size: v.size}, nil
 }
 
@@ -104,7 +107,9 @@ func (sub *submission) unlock() {
 	clear(sub.uses)
 	sub.entry, sub.collective, sub.recorded = entry{}, false, nil
 	sub.commands, sub.args, sub.uses = nil, sub.args[:0], sub.uses[:0]
-	sub.stream.mu.Unlock()
+	s := sub.stream
+	sub.stream = nil
+	s.mu.Unlock()
 }
 
 // commit submits the commands, and returns the position at their end. That is zero
@@ -112,7 +117,7 @@ func (sub *submission) unlock() {
 // goroutine has retired a resource since it was validated. With the address key
 // sync, commit also waits for the commands and returns their failure.
 func (sub *submission) commit(ctx context.Context) (position, error) {
-	s := sub.stream
+	s := sub.stream.stream
 	if s.capture != nil {
 		return position{}, sub.discard(s.capture.add(sub)) // the graph keeps a copy
 	}
@@ -173,7 +178,7 @@ func errRetiredMeanwhile() error {
 // submitLocked numbers one command, adds it to the history and hands it to the
 // driver. It sets the number and the kind in e. The command comes as a slice
 // because Submit takes one.
-func (s *Stream) submitLocked(e *entry, command []driver.Command) {
+func (s *stream) submitLocked(e *entry, command []driver.Command) {
 	s.seq += e.length()
 	e.seq, e.kind = s.seq, command[0].Kind
 	if mayBlock(e.kind) || e.graph != nil && e.graph.mayBlock {

@@ -17,7 +17,7 @@ import (
 // further. It is the stream's driver.Progress. A driver may report from inside Submit,
 // so nothing here locks the stream.
 type timeline struct {
-	stream    *Stream
+	stream    *stream
 	submitted atomic.Uint64
 	reached   atomic.Uint64
 	failure   atomic.Pointer[failure]

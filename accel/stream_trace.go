@@ -8,7 +8,7 @@ import (
 
 // traceLocked prepares the trace for one command, and returns what to submit in its place.
 // A Mark, Wait or Hold is traced only if it is Timed already.
-func (s *Stream) traceLocked(e *entry, command []driver.Command) []driver.Command {
+func (s *stream) traceLocked(e *entry, command []driver.Command) []driver.Command {
 	cmd := &command[0]
 	switch cmd.Kind {
 	case driver.Replay: // it cannot be timed, so the graph's commands are submitted instead
@@ -29,7 +29,7 @@ func (s *Stream) traceLocked(e *entry, command []driver.Command) []driver.Comman
 }
 
 // expectTraced notes what the trace is to say of a command once the driver reports its times.
-func (s *Stream) expectTraced(e *entry, cmd *driver.Command) {
+func (s *stream) expectTraced(e *entry, cmd *driver.Command) {
 	what := timing{seq: e.seq, awaited: e.awaited,
 		traced: trace.Command{Name: e.name, Site: e.site, Bytes: e.bytes, Number: int64(e.number)}}
 	switch groups, size := cmd.Launch.Groups, cmd.Launch.GroupSize; {

@@ -26,7 +26,7 @@ func (s *Stream) waitFor(op opLabel, e *Event) error {
 	if s.capture != nil {
 		err = errCapturing("made to wait")
 	}
-	if err != nil || p.stream == s {
+	if err != nil || p.stream == s.stream {
 		return s.dev.wrap(op, err)
 	}
 
@@ -47,7 +47,7 @@ func (s *Stream) waitFor(op opLabel, e *Event) error {
 
 	// A strict device is told of every position of its own that this stream now comes after.
 	for _, q := range e.after.with(p, nil) {
-		if q.stream.dev != s.dev || q.stream == s || known.covers(q) || inDriver && q == p {
+		if q.stream.dev != s.dev || q.stream == s.stream || known.covers(q) || inDriver && q == p {
 			continue
 		}
 		if err := s.queueForEvent(op, e, driver.Command{Kind: driver.Wait, Event: q.event()}); err != nil {

@@ -33,6 +33,7 @@ type caseRun struct {
 	over    bool
 	devices []*accel.Device
 	buffers []interface{ Free() error }
+	kept    []any
 }
 
 // fail records the case's first failure, with the stack or the plugin's output that goes with it.
@@ -165,6 +166,13 @@ func (t *caseRun) freeAtEnd(buffer interface{ Free() error }) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.buffers = append(t.buffers, buffer)
+}
+
+// keep stops objects from counting as dropped, which would close them, before the case ends.
+func (t *caseRun) keep(objects any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = append(t.kept, objects)
 }
 
 // cleanUp closes the case's devices and frees its buffers.

@@ -225,6 +225,7 @@ func splitCommunicatorsWork(t *caseRun) {
 	t.onEach(ranks, func(m member) {
 		part, err := m.Split(t.ctx, m.Rank()%2, -m.Rank())
 		t.must(err)
+		t.keep(part)
 		var want []int32
 		for r := m.Size() - 1; r >= 0; r-- {
 			if r%2 == m.Rank()%2 {

@@ -19,6 +19,7 @@ func shiftGraph(t *caseRun, b *accel.Buffer[int32], host *accel.HostBuffer[int32
 		}
 		return accel.Copy(s, b.Slice(0, 1), host)
 	})
+	t.keep(g)
 	t.must(err)
 	return g
 }

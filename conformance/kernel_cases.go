@@ -94,6 +94,7 @@ func aGraphReplaysLaunches(t *caseRun) {
 		t.must(s.Launch(step, accel.Threads(2), b, 5))
 		return s.Launch(step, accel.Threads(1), b.Slice(1, 2), 7)
 	})
+	t.keep(g)
 	t.must(err)
 	want := []int64{1, 2}
 	for range 3 {

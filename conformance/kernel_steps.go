@@ -8,6 +8,7 @@ import (
 func (t *caseRun) load(sources ...accel.Source) *accel.Module {
 	module, err := t.dev.Load(t.ctx, sources...)
 	t.must(err)
+	t.keep(module)
 	return module
 }
 
@@ -36,7 +37,8 @@ func (t *caseRun) wantAsInGo(rule string, module *accel.Module, l testkernels.La
 // loadProbe returns a probe that loads a kernel whose body needs a feature.
 func loadProbe(body string) func(*caseRun) error {
 	return func(t *caseRun) error {
-		_, err := t.dev.Load(t.ctx, tiny(body))
+		module, err := t.dev.Load(t.ctx, tiny(body))
+		t.keep(module)
 		return err
 	}
 }

@@ -16,6 +16,7 @@ func (t *caseRun) newStream(opts ...accel.StreamOption) *accel.Stream {
 func (t *caseRun) streamOn(dev *accel.Device, opts ...accel.StreamOption) *accel.Stream {
 	s, err := dev.NewStream(opts...)
 	t.must(err)
+	t.keep(s)
 	return s
 }
 

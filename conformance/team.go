@@ -24,6 +24,7 @@ func (t *caseRun) newTeam(n int) team { return t.teamOf(t.ranks(n)) }
 func (t *caseRun) teamOf(devices []*accel.Device) team {
 	comms, err := accel.NewComms(t.ctx, devices)
 	t.must(err)
+	t.keep(comms)
 	ranks := make(team, len(comms))
 	for r, c := range comms {
 		if c.Rank() != r || c.Size() != len(devices) {
@@ -102,12 +103,14 @@ func (t *caseRun) wantWorking(when string, ranks team) {
 }
 
 func collectivesProbe(t *caseRun) error {
-	_, err := accel.NewComms(t.ctx, []*accel.Device{t.dev})
+	comms, err := accel.NewComms(t.ctx, []*accel.Device{t.dev})
+	t.keep(comms)
 	return err
 }
 
 func symmetricProbe(t *caseRun) error {
 	comms, err := accel.NewComms(t.ctx, []*accel.Device{t.dev})
+	t.keep(comms)
 	if err == nil {
 		_, err = accel.AllocSymmetric[int32](t.ctx, comms[0], 1)
 	}

@@ -72,11 +72,17 @@ func solve(ctx context.Context, address string, most, width, steps int) (plate [
 	if err != nil {
 		return nil, 0, err
 	}
+	for _, c := range comms {
+		defer c.Close() //nolint:errcheck // No graph uses it.
+	}
 	plate = make([]float32, width*width)
 	all, ctx := errgroup.WithContext(ctx)
 	for _, c := range comms {
 		all.Go(func() error {
 			b, err := newBand(ctx, c, width)
+			if err == nil {
+				defer b.close()
+			}
 			for step := 1; step <= steps && err == nil; step++ {
 				err = b.relax(step)
 			}
@@ -94,6 +100,7 @@ func solve(ctx context.Context, address string, most, width, steps int) (plate [
 type band struct {
 	comm   *accel.Comm
 	stream *accel.Stream
+	module *accel.Module
 	kernel *accel.Kernel
 	width  int
 	// grids take turns at holding the latest step. A neighbour is never more than
@@ -102,6 +109,9 @@ type band struct {
 	// fromAbove and fromBelow are signals: the last step whose halo has arrived.
 	fromAbove, fromBelow *accel.Buffer[uint64]
 }
+
+// close releases the band's stream and module. Neither can fail to close, as no graph uses them.
+func (b *band) close() { _, _ = b.stream.Close(), b.module.Close() }
 
 func (b *band) first(rank int) int  { return rank * b.width / b.comm.Size() }
 func (b *band) height(rank int) int { return b.first(rank+1) - b.first(rank) }
@@ -117,6 +127,7 @@ func newBand(ctx context.Context, c *accel.Comm, width int) (b *band, err error)
 	if err != nil {
 		return nil, err
 	}
+	b.module = module
 	if b.kernel, err = module.Kernel("Relax"); err != nil {
 		return nil, err
 	}

@@ -67,6 +67,7 @@ func run(ctx context.Context, address string) error {
 			return err
 		}
 		for rank, comm := range comms {
+			defer comm.Close() //nolint:errcheck // No graph uses it.
 			if err := accel.AllReduce(streams[rank], comm, sums[rank], sums[rank], accel.Sum); err != nil {
 				return err
 			}
@@ -95,6 +96,7 @@ func saxpy(ctx context.Context, s *accel.Stream, a float32) (*accel.Buffer[float
 	if err != nil {
 		return nil, err
 	}
+	defer module.Close() //nolint:errcheck // No graph uses it. It stays loaded until its launch has ended.
 	kernel, err := module.Kernel("Saxpy")
 	if err != nil {
 		return nil, err

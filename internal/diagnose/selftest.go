@@ -24,6 +24,7 @@ func selfTest(ctx context.Context, d *accel.Driver, info accel.Info) (did string
 	if err != nil {
 		return "", err
 	}
+	defer func() { _ = s.Close() }()
 	const n = 1000
 	values := make([]float32, n)
 	for i := range values {
@@ -64,6 +65,7 @@ func launchSaxpy(ctx context.Context, s *accel.Stream, a float32, x, y *accel.Bu
 	if err != nil {
 		return err
 	}
+	defer func() { _ = module.Close() }()
 	k, err := module.Kernel("Saxpy")
 	if err != nil {
 		return err
