@@ -87,6 +87,9 @@ func TestPluginsDieAtRandomUnderLoad(t *testing.T) {
 			require.NoError(t, syscall.Kill(dev.PID(), syscall.SIGKILL))
 			<-dev.Done()
 		}
+		if signal != syscall.SIGSTOP || round%8 != 0 {
+			require.ErrorIs(t, dev.Err(), status.DeviceLost)
+		}
 		require.NoError(t, dev.Close())
 		for _, err := range wait() {
 			require.NotErrorIs(t, err, errWrongData)
@@ -126,9 +129,13 @@ func TestScribblingOnTheRingsCannotCrashTheProgram(t *testing.T) {
 		select {
 		case <-dev.Done():
 			failures++
+			require.Error(t, dev.Err())
+			require.NoError(t, dev.Close())
 		case <-time.After(20 * time.Millisecond):
+			if dev.Close() != nil { // the noise struck, and no call had noticed
+				failures++
+			}
 		}
-		require.NoError(t, dev.Close())
 		wait()
 	}
 	assert.Positive(t, failures, "the noise never struck")
