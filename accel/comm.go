@@ -119,7 +119,7 @@ func (d *Device) join(ctx context.Context, op opLabel, id CommID, rank, size int
 	comm := &commRank{dev: d, rank: rank, size: size, self: newRef(d, 0), orderMu: newContextMutex(), allRanksMu: newContextMutex()}
 	comm.abortCtx, comm.signalAbort = context.WithCancelCause(context.Background())
 	comm.composer.Composer = compose.Composer{Info: &d.native, Rank: rank, Size: size}
-	comm.composer.loadKernels(ctx, op, d)
+	comm.composer.loadAtJoin(ctx, op, d)
 	comm.findLocalGroup(id)
 	var err error
 	comm.handle, err = control(ctx, d, op, func(ctx context.Context) (driver.Handle, error) {

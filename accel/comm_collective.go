@@ -7,8 +7,8 @@ import (
 // Op is how a reduction combines elements. [Info] lists those that a device has for each type.
 type Op = driver.Op
 
-// Integers wrap. An average is the sum divided by the number of ranks, which for
-// integers rounds toward zero.
+// Integers wrap, and a NaN wins a minimum or a maximum. An average is the sum divided
+// by the number of ranks, toward zero for integers, and is right even if the sum does not fit the type.
 const (
 	Sum  = driver.Sum
 	Prod = driver.Prod

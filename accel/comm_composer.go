@@ -13,34 +13,52 @@ import (
 // collectives that its driver lacks.
 type composer struct {
 	compose.Composer
-	module    *Module
-	moduleErr error
+	moduleErr error // why the load at joining failed
 
 	mu      sync.Mutex
 	closed  bool
+	module  *Module
 	scratch view // allocated when first needed
 }
 
-// loadKernels loads the reduction kernels when the rank joins. At first use would be too
+// loadAtJoin loads the reduction kernels when the rank joins. At first use would be too
 // late: a load may wait for the whole device, and so for an earlier collective whose
-// other ranks are yet to be queued.
-func (p *composer) loadKernels(ctx context.Context, op opLabel, d *Device) {
+// other ranks are yet to be queued. A simulator's does not, so there it is put off.
+func (p *composer) loadAtJoin(ctx context.Context, op opLabel, d *Device) {
+	if d.info.Has(FeatureCollectives) && !p.Info.Simulated {
+		p.moduleErr = p.loadKernels(ctx, op, d)
+	}
+}
+
+// loadKernels loads a kernel for each type that the device can reduce.
+func (p *composer) loadKernels(ctx context.Context, op opLabel, d *Device) error {
 	types := compose.KernelTypes(p.Info)
-	if len(types) == 0 || !d.info.Has(FeatureCollectives) {
-		return
+	if len(types) == 0 {
+		return nil
 	}
-	p.Kernels = map[driver.Type]driver.Handle{}
-	p.module, p.moduleErr = d.load(ctx, op, compose.Source(types))
+	module, err := d.load(ctx, op, compose.Source(types))
+	if err != nil {
+		return err
+	}
+	kernels := map[driver.Type]driver.Handle{}
 	for _, t := range types {
-		if p.moduleErr != nil {
-			return
+		k, err := untilDone(ctx, func() (*Kernel, error) { return module.kernel(op, compose.KernelName(t)) })
+		if err != nil {
+			_ = module.Close() // no graph retains it
+			return err
 		}
-		var k *Kernel
-		k, p.moduleErr = untilDone(ctx, func() (*Kernel, error) { return p.module.kernel(op, compose.KernelName(t)) })
-		if k != nil {
-			p.Kernels[t] = k.info.Handle
-		}
+		kernels[t] = k.info.Handle
 	}
+	p.mu.Lock()
+	unwanted := p.closed || p.module != nil
+	if !unwanted {
+		p.module, p.Kernels = module, kernels
+	}
+	p.mu.Unlock()
+	if unwanted {
+		return module.Close()
+	}
+	return nil
 }
 
 // prepare checks that a collective can be composed, and allocates the scratch memory if
@@ -56,12 +74,19 @@ func (p *composer) prepare(op opLabel, d *Device, coll *collective) error {
 		return d.annotate(op, p.moduleErr)
 	}
 	p.mu.Lock()
-	closed, ready := p.closed, p.scratch.valid()
+	closed, loaded, ready := p.closed, p.module != nil, p.scratch.valid()
 	p.mu.Unlock()
 	if closed {
 		return errCommClosed()
 	}
-	if ready || !coll.inPlaceAllToAll && !compose.NeedsScratch(p.Info, coll.kind, coll.elem, coll.operator) {
+	if coll.kind.Reduces() && !loaded {
+		ctx, cancel := d.stallContext()
+		defer cancel()
+		if err := p.loadKernels(ctx, op, d); err != nil {
+			return err
+		}
+	}
+	if ready || !coll.inPlaceAllToAll && !compose.NeedsScratch(coll.kind) {
 		return nil
 	}
 	// Allocate with p.mu unlocked: explaining a failure locks streams, whose locks come before it.
@@ -94,10 +119,10 @@ func (p *composer) expand(sub *submission, inPlace bool) error {
 func (p *composer) close() {
 	p.mu.Lock()
 	p.closed = true
-	scratch := p.scratch
+	module, scratch := p.module, p.scratch
 	p.mu.Unlock()
 	// A graph that retained these would have retained the communicator too.
-	_ = p.module.Close()
+	_ = module.Close()
 	if scratch.valid() {
 		_ = scratch.freeDevice()
 	}

@@ -20,6 +20,7 @@ var needsCollectives = []accel.Feature{accel.FeatureCollectives}
 var collectiveCases = []testCase{
 	{"collective/operations", needsCollectives, everyOperationIsRight},
 	{"collective/reductions", needsCollectives, everyReductionIsRight},
+	{"collective/extremes", needsCollectives, extremeValuesSurvive},
 	{"collective/large", needsCollectives, largeMessagesArriveWhole},
 	{"collective/same-bits", needsCollectives, allRanksGetTheSameFloats},
 	{"collective/barrier", needsCollectives, aBarrierWaitsForAll},

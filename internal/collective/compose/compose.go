@@ -1,4 +1,4 @@
-// Package compose builds the collectives that a driver lacks out of those that
+// Package compose builds the collectives that a driver lacks, or may get wrong, out of what
 // every driver has: exchanges between ranks, and for a reduction a Go kernel.
 // One command goes in and several come out, which use a scratch buffer of one
 // size however large the message.
@@ -14,40 +14,36 @@ import (
 // ScratchBytes is the size of a communicator's scratch buffer.
 const ScratchBytes = 16 << 20
 
-// Native reports whether a driver runs an operation itself. Every driver runs Exchange, listed or not.
+// Native reports whether an operation goes to the driver whole. Every driver runs Exchange, listed or not.
 func Native(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
 	if kind == driver.Exchange {
 		return true
 	}
-	return slices.Contains(info.Collectives, kind) && (!kind.Reduces() || slices.Contains(info.Reductions[t], op))
+	if kind.Reduces() && (!slices.Contains(info.Reductions[t], op) || unreliable(info, t, op) && CanReduce(info, t)) {
+		return false
+	}
+	return slices.Contains(info.Collectives, kind)
+}
+
+// unreliable reports whether a driver's own reduction may not mean what the kernel does.
+// Libraries overflow the sum of an average or round each input's share of it, and all but
+// the simulator may drop a NaN from a minimum or a maximum.
+func unreliable(info *driver.Info, t driver.Type, op driver.Op) bool {
+	float := t == driver.Float16 || t == driver.BFloat16 || t == driver.Float32 || t == driver.Float64
+	return op == driver.Avg || float && (op == driver.Min || op == driver.Max) && !info.Simulated
 }
 
 // NeedsScratch reports whether composing an operation, other than an all-to-all in place, uses the scratch buffer.
-func NeedsScratch(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
-	return kind == driver.Barrier || kind.Reduces() && !sumThenDivide(info, kind, t, op)
-}
-
-func sumThenDivide(info *driver.Info, kind driver.CollectiveKind, t driver.Type, op driver.Op) bool {
-	return op == driver.Avg && Native(info, kind, t, driver.Sum)
-}
+func NeedsScratch(kind driver.CollectiveKind) bool { return kind == driver.Barrier || kind.Reduces() }
 
 // CanReduce reports whether a device can run the kernel that reduces a type.
 func CanReduce(info *driver.Info, t driver.Type) bool {
 	return info.Has(driver.FeatureKernels) && (t != driver.Float64 || info.Has(driver.FeatureFloat64))
 }
 
-// KernelTypes returns the element types of which some reduction can and must be composed.
+// KernelTypes returns the element types whose reductions can be composed. Each needs its kernel, for Avg at least.
 func KernelTypes(info *driver.Info) []driver.Type {
-	return slices.DeleteFunc(driver.ElementTypes(), func(t driver.Type) bool {
-		for _, kind := range driver.CollectiveKinds() {
-			for _, op := range driver.Ops() {
-				if kind.Reduces() && !Native(info, kind, t, op) {
-					return !CanReduce(info, t)
-				}
-			}
-		}
-		return true
-	})
+	return slices.DeleteFunc(driver.ElementTypes(), func(t driver.Type) bool { return !CanReduce(info, t) })
 }
 
 // Reductions returns the driver's reductions together with those that can be composed.

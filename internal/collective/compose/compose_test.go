@@ -210,19 +210,18 @@ func withSum() *driver.Info {
 	return info
 }
 
-func TestAnAverageUsesTheDriversSumAndNoScratch(t *testing.T) {
-	r := newRanks(4, 0)[0]
-	r.Info = withSum()
-	dst, src := r.alloc([]int32{9, -9}), r.alloc([]int32{1, 2})
-	whole := driver.Command{Kind: driver.RunCollective, Dst: dst, Src: src,
-		Collective: driver.Collective{Kind: driver.AllReduce, Type: driver.Int32, Op: driver.Avg}}
-	commands := r.Expand(&whole, false)
-
-	require.Len(t, commands, 2)
-	whole.Collective.Op = driver.Sum
-	assert.Equal(t, whole, commands[0])
-	r.combine(t, &commands[1].Launch)
-	assert.Equal(t, []int32{2, -2}, r.read(dst))
+func TestTheKernelReplacesReductionsThatLibrariesGetWrong(t *testing.T) {
+	info := withSum()
+	info.Reductions = compose.Reductions(info)
+	native := func(elem driver.Type) []driver.Op {
+		return slices.DeleteFunc(driver.Ops(), func(op driver.Op) bool { return !compose.Native(info, driver.AllReduce, elem, op) })
+	}
+	assert.Equal(t, []driver.Op{driver.Sum, driver.Prod, driver.Min, driver.Max}, native(driver.Int32))
+	assert.Equal(t, []driver.Op{driver.Sum, driver.Prod}, native(driver.Float16))
+	info.Simulated = true
+	assert.Equal(t, native(driver.Int32), native(driver.Float16))
+	info.Features = []driver.Feature{driver.FeatureCollectives}
+	assert.Equal(t, driver.Ops(), native(driver.Float16), "with no kernel, the driver's are all there is")
 }
 
 func TestWhatIsNativeAndWhatNeedsScratch(t *testing.T) {
@@ -235,7 +234,7 @@ func TestWhatIsNativeAndWhatNeedsScratch(t *testing.T) {
 		{kind: driver.Exchange, native: true},
 		{kind: driver.Broadcast, t: driver.Int8, native: true},
 		{kind: driver.AllReduce, t: driver.Int32, op: driver.Sum, native: true},
-		{kind: driver.AllReduce, t: driver.Int32, op: driver.Avg},
+		{kind: driver.AllReduce, t: driver.Int32, op: driver.Avg, scratch: true},
 		{kind: driver.Gather, t: driver.Int32},
 		{kind: driver.AllReduce, t: driver.Int32, op: driver.Max, scratch: true},
 		{kind: driver.AllReduce, t: driver.Int8, op: driver.Avg, scratch: true},
@@ -244,7 +243,7 @@ func TestWhatIsNativeAndWhatNeedsScratch(t *testing.T) {
 	} {
 		assert.Equal(t, test.native, compose.Native(withSum(), test.kind, test.t, test.op), "%+v", test)
 		if !test.native {
-			assert.Equal(t, test.scratch, compose.NeedsScratch(withSum(), test.kind, test.t, test.op), "%+v", test)
+			assert.Equal(t, test.scratch, compose.NeedsScratch(test.kind), "%+v", test)
 		}
 	}
 }
@@ -268,5 +267,5 @@ func TestReductionsAreAddedOnlyWhereTheKernelRuns(t *testing.T) {
 	assert.Equal(t, info.Reductions, compose.Reductions(without(driver.FeatureCollectives)))
 
 	info.Collectives, info.Reductions = driver.CollectiveKinds(), all
-	assert.Equal(t, []driver.Type{driver.Float64}, compose.KernelTypes(info), "the driver reduces the other types itself")
+	assert.Equal(t, driver.ElementTypes(), compose.KernelTypes(info), "an average takes the kernel, whatever the driver lists")
 }

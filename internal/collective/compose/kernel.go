@@ -6,6 +6,7 @@ import (
 	"text/template"
 
 	"github.com/accelkit/accelkit/accel/driver"
+	"github.com/accelkit/accelkit/internal/collective/schedule"
 )
 
 //go:embed combine.go.tmpl
@@ -18,25 +19,30 @@ func KernelName(t driver.Type) string { return "Combine_" + t.String() }
 func Source(types []driver.Type) driver.Source {
 	type variant struct {
 		Name, Element string
-		// Elements are combined as Sum, and divided as Quotient. Narrow, if set, turns a Sum into an Element.
-		Sum, Quotient, Narrow string
+		// Elements are combined as Sum. Narrow, if set, turns that into an Element. Integers are averaged as Wide.
+		Sum, Narrow, Wide string
 	}
 	var variants []variant
 	for _, t := range types {
-		v := variant{Name: KernelName(t), Element: t.String(), Sum: t.String(), Quotient: t.String()}
+		v := variant{Name: KernelName(t), Element: t.String(), Sum: t.String()}
 		switch t {
-		case driver.Int8, driver.Int16, driver.Uint8, driver.Uint16:
-			v.Quotient = "int32"
+		case driver.Int8, driver.Uint8:
+			v.Wide = "int32"
+		case driver.Int16, driver.Uint16, driver.Int32, driver.Uint32, driver.Int64:
+			v.Wide = "int64"
+		case driver.Uint64:
+			v.Wide = "uint64"
 		case driver.Float16:
-			v.Element, v.Sum, v.Quotient, v.Narrow = "kernel.Float16", "float32", "float32", "kernel.ToFloat16"
+			v.Element, v.Sum, v.Narrow = "kernel.Float16", "float32", "kernel.ToFloat16"
 		case driver.BFloat16:
-			v.Element, v.Sum, v.Quotient, v.Narrow = "kernel.BFloat16", "float32", "float32", "kernel.ToBFloat16"
+			v.Element, v.Sum, v.Narrow = "kernel.BFloat16", "float32", "kernel.ToBFloat16"
 		}
 		variants = append(variants, v)
 	}
 	var text strings.Builder
 	// Neither step can fail on a fixed template and a strings.Builder.
 	_ = template.Must(template.New("").Parse(combineTemplate)).Execute(&text,
-		map[string]any{"Variants": variants, "Prod": int(driver.Prod), "Min": int(driver.Min), "Max": int(driver.Max)})
+		map[string]any{"Variants": variants, "Headroom": 2 * schedule.MaxRanks,
+			"Prod": int(driver.Prod), "Min": int(driver.Min), "Max": int(driver.Max)})
 	return driver.Source{Format: driver.FormatGo, Name: "accelkit/combine.go", Data: []byte(text.String())}
 }

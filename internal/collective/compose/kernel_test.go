@@ -1,6 +1,8 @@
 package compose_test
 
 import (
+	"math"
+	"math/big"
 	"slices"
 	"testing"
 
@@ -57,4 +59,30 @@ func TestTheKernelsCombineRows(t *testing.T) {
 	half := kernel.ToFloat16
 	assert.Equal(t, []kernel.Float16{half(2050)}, combine(t, m, driver.Float16, driver.Sum, 1, 1, []kernel.Float16{half(2048), half(1), half(1)}),
 		"16-bit floats are rounded once, at the end")
+
+	assert.Equal(t, []kernel.Float16{half(30000)}, combine(t, m, driver.Float16, driver.Avg, 4, 1, slices.Repeat([]kernel.Float16{half(30000)}, 4)))
+
+	const most, inf = math.MaxFloat32, 0x7f800000
+	for ranks := 2; ranks <= 70; ranks++ {
+		got := combine(t, m, driver.Float32, driver.Avg, ranks, 2, slices.Repeat([]float32{most, -math.Float32frombits(inf)}, ranks))
+		assert.InEpsilon(t, most, got[0], 1e-5, "%d ranks", ranks)
+		assert.Equal(t, -math.Float32frombits(inf), got[1])
+	}
+
+	edges := []int64{math.MinInt64, math.MinInt64 + 1, -4, -1, 0, 2, 3, math.MaxInt64 - 1, math.MaxInt64}
+	var columns [3][]int64
+	var want []int64
+	for _, a := range edges {
+		for _, b := range edges {
+			for _, c := range edges {
+				sum := new(big.Int)
+				for row, v := range []int64{a, b, c} {
+					columns[row] = append(columns[row], v)
+					sum.Add(sum, big.NewInt(v))
+				}
+				want = append(want, sum.Quo(sum, big.NewInt(3)).Int64())
+			}
+		}
+	}
+	assert.Equal(t, want, combine(t, m, driver.Int64, driver.Avg, 3, len(want), slices.Concat(columns[:]...)))
 }

@@ -8,16 +8,10 @@ import (
 // reduction expands any reducing collective. Each element is combined on one rank, from
 // every rank's copy in rank order, so all ranks get the same bits.
 func (e *expansion) reduction() {
-	dst, src := e.original.Dst, e.original.Src
-	switch {
-	case sumThenDivide(e.Info, e.Kind, e.Type, e.Op):
-		sum := *e.original
-		sum.Collective.Op = driver.Sum
-		e.add(sum)
-		e.combine(dst, dst)
-	case e.Kind == driver.ReduceScatter:
+	switch src := e.original.Src; e.Kind {
+	case driver.ReduceScatter:
 		e.reduceShares(e.even(src))
-	case e.Kind == driver.ReduceScatterV:
+	case driver.ReduceScatterV:
 		e.reduceShares(e.uneven(src, e.Counts))
 	default:
 		e.reduceWhole()

@@ -27,14 +27,19 @@ static uint16_t narrow(float value, int fraction) {
 #define FROM_BF16(x) widen(x, 7)
 #define TO_BF16(x) narrow(x, 7)
 
+// As in NCCL's enqueue.cc and reduce_kernel.h: an average of integers divides their wrapped sum, one of
+// floats scales each input by 1/ranks rounded to the type, and a minimum or a maximum drops a NaN.
 #define REDUCE(Stored, Value, load, store) \
 	for (size_t i = 0; i < count; i++) { \
-		Stored kept = ((const Stored *)inputs)[i]; \
+		const bool scales = op == AVG && type >= F16; \
+		const Value scale = scales ? load(store((Value)(1.0 / ranks))) : 1; \
+		Stored kept = store(load(((const Stored *)inputs)[i]) * scale); \
 		for (int rank = 1; rank < ranks; rank++) { \
-			const Value a = load(kept), b = load(((const Stored *)inputs)[rank * count + i]); \
-			kept = store(op == PROD ? a * b : op == MAX ? (a > b ? a : b) : op == MIN ? (a < b ? a : b) : a + b); \
+			const Value a = load(kept), b = load(store(load(((const Stored *)inputs)[rank * count + i]) * scale)); \
+			const bool only_a = isnan((double)b); \
+			kept = store(op == PROD ? a * b : op == MAX ? (a > b || only_a ? a : b) : op == MIN ? (a < b || only_a ? a : b) : a + b); \
 		} \
-		((Stored *)dst)[i] = op == AVG ? store((Value)load(kept) / (Value)ranks) : kept; \
+		((Stored *)dst)[i] = op == AVG && !scales ? store((Value)load(kept) / (Value)ranks) : kept; \
 	} \
 	break
 
