@@ -248,6 +248,9 @@ func (comm *commRank) close(op opLabel) error {
 	}
 	comm.composer.close()
 	comm.self.release(func() {
+		if comm.aborted.Load() {
+			comm.abortOrLog() // one in the background may not have reached the driver yet
+		}
 		comm.symmetric.drain()
 		comm.handleMu.Lock()
 		comm.released = true

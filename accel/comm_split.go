@@ -59,6 +59,7 @@ func (comm *Comm) split(ctx context.Context, op opLabel, color, key int) (*Comm,
 	}
 	leader := &offers[members[0]]
 	id := CommID{string(leader.ID[:min(uint32(leader.Length), maxCommIDBytes)])}
+	defer comm.watchForFailure(ctx)()
 	return comm.dev.join(ctx, op, id, rank, len(members))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/status"
 )
 
@@ -57,6 +58,33 @@ func (comm *Comm) withAllRanks(ctx context.Context, op opLabel, do func(context.
 		err = context.Cause(comm.abortCtx)
 	}
 	return comm.dev.wrap(op, err)
+}
+
+// failurePollInterval is how often watchForFailure asks the driver.
+const failurePollInterval = 100 * time.Millisecond
+
+// watchForFailure aborts this rank if its driver learns that another has failed. It is for
+// a wait with no operation running, in which ranks of other programs have no other way to tell it.
+func (comm *commRank) watchForFailure(ctx context.Context) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(failurePollInterval):
+			}
+			err := comm.withHandle(func(h driver.Handle) error {
+				_, err := comm.dev.inner.Waiting(ctx, h)
+				return err
+			})
+			if status.Of(err) == status.Remote {
+				abortFor(status.From(err), comm)
+				return
+			}
+		}
+	}()
+	return stop
 }
 
 // explainTime is how long after its context ends a wait may take to say what it waited for.

@@ -128,6 +128,20 @@ func TestARankThatGivesUpStrandsNoOther(t *testing.T) {
 	}
 }
 
+func TestASplitHearsFromTheDriverOfARankInAnotherProgram(t *testing.T) {
+	ranks, entered := newHangingRanks(t, "Join")
+	asSeparatePrograms(ranks)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	first, second := startSplit(ctx, t, ranks[0]), startSplit(t.Context(), t, ranks[1])
+	<-entered
+	<-entered
+	cancel()
+	failsWith(t, first(), status.Canceled)
+	require.NoError(t, ranks[0].c.Close())
+	failsWith(t, second(), status.Remote, "rank 0 aborted")
+}
+
 func TestSplitKeepsItsDeadline(t *testing.T) {
 	t.Run("behind AllocSymmetric", func(t *testing.T) {
 		ranks, entered := newHangingRanks(t, "AllocSymmetric")

@@ -12,7 +12,8 @@ type Communicator interface {
 	// Abort makes the communicator's running and queued commands fail soon, and
 	// the other ranks' too where they can be told. The handle must still be released.
 	Abort(ctx context.Context, comm Handle) error
-	// Waiting says what the communicator is waiting for, to explain a timeout.
+	// Waiting says what the communicator is waiting for, to explain a timeout. It may
+	// return Remote if another rank has failed the communicator, which ends a Split.
 	Waiting(ctx context.Context, comm Handle) (Waiting, error)
 }
 

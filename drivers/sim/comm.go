@@ -71,7 +71,7 @@ func (d *device) Waiting(_ context.Context, h driver.Handle) (driver.Waiting, er
 	if err != nil {
 		return driver.Waiting{}, err
 	}
-	return c.Waiting(), nil
+	return c.Waiting(), fabricStatus(c.Err())
 }
 
 // commOf returns the handle of a command's communicator, or 0.

@@ -30,6 +30,18 @@ func (c *Comm) Fail(cause string) {
 	c.fail(status.Remote, "rank %d cannot take part: %s", c.rank, cause)
 }
 
+// Err returns the communicator's failure, if it has one.
+func (c *Comm) Err() error {
+	if err := c.lockMapping(); err != nil {
+		return err
+	}
+	defer c.unlockMapping()
+	if !c.failed() {
+		return nil
+	}
+	return c.failure()
+}
+
 // fail makes this the communicator's failure on every rank, unless it has one.
 func (c *Comm) fail(code status.Code, format string, args ...any) {
 	c.failOnce.Do(func() {
