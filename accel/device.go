@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/accelkit/accelkit/accel/driver"
 	"github.com/accelkit/accelkit/accel/internal/trace"
 	"github.com/accelkit/accelkit/accel/status"
 	"github.com/accelkit/accelkit/internal/adapter"
@@ -28,8 +29,10 @@ type Device struct {
 	native Info // as the driver gave it, without what this package composes
 	pid    int
 	strict bool
-	log    hclog.Logger
-	trace  *trace.Device // nil unless there is a trace
+	// transitive is set for a strict device that follows chains of its own events.
+	transitive bool
+	log        hclog.Logger
+	trace      *trace.Device // nil unless there is a trace
 
 	ctx     context.Context // cancelled once failure is set
 	cancel  context.CancelFunc
@@ -77,6 +80,7 @@ func newDevice(drv *Driver, id string) *Device {
 
 func (d *Device) start(inner adapter.Device, info Info, traced *trace.File) {
 	d.inner, d.info, d.pid, d.strict = inner, info, inner.PID(), info.Has(FeatureStrict)
+	d.transitive = info.Has(driver.FeatureTransitive)
 	d.native = inner.Info()
 	d.log.Debug("opened", "name", info.Name, "pid", d.pid)
 	if traced != nil {

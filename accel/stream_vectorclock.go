@@ -10,7 +10,8 @@ import (
 // any chain of events. A strict device finds races from this order alone, whatever the
 // timing, and cannot see the links that pass through other devices, so this package
 // tracks them. Only positions on strict devices that the program has not seen end are
-// kept.
+// kept. A transitive device follows the links between its own streams, so there a position
+// stands for those that it comes after, which may be left out.
 //
 // A vectorClock is immutable, so events share their stream's.
 type vectorClock []position
@@ -20,7 +21,8 @@ func (c vectorClock) with(p position, others vectorClock) vectorClock {
 	var merged vectorClock
 	for _, positions := range [...]vectorClock{c, others, {p}} {
 		for _, q := range positions {
-			if !q.stream.dev.strict || q.observed() {
+			implied := q != p && q.stream.dev == p.stream.dev && q.stream.dev.transitive && others.covers(q)
+			if !q.stream.dev.strict || q.observed() || implied {
 				continue
 			}
 			if i := slices.IndexFunc(merged, func(m position) bool { return m.stream == q.stream }); i < 0 {
@@ -31,6 +33,24 @@ func (c vectorClock) with(p position, others vectorClock) vectorClock {
 		}
 	}
 	return merged
+}
+
+// ownPositions is how many positions on its own transitive device a stream's vector clock keeps. The
+// device needs none: they serve to replace older positions in the clocks of other devices' streams.
+const ownPositions = 8
+
+// trim drops the oldest positions on d, of which d has been told, from a clock that is not yet shared.
+func (c vectorClock) trim(d *Device) vectorClock {
+	own := 0
+	for i := len(c) - 1; i >= 0 && d.transitive; i-- {
+		if c[i].stream.dev != d {
+			continue
+		}
+		if own++; own > ownPositions {
+			c = slices.Delete(c, i, i+1)
+		}
+	}
+	return c
 }
 
 // covers reports whether c comes after p.

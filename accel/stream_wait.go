@@ -46,7 +46,7 @@ func (s *Stream) waitFor(op opLabel, e *Event) error {
 	}
 
 	// A strict device is told of every position of its own that this stream now comes after.
-	for _, q := range e.after.with(p, nil) {
+	for _, q := range vectorClock(nil).with(p, e.after) {
 		if q.stream.dev != s.dev || q.stream == s.stream || known.covers(q) || inDriver && q == p {
 			continue
 		}
@@ -56,7 +56,7 @@ func (s *Stream) waitFor(op opLabel, e *Event) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.after = s.after.with(p, e.after)
+	s.after = s.after.with(p, e.after).trim(s.dev)
 	return nil
 }
 

@@ -82,7 +82,7 @@ func (c *config) info(index int) driver.Info {
 	declareKernels(&info)
 	declareCollectives(&info)
 	if c.strict {
-		info.Features = append(info.Features, driver.FeatureStrict)
+		info.Features = append(info.Features, driver.FeatureStrict, driver.FeatureTransitive)
 	}
 	return info
 }

@@ -25,7 +25,7 @@ func (s *stream) recordOrder(commands []driver.Command) {
 	for i := range commands {
 		c := &commands[i]
 		if c.Kind == driver.Wait {
-			s.shadow.Wait(c.Event)
+			s.shadow.Wait(s.submitted+uint64(i)+1, c.Event)
 		}
 		if !s.checked(c) {
 			continue

@@ -15,7 +15,8 @@ import (
 func (c *Command) AccessAll() error {
 	// The reads go first, or an operation in place would mark its own input as written.
 	for _, kind := range [...]Kind{Read, Write} {
-		for _, u := range c.uses {
+		for i := range c.uses {
+			u := &c.uses[i] // not a copy, since other streams change its link
 			if u.Writes != (kind == Write) {
 				continue
 			}
@@ -54,7 +55,7 @@ func (c *Command) streamRace(m *memory, a Access, where string, found *conflict)
 	if other == nil {
 		// The memory may be unwritten only because the command that writes it is still to run.
 		c.stream.tracker.mu.Lock()
-		other = c.earlierUser(use{Use{Span: driver.Span{Offset: found.offset, Size: 1}}, m}, true)
+		other = c.earlierUser(&use{Use: Use{Span: driver.Span{Offset: found.offset, Size: 1}}, memory: m}, true)
 		c.stream.tracker.mu.Unlock()
 		theirs = Access{wholeCommand, Write}
 	}

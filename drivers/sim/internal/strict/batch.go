@@ -106,6 +106,11 @@ func (g *GroupChecker) read(v *View, op Op, offset, size int64) *Finding {
 
 // Finish completes the checks of a launch, after the core's last group.
 func (g *GroupChecker) Finish() *Finding {
+	for _, v := range g.views {
+		if found := v.finishLog(); found != nil {
+			return found
+		}
+	}
 	for _, b := range g.lazyInUse {
 		if found := g.flush(&b.batch); found != nil {
 			return found

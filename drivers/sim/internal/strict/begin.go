@@ -16,6 +16,16 @@ const conflictTimeout = time.Second
 // with it. The wait has a timeout, since such a command may be blocked for good reasons and touch
 // other bytes.
 func (s *Stream) Begin(ctx context.Context) *Command {
+	c := s.awaitTurn(ctx)
+	for i := range c.uses {
+		if u := &c.uses[i]; u.Writes {
+			u.memory.beginWriter(c)
+		}
+	}
+	return c
+}
+
+func (s *Stream) awaitTurn(ctx context.Context) *Command {
 	var expired <-chan time.Time
 	s.tracker.mu.Lock()
 	defer s.tracker.mu.Unlock()
@@ -56,8 +66,8 @@ func (s *Stream) WouldWait() bool {
 
 // earlierConflict returns a command that c should wait for, or nil. The tracker must be locked.
 func (c *Command) earlierConflict() *Command {
-	for _, u := range c.uses {
-		if earlier := c.earlierUser(u, false); earlier != nil {
+	for i := range c.uses {
+		if earlier := c.earlierUser(&c.uses[i], false); earlier != nil {
 			return earlier
 		}
 	}
@@ -66,22 +76,16 @@ func (c *Command) earlierConflict() *Command {
 
 // earlierUser returns an unfinished command, queued before c on another stream,
 // that may conflict with a use. The tracker must be locked.
-func (c *Command) earlierUser(u use, evenIfStuck bool) *Command {
-	if len(u.memory.users) < 2 {
-		return nil
+func (c *Command) earlierUser(u *use, evenIfStuck bool) *Command {
+	conflicting := [...]*link[*use]{u.memory.writers.first, nil}
+	if u.Writes {
+		conflicting[1] = u.memory.readers.first
 	}
-	for s := range u.memory.users {
-		if s == c.stream || s.unfinished[0].stuck && !evenIfStuck {
-			continue
-		}
-		for _, other := range s.unfinished {
-			if other.timestamp > c.timestamp {
-				break
-			}
-			for _, theirs := range other.uses {
-				if (u.Writes || theirs.Writes) && theirs.overlaps(u.memory, u.Span.Offset, u.Span.Size) {
-					return other
-				}
+	for _, n := range conflicting {
+		for ; n != nil && n.value.command.timestamp < c.timestamp; n = n.next {
+			other := n.value.command
+			if s := other.stream; s != c.stream && n.value.overlaps(u.Span.Offset, u.Span.Size) && (evenIfStuck || !s.unfinished[0].stuck) {
+				return other
 			}
 		}
 	}

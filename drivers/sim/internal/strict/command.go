@@ -1,8 +1,6 @@
 package strict
 
 import (
-	"cmp"
-	"slices"
 	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel/driver"
@@ -17,17 +15,19 @@ type Command struct {
 	stream         *Stream
 	seq, timestamp uint64
 	op             status.Call
-	after          []driver.Event
+	// after is what it comes after by way of events.
+	after *localClock
 	// vectorClock is what it comes after by way of other devices. It is set once the command runs.
 	vectorClock VectorClock
 	// observedAt is the timestamp at which the program saw it end, once that has been looked up.
 	observedAt atomic.Uint64
+	hasEnded   atomic.Bool
 
 	// The tracker's lock guards the rest.
 
-	uses    []use
-	fewUses [2]use
-	ended   chan struct{} // made by the first to wait for it
+	uses  []use
+	link  link[*Command] // in the tracker's unfinished commands
+	ended chan struct{}  // made by the first to wait for it
 	// stuck is set when a wait for the stream ran out while this was its next command.
 	stuck bool
 	// toPrune is the pages to prune when it ends.
@@ -38,36 +38,22 @@ type Command struct {
 type use struct {
 	Use
 	memory *memory
+	// symmetric is that of the memory, for use without the tracker's lock.
+	symmetric bool
+	command   *Command
+	link      link[*use]
 }
 
-func (u use) overlaps(m *memory, offset, size int64) bool {
-	return u.memory == m && offset < u.Span.Offset+u.Span.Size && u.Span.Offset < offset+size
+// queue returns the list that the use is in until its command ends.
+func (u *use) queue() *list[*use] {
+	if u.Writes {
+		return &u.memory.writers
+	}
+	return &u.memory.readers
 }
 
-// precedes reports whether the program ordered c, which has begun, before the running command later.
-func (c *Command) precedes(later *Command) bool {
-	s := c.stream
-	if s == later.stream || later.vectorClock != nil && later.vectorClock.covers(s.id, c.seq) {
-		return true
-	}
-	if s.remoteName != "" || later.stream.remoteName != "" {
-		return false
-	}
-	for _, e := range later.after {
-		if e.Stream == s.handle && e.Seq >= c.seq {
-			return true
-		}
-	}
-	if s.observed.Load() < c.seq {
-		return false
-	}
-	if c.observedAt.Load() == 0 {
-		s.tracker.mu.Lock()
-		i, _ := slices.BinarySearchFunc(s.observations, c.seq, func(o observation, seq uint64) int { return cmp.Compare(o.seq, seq) })
-		c.observedAt.Store(s.observations[i].timestamp)
-		s.tracker.mu.Unlock()
-	}
-	return c.observedAt.Load() < later.timestamp
+func (u *use) overlaps(offset, size int64) bool {
+	return offset < u.Span.Offset+u.Span.Size && u.Span.Offset < offset+size
 }
 
 // End says that the command has run, or failed.
@@ -96,24 +82,25 @@ func (s *Stream) Skip() {
 	} else {
 		s.unfinished = s.unfinished[1:]
 	}
-	for _, u := range c.uses {
-		if u.memory.users[s]--; u.memory.users[s] == 0 {
-			delete(u.memory.users, s)
-		}
+	for i := range c.uses {
+		c.uses[i].queue().remove(&c.uses[i].link)
 	}
+	s.tracker.unfinished.remove(&c.link)
+	c.hasEnded.Store(true)
 	// Page records keep a command alive for long, so it must not keep other allocations' shadows alive
 	// too.
-	c.uses, c.fewUses, c.vectorClock = nil, [2]use{}, nil
+	c.uses, c.vectorClock = nil, nil
 	if c.ended != nil {
 		close(c.ended)
 	}
 }
 
-func (c *Command) memory(h driver.Handle) *memory {
+// use returns one of the command's uses of an allocation, or nil.
+func (c *Command) use(h driver.Handle) *use {
 	// Only the command's own goroutine changes uses once it is queued.
-	for _, u := range c.uses {
-		if u.Span.Memory == h {
-			return u.memory
+	for i := range c.uses {
+		if u := &c.uses[i]; u.Span.Memory == h {
+			return u
 		}
 	}
 	return nil

@@ -26,12 +26,13 @@ func (m *memory) accessElement(c *Command, a Access, offset uint64, size uint) b
 			return true
 		}
 	}
-	return m.accessWord(c, a, p, int(word), bytes)
+	return m.accessWord(c, a, offset/pageBytes, int(word), bytes)
 }
 
 // accessWord is accessElement without the cached record. To save cache misses it does not read the
 // bytes of records that come before c, and leaves it to [page.prune] to drop them.
-func (m *memory) accessWord(c *Command, a Access, p *page, word int, bytes uint64) bool {
+func (m *memory) accessWord(c *Command, a Access, number uint64, word int, bytes uint64) bool {
+	p := m.page(int64(number))
 	var own *record
 	alone := true
 	for i := range p.records {
@@ -49,15 +50,21 @@ func (m *memory) accessWord(c *Command, a Access, p *page, word int, bytes uint6
 	if own == nil {
 		return false
 	}
+	if p.archive != nil {
+		here, anywhere := p.archive.mayRace(c, a, word, bytes)
+		if alone = alone && !anywhere; here {
+			return false
+		}
+	}
 	own.bytes.addToWord(word, bytes)
 	if !own.needsPruning {
 		own.needsPruning = true
 		c.pruneLater(p)
 	}
 	switch p.fastPath = (fastPath{}); {
-	case a.Kind != Read && !m.initialized && !p.allWritten.Load():
+	case a.Kind != Read && !m.isPageWritten(number):
 		p.written.addToWord(word, bytes)
-		p.updateAllWritten()
+		m.updateWritten(p, number)
 	case alone && own.bytes.isDense():
 		p.fastPath = fastPath{c, a, (*[pageWords]uint64)(own.bytes.partial)}
 	}

@@ -21,6 +21,8 @@ type GroupChecker struct {
 	batch        batch
 	lazy         [lazyBatches]*lazyBatch
 	lazyInUse    []*lazyBatch
+	// spareLogs are empty buffers for the views' logs.
+	spareLogs [][]loggedRead
 	// indexes is a reusable buffer for [View.Stride].
 	indexes []int64
 }
@@ -45,6 +47,11 @@ type Finding struct {
 // Start prepares for the groups of a launch. With nil, it drops its references to the last one.
 func (g *GroupChecker) Start(c *Command) {
 	g.table.release()
+	for _, v := range g.views {
+		if v.log != nil && cap(v.log) <= keptEntries {
+			g.spareLogs = append(g.spareLogs, v.log[:0])
+		}
+	}
 	clear(g.views)
 	for _, b := range g.lazyInUse {
 		b.view = nil

@@ -39,18 +39,22 @@ type memory struct {
 	// written.
 	initialized bool
 	blocks      []atomic.Pointer[[]page]
+	// writtenPages has a word for each block, with a bit for each page that has all been written.
+	writtenPages []atomic.Uint64
+	log          readLog
 	// symmetric is set for memory that other devices reach too. The tracker's lock guards it.
 	symmetric bool
 
-	// users counts each stream's unfinished commands that name this memory.
-	// The tracker's lock guards it.
-	users map[*Stream]int
+	// readers and writers are the uses of this memory by unfinished commands.
+	// The tracker's lock guards them.
+	readers, writers list[*use]
 }
 
 func newMemory(size int64, initialized bool) *memory {
 	const blockBytes = pagesPerBlock * pageBytes
-	return &memory{size: size, initialized: initialized, users: map[*Stream]int{},
-		blocks: make([]atomic.Pointer[[]page], (size+blockBytes-1)/blockBytes)}
+	blocks := (size + blockBytes - 1) / blockBytes
+	return &memory{size: size, initialized: initialized,
+		blocks: make([]atomic.Pointer[[]page], blocks), writtenPages: make([]atomic.Uint64, blocks)}
 }
 
 func (m *memory) page(number int64) *page {
@@ -71,12 +75,11 @@ func (m *memory) makeBlock(number uint64) *[]page {
 // with. An access is dropped once a later one, ordered after it, subsumes it: whatever races with the
 // first then races with the second.
 type page struct {
-	mu sync.Mutex
-	// allWritten is set once written is the whole page. It needs no lock.
-	allWritten atomic.Bool
-	fastPath   fastPath
-	records    []record
-	written    byteSet
+	mu       sync.Mutex
+	fastPath fastPath
+	records  []record
+	archive  *archive // nil unless records have piled up
+	written  byteSet
 }
 
 // record is the bytes of a page that one command has accessed in one way.
@@ -129,6 +132,12 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *byteSet, must
 			}
 		}
 	}
+	if h := p.archive; h != nil {
+		if found := h.race(c, a, bytes); found != nil {
+			found.offset += number * pageBytes
+			return found
+		}
+	}
 	if mustBeWritten && !m.initialized {
 		if at := p.written.firstMissing(bytes); at >= 0 {
 			return &conflict{offset: number*pageBytes + int64(at)}
@@ -136,7 +145,7 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *byteSet, must
 	}
 	if a.Kind != Read {
 		p.written.add(bytes)
-		p.updateAllWritten()
+		m.updateWritten(p, uint64(number))
 	}
 	if own != nil {
 		own.add(bytes)
@@ -145,16 +154,30 @@ func (m *memory) access(c *Command, a Access, number int64, bytes *byteSet, must
 		p.dropEmptyRecords()
 	}
 	if own == nil {
-		p.records = append(p.records, record{command: c, access: a})
-		p.records[len(p.records)-1].bytes.add(bytes)
+		p.addRecord(c, a, bytes)
+	}
+	if h := p.archive; h != nil && h.credit < 0 && !h.compact(c.stream.tracker.settled(m)) {
+		p.archive = nil
 	}
 	return nil
 }
 
-func (p *page) updateAllWritten() {
-	if p.written.full == allBits && !p.allWritten.Load() {
-		p.allWritten.Store(true)
+func (p *page) addRecord(c *Command, a Access, bytes *byteSet) {
+	p.archiveEnded()
+	p.records = append(p.records, record{command: c, access: a})
+	p.records[len(p.records)-1].bytes.add(bytes)
+}
+
+// updateWritten marks a page, which is locked, once all of it has been written.
+func (m *memory) updateWritten(p *page, number uint64) {
+	if p.written.full == allBits && !m.isPageWritten(number) {
+		m.writtenPages[number/pagesPerBlock].Or(1 << (number % pagesPerBlock))
 	}
+}
+
+// isPageWritten reports whether all of a page counts as written. It takes no lock.
+func (m *memory) isPageWritten(number uint64) bool {
+	return m.initialized || m.writtenPages[number/pagesPerBlock].Load()>>(number%pagesPerBlock)&1 != 0
 }
 
 func (p *page) dropEmptyRecords() {
@@ -168,7 +191,7 @@ func (p *page) dropEmptyRecords() {
 
 // isWritten reports whether a page's bytes from lo up to hi have all been written.
 func (m *memory) isWritten(number, lo, hi int64) bool {
-	if m.initialized {
+	if m.isPageWritten(uint64(number)) {
 		return true
 	}
 	var ends [2]uint64
@@ -181,13 +204,10 @@ func (m *memory) isWritten(number, lo, hi int64) bool {
 // writtenElements returns which of the 64 elements at offset have been written, as a bit for each.
 // offset is a multiple of their total size.
 func (m *memory) writtenElements(offset int64, size int) uint64 {
-	if m.initialized {
+	if m.isPageWritten(uint64(offset) / pageBytes) {
 		return allBits
 	}
 	p := m.page(offset / pageBytes)
-	if p.allWritten.Load() {
-		return allBits
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	first := int(offset % pageBytes / wordBytes)

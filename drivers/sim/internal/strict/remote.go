@@ -24,7 +24,12 @@ func (t *Tracker) MarkSymmetric(h driver.Handle) {
 func (s *Stream) MarkSymmetric() {
 	s.tracker.mu.Lock()
 	defer s.tracker.mu.Unlock()
+	s.markSymmetricLocked()
+}
+
+func (s *Stream) markSymmetricLocked() {
 	s.usesSymmetric = true
+	s.tracker.inVectorClocks[s] = struct{}{}
 }
 
 // SymmetricAccess is one access to symmetric memory.

@@ -25,6 +25,13 @@ type Tracker struct {
 	streams map[driver.Handle]*Stream
 	// timestamp is a counter that puts submissions and observations in one order.
 	timestamp uint64
+	// unfinished is the commands that have been submitted and have not ended.
+	unfinished list[*Command]
+	// slots counts the slots of local clocks, and freeSlots has those that no stream owns.
+	slots     uint
+	freeSlots []clockSlot
+	// inVectorClocks is the streams that use symmetric memory, or have acquired a vector clock.
+	inVectorClocks map[*Stream]struct{}
 
 	// device is a random number, the Device of its streams' ids.
 	device uint64
@@ -35,7 +42,8 @@ type Tracker struct {
 
 // NewTracker returns the shadow of a device with no memory and no streams.
 func NewTracker() *Tracker {
-	return &Tracker{memories: map[driver.Handle]*memory{}, streams: map[driver.Handle]*Stream{}, device: rand.Uint64()}
+	return &Tracker{memories: map[driver.Handle]*memory{}, streams: map[driver.Handle]*Stream{},
+		inVectorClocks: map[*Stream]struct{}{}, device: rand.Uint64()}
 }
 
 // AddMemory starts to check an allocation. Memory that others than this device's
@@ -52,6 +60,12 @@ func (t *Tracker) AddStream(h driver.Handle, name string) *Stream {
 	s := &Stream{tracker: t, handle: h, name: name, id: StreamID{t.device, h}}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if last := len(t.freeSlots) - 1; last >= 0 {
+		s.slot, t.freeSlots = t.freeSlots[last], t.freeSlots[:last]
+	} else {
+		s.slot.index = t.slots
+		t.slots++
+	}
 	t.streams[h] = s
 	return s
 }
@@ -68,9 +82,19 @@ func (t *Tracker) Release(h driver.Handle) {
 }
 
 func (t *Tracker) forgetIfDone(s *Stream) {
-	if s.released && s.observed.Load() >= s.lastCommand {
+	if s.released && s.observed.Load() >= s.lastCommand && len(s.waits) == 0 && t.streams[s.handle] == s {
 		delete(t.streams, s.handle)
+		delete(t.inVectorClocks, s)
+		t.freeSlots = append(t.freeSlots, clockSlot{s.slot.index, s.slot.base + max(s.lastCommand, s.lastAwaited)})
 	}
+}
+
+// oldestUnfinished returns the least timestamp of any command that is running or still to run.
+func (t *Tracker) oldestUnfinished() uint64 {
+	if first := t.unfinished.first; first != nil {
+		return first.value.timestamp
+	}
+	return t.timestamp + 1
 }
 
 // Notify takes the Observed and Recycled notices, in order with the calls to [Stream.Submit].
@@ -80,14 +104,7 @@ func (t *Tracker) Notify(n driver.Notice) {
 	if m := t.memories[n.Memory]; n.Kind == driver.Recycled && m != nil {
 		t.memories[n.Memory] = newMemory(m.size, m.initialized)
 	}
-	if s := t.streams[n.Event.Stream]; n.Kind == driver.Observed && s != nil && n.Event.Seq > s.observed.Load() {
-		t.timestamp++
-		if len(s.observations) == cap(s.observations) {
-			s.trimObservations()
-		}
-		s.observations = append(s.observations, observation{n.Event.Seq, t.timestamp})
-		s.observed.Store(n.Event.Seq)
-		s.mergeObserved(n.Event.Seq)
-		t.forgetIfDone(s)
+	if s := t.streams[n.Event.Stream]; n.Kind == driver.Observed && s != nil {
+		t.observe(s, n.Event.Seq)
 	}
 }

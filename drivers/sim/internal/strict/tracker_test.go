@@ -59,20 +59,21 @@ func TestTrackerAgreesWithTheDefinition(t *testing.T) {
 			h, other := driver.Handle(1+random.IntN(streams)), driver.Handle(1+random.IntN(streams))
 			switch random.IntN(4) {
 			case 0: // h waits for all of other
-				for stream, seq := range clocks[other] {
-					if stream != h {
+				if h != other {
+					clocks[h][h]++
+					shadows[h].Wait(clocks[h][h], driver.Event{Stream: other, Seq: clocks[other][other]})
+					for stream, seq := range clocks[other] {
 						clocks[h][stream] = max(clocks[h][stream], seq)
-						shadows[h].Wait(driver.Event{Stream: stream, Seq: seq})
 					}
 				}
 			case 1: // the program waits for all of h
 				for stream, seq := range maps.Clone(clocks[h]) {
 					runUntil(func() bool { s := shadows[stream].unfinished; return len(s) == 0 || s[0].seq > seq })
-					tracker.Notify(driver.Notice{Kind: driver.Observed, Event: driver.Event{Stream: stream, Seq: seq}})
 					for _, clock := range clocks {
 						clock[stream] = max(clock[stream], seq)
 					}
 				}
+				tracker.Notify(driver.Notice{Kind: driver.Observed, Event: driver.Event{Stream: h, Seq: clocks[h][h]}})
 			default:
 				clocks[h][h]++
 				span := driver.Span{Memory: buffer, Offset: 1000 * random.Int64N(8), Size: 1000*(1+random.Int64N(3)) + random.Int64N(2)}
@@ -106,13 +107,14 @@ func TestALongProgramLeavesLittleBehind(t *testing.T) {
 	for i := range uint64(1000) {
 		brief := tracker.AddStream(driver.Handle(1000+i), "")
 		run(brief, 1)
-		lasting.Wait(driver.Event{Stream: brief.handle, Seq: 1})
+		lasting.Wait(2*i+1, driver.Event{Stream: brief.handle, Seq: 1})
 		tracker.Release(brief.handle)
-		run(lasting, i+1)
+		run(lasting, 2*i+2)
 	}
 	assert.Len(t, tracker.streams, 1)
 	assert.Less(t, len(lasting.observations), 10)
-	assert.Len(t, lasting.after, 1)
+	assert.Empty(t, lasting.waits)
+	assert.EqualValues(t, 2, tracker.slots)
 	assert.Len(t, tracker.memories[buffer].page(0).records, 1)
 }
 

@@ -117,9 +117,9 @@ func (s *Stream) positionClock(seq uint64) VectorClock {
 func (c *Command) initVectorClock() {
 	t := c.stream.tracker
 	c.vectorClock = c.stream.clockAt(c.seq).Merge(t.observedClock)
-	for _, e := range c.after {
-		if other := t.streams[e.Stream]; other != nil {
-			c.vectorClock = c.vectorClock.Merge(other.clockAt(e.Seq))
+	for other := range t.inVectorClocks {
+		if seq := other.coveredBy(c.after); seq > 0 {
+			c.vectorClock = c.vectorClock.Merge(other.clockAt(seq))
 		}
 	}
 }
@@ -130,9 +130,9 @@ func (c *Command) VectorClock() VectorClock {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	clock := c.vectorClock.Merge(c.stream.positionClock(c.seq))
-	for _, e := range c.after {
-		if other := t.streams[e.Stream]; other != nil {
-			clock = clock.Merge(other.positionClock(e.Seq))
+	for other := range t.inVectorClocks {
+		if seq := other.coveredBy(c.after); seq > 0 {
+			clock = clock.Merge(other.positionClock(seq))
 		}
 	}
 	return clock
@@ -147,6 +147,7 @@ func (c *Command) Acquire(clock VectorClock) {
 	s.tracker.mu.Lock()
 	defer s.tracker.mu.Unlock()
 	c.vectorClock = c.vectorClock.Merge(clock)
+	s.tracker.inVectorClocks[s] = struct{}{}
 	if len(s.snapshots) == maxSnapshots {
 		s.snapshots[1].seq = s.snapshots[0].seq // acquiring too early can hide a race; forgetting would report a false one
 		s.snapshots = s.snapshots[1:]

@@ -23,6 +23,9 @@ type View struct {
 	first    int64
 	shift    uint
 	readOnly bool
+	// log has reads for the memory's readLog, and room for logRoom of them.
+	log     []loggedRead
+	logRoom int
 }
 
 // Shared returns the view of an array of shared memory. It lasts as long as g.
@@ -34,12 +37,15 @@ func (g *GroupChecker) Shared(name string, length int) *View {
 // is not checked. It is readOnly if the launch can write no part of it, by any
 // argument. Its threads cannot race there, which makes it cheaper to check.
 func (g *GroupChecker) Argument(name string, span driver.Span, elementSize int, readOnly bool) *View {
-	m := g.command.memory(span.Memory)
-	if m == nil {
+	u := g.command.use(span.Memory)
+	if u == nil {
 		return nil
 	}
 	shift := uint(bits.TrailingZeros(uint(elementSize)))
-	v := &View{Name: name, checker: g, len: span.Size >> shift, memory: m, number: len(g.views), first: span.Offset >> shift, shift: shift, readOnly: readOnly}
+	v := &View{Name: name, checker: g, len: span.Size >> shift, memory: u.memory, number: len(g.views), first: span.Offset >> shift, shift: shift, readOnly: readOnly}
+	if readOnly {
+		v.startLog(u)
+	}
 	g.views = append(g.views, v)
 	return v
 }
@@ -108,7 +114,7 @@ func (v *View) addFirstAccesses(op Op, thread int, base int64, indexes []int64) 
 		at := uint64(v.first + base + index)
 		offset, i := at&^(tileLen-1)<<shift, at%tileLen
 		if len(t.entries) == cap(t.entries) || n+1 < len(indexes) && indexes[n+1] == index+1 ||
-			op.MustBeWritten && !v.memory.page(int64(offset/pageBytes)).allWritten.Load() {
+			op.MustBeWritten && !v.memory.isPageWritten(offset/pageBytes) {
 			return n
 		}
 		bucket := t.bucket(offset)
@@ -125,6 +131,9 @@ func (v *View) addFirstAccesses(op Op, thread int, base int64, indexes []int64) 
 func (v *View) checkOne(op Op, thread int, element int64) *Finding {
 	at := uint64(v.first + element)
 	if v.readOnly {
+		if len(v.log) < v.logRoom && v.logRead(op.Line, at, 1) {
+			return nil
+		}
 		offset := at << (v.shift % 8)
 		if b := v.checker.lazySlot(v, op.Line, int64(offset/pageBytes)); b.matches(v, op.Access, int64(offset/pageBytes)) {
 			b.bytes.addInWord(uint(offset%pageBytes), 1<<(v.shift%8))
@@ -155,6 +164,9 @@ func (v *View) checkOne(op Op, thread int, element int64) *Finding {
 func (v *View) checkRun(op Op, thread, n int, element int64) *Finding {
 	g, at := v.checker, uint64(v.first+element)
 	if v.readOnly {
+		if v.logRead(op.Line, at, n) {
+			return nil
+		}
 		return g.read(v, op, int64(at<<v.shift), int64(n)<<v.shift)
 	}
 	for n > 0 {
