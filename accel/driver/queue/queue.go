@@ -55,7 +55,7 @@ func (set *Set) Add(h driver.Handle, p driver.Progress, w Worker) {
 	if set.ctx.Err() != nil {
 		return
 	}
-	s := &stream{set: set, progress: p, worker: w}
+	s := &stream{set: set, progress: p, worker: w, woken: make(chan struct{}, 1)}
 	set.streams[h] = s
 	set.running.Go(s.work)
 }
@@ -67,7 +67,7 @@ func (set *Set) Remove(h driver.Handle) bool {
 	s, ok := set.streams[h]
 	if ok {
 		delete(set.streams, h)
-		s.commands.Stop()
+		s.stop()
 	}
 	return ok
 }
@@ -112,7 +112,7 @@ func (set *Set) Close() {
 	set.cancel()
 	set.mu.Lock()
 	for _, s := range set.streams {
-		s.commands.Stop()
+		s.stop()
 	}
 	clear(set.streams)
 	set.mu.Unlock()

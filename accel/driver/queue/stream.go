@@ -20,6 +20,11 @@ type stream struct {
 	// These count commands. The stream is idle when they are equal.
 	submitted atomic.Uint64
 	ended     atomic.Uint64 // stored after the command's reports
+
+	waiters waiters
+	// While the stream is among another's waiters, awaited is the Mark that it sleeps on woken for.
+	awaited uint64
+	woken   chan struct{}
 }
 
 // submit runs quick commands itself for as long as the stream is idle, and queues the rest.
@@ -91,7 +96,7 @@ func (s *stream) step(c *driver.Command) {
 	}
 	s.ended.Store(seq)
 	if c.Kind == driver.Mark {
-		s.commands.Progress.Wake()
+		s.waiters.wakeThrough(seq)
 	}
 }
 
@@ -101,7 +106,7 @@ func (s *stream) run(seq uint64, c *driver.Command) (err error) {
 		return nil
 	case driver.Wait:
 		if other := s.set.find(c.Event.Stream); other != nil {
-			return other.awaitMark(c.Event.Seq)
+			return s.awaitMark(other, c.Event.Seq)
 		}
 		return nil
 	case driver.Hold:
@@ -113,15 +118,6 @@ func (s *stream) run(seq uint64, c *driver.Command) (err error) {
 		}
 	}()
 	return s.worker.Run(s.set.ctx, seq, c)
-}
-
-// awaitMark blocks another stream until this one has passed a Mark, and returns any failure before that.
-func (s *stream) awaitMark(seq uint64) error {
-	over := func() bool { return s.ended.Load() >= seq || s.commands.Stopped() }
-	if !spin.Until(over) {
-		s.commands.Progress.Sleep(over)
-	}
-	return s.commands.FailureBy(seq)
 }
 
 var started = time.Now()
