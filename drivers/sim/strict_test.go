@@ -205,3 +205,41 @@ func TestScatteredReadOfPartlyWrittenMemory(t *testing.T) {
 	require.NoError(t, r.s.Launch(r.kernel("Sample"), accel.Threads(201), r.alloc(201), x, 10))
 	assert.ErrorContains(t, r.s.Sync(t.Context()), "reads x[2000], which was never written")
 }
+
+// Each step forks a stream, on one of two devices, and only the chain of events orders the steps.
+func TestLongChainsOfEventsOrder(t *testing.T) {
+	for _, address := range []string{"sim", "sim,inprocess=1"} {
+		r, far := newRig(t, address), newRig(t, address)
+		x, y, last := r.alloc(8), r.alloc(8), r.newStream("")
+		require.NoError(t, x.Fill(last, 1))
+		for step := range 200 {
+			on := []*rig{r, r, far}[step%3]
+			next := on.newStream("")
+			r.after(next, last)
+			if on == r {
+				require.NoError(t, y.Fill(next, 2))
+			}
+			require.NoError(t, last.Close())
+			last = next
+		}
+		r.after(r.s, last)
+		require.NoError(t, x.Read(t.Context(), r.s, make([]float32, 8)))
+		other := r.newStream("")
+		require.NoError(t, accel.Copy(other, y, x), "the Read has shown that all steps ended")
+		require.NoError(t, other.Sync(t.Context()))
+	}
+}
+
+func TestAWriteRacesWithAScatteredReadLongBefore(t *testing.T) {
+	r := newRig(t, "sim,inprocess=1")
+	x, rows, other := r.filled(1<<16), r.alloc(50), r.newStream("")
+	first := nextLine()
+	require.NoError(t, r.s.Launch(r.kernel("Sample"), accel.Threads(50), rows, x.Slice(1, 1<<16), 1000))
+	for i := range 500 {
+		require.NoError(t, r.s.Launch(r.kernel("Sample"), accel.Threads(50), rows, x.Slice(2+i, 1<<16), 1000))
+	}
+	require.NoError(t, x.Slice(7000, 7001).Fill(other, 2))
+	require.NoError(t, other.Sync(t.Context()), "no launch reads that element")
+	require.NoError(t, x.Slice(7001, 7002).Fill(other, 2))
+	assert.ErrorContains(t, r.syncWith(other), "launch Sample at "+first)
+}
