@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"unsafe"
@@ -13,7 +12,6 @@ import (
 	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/native"
-	"github.com/accelkit/accelkit/internal/plugin"
 )
 
 // oldest is the first release with every required symbol.
@@ -28,6 +26,8 @@ const (
 
 	functionMaxDynamicShared = 8
 
+	linkNativeAtomics = 3
+
 	jitErrorLog     = 5
 	jitErrorLogSize = 6
 )
@@ -38,7 +38,8 @@ var attributes = cudalike.GPUAttributes{GroupThreads: 1, GroupSizeX: 2, GroupsX:
 // api is libcuda, loaded. It implements cudalike.Bindings.
 type api struct {
 	cudalike.GPUCalls
-	loadModule, setAttribute native.Func
+	loadModule, setAttribute   native.Func
+	deviceByPCI, linkAttribute native.Func
 	// These four came with 12.4 or just before.
 	paramInfo, functionCount, functions, functionName native.Func
 }
@@ -55,6 +56,8 @@ func (a *api) symbols() []native.Symbol {
 		native.Required(&a.DevicePCI, "cuDeviceGetPCIBusId"),
 		native.Required(&a.DeviceMemory, "cuDeviceTotalMem_v2"),
 		native.Required(&a.Attribute, "cuDeviceGetAttribute"),
+		native.Required(&a.deviceByPCI, "cuDeviceGetByPCIBusId"),
+		native.Required(&a.linkAttribute, "cuDeviceGetP2PAttribute"),
 
 		native.Required(&a.RetainContext, "cuDevicePrimaryCtxRetain"),
 		native.Required(&a.ReleaseContext, "cuDevicePrimaryCtxRelease_v2"),
@@ -100,18 +103,8 @@ func (a *api) symbols() []native.Symbol {
 	}
 }
 
-// loadEagerly makes CUDA load kernels with their module. To load one at its first use
-// may wait for the device, and so for a WaitSignal that this very kernel would end.
-// The variable is the only way to reach NVSHMEM's kernels. A program's own environment is left alone.
-func loadEagerly() {
-	const variable = "CUDA_MODULE_LOADING"
-	if plugin.RequestedDriver() != "" && os.Getenv(variable) == "" {
-		_ = os.Setenv(variable, "EAGER") // fails only on a bad name
-	}
-}
-
 func loadRuntime(o driver.Options) (*api, error) {
-	loadEagerly()
+	setDefaultVariables()
 	a := &api{GPUCalls: cudalike.NewGPUCalls(cudaStatus, attributes)}
 	decode := func(n [3]int) engine.Version { return engine.Version{n[0] / 1000, n[0] % 1000 / 10} }
 	return a, a.Load(driverSearch(o), a.symbols(), decode, oldest)

@@ -15,7 +15,6 @@ import (
 	"github.com/accelkit/accelkit/internal/backend/cudalike"
 	"github.com/accelkit/accelkit/internal/backend/engine"
 	"github.com/accelkit/accelkit/internal/backend/nccl"
-	"github.com/accelkit/accelkit/internal/backend/nvshmem"
 	"github.com/accelkit/accelkit/internal/native"
 	"github.com/accelkit/accelkit/registry"
 )
@@ -37,9 +36,7 @@ func Driver() driver.Driver {
 		Runtime:     func(o driver.Options) (engine.Runtime, error) { return cudalike.Runtime(loadRuntime(o)) },
 		Compiler:    func(o driver.Options) (engine.CompilerLibrary, error) { return loadCompiler(o) },
 		Collectives: func(o driver.Options) (engine.Collectives, error) { return nccl.Load(collectivesSearch(o), ncclStatus) },
-		Symmetric: func(o driver.Options) (engine.Symmetric, error) {
-			return nvshmem.Load(symmetricSearch(o), nvshmemStatus)
-		},
+		Symmetric:   func(o driver.Options) (engine.Symmetric, error) { return loadSymmetric(o) },
 
 		Machine:    nvidia,
 		Mismatches: mismatches,

@@ -41,6 +41,8 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 		"CUDA_ERROR_NOT_FOUND":     cudalike.ErrorNotFound,
 		"CUDA_ERROR_NOT_READY":     cudalike.ErrorNotReady,
 
+		"CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED": linkNativeAtomics,
+
 		"CU_STREAM_NON_BLOCKING":       cudalike.StreamNonBlocking,
 		"CU_EVENT_BLOCKING_SYNC":       cudalike.EventBlockingSync,
 		"CU_EVENT_DISABLE_TIMING":      cudalike.EventDisableTiming,

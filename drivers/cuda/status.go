@@ -180,7 +180,7 @@ var nvshmemStatus = statuses.Table("nvshmem",
 	statuses.Row(0, "NVSHMEMX_SUCCESS", statuses.Success),
 	statuses.Row(1, "NVSHMEMX_ERROR_INVALID_VALUE", statuses.InvalidValue),
 	statuses.Row(2, "NVSHMEMX_ERROR_OUT_OF_MEMORY", statuses.Of(status.OutOfMemory, "the symmetric heap has too little free memory").
-		Advise("Raise NVSHMEM_SYMMETRIC_SIZE, or ask for less.")),
+		Advise("Free symmetric buffers, or ask for less. NVSHMEM_SYMMETRIC_SIZE counts only where the heap cannot grow, as with NVSHMEM_DISABLE_CUDA_VMM.")),
 	statuses.Row(3, "NVSHMEMX_ERROR_NOT_SUPPORTED", statuses.NotSupported),
 	statuses.Row(4, "NVSHMEMX_ERROR_SYMMETRY", statuses.Of(status.InvalidUsage, "the ranks' symmetric allocations differ").
 		Advise("Allocate the same sizes in the same order on every rank.")),

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"sync"
 
@@ -20,6 +21,7 @@ import (
 type heap struct {
 	// libMu is locked for every call of the library.
 	libMu sync.Mutex
+	links []peerLink // by rank, under libMu
 
 	mu         sync.Mutex
 	process    [16]byte          // random, to tell this process from others
@@ -27,6 +29,8 @@ type heap struct {
 	context    uintptr
 	rank, size int
 	allocated  uint64
+	// startErr is why the library did not start. It cannot be tried again.
+	startErr error
 	// pendingFrees are blocks that the program has released. Freeing takes every rank, so it is put
 	// off until the next rendezvous, which is also the first time that the space is needed.
 	pendingFrees []block
@@ -47,6 +51,9 @@ type heapState struct {
 	PendingFrees [sha256.Size]byte // a digest of their serial numbers
 	// Mismatched says that the heap was started with another context, rank or size than the communicator has.
 	Mismatched bool
+	// Failed says that the library did not start.
+	Failed bool
+	PCI    [32]byte // the device's address
 }
 
 // withLibrary runs work while no other thread is in the library.
@@ -73,27 +80,41 @@ func (h *heap) state(c *comm) (heapState, []block) {
 	for _, b := range h.pendingFrees {
 		serials = binary.LittleEndian.AppendUint64(serials, b.serial)
 	}
-	return heapState{
-		Process: h.process, Job: h.job, PendingFrees: sha256.Sum256(serials),
+	state := heapState{
+		Process: h.process, Job: h.job, PendingFrees: sha256.Sum256(serials), Failed: h.startErr != nil,
 		Mismatched: h.size > 0 && (h.context != c.dev.context.Handle() || h.rank != c.rank || h.size != c.size),
-	}, slices.Clone(h.pendingFrees)
+	}
+	copy(state.PCI[:], c.dev.info.PCI)
+	return state, slices.Clone(h.pendingFrees)
 }
 
 // rendezvous returns once every rank of c has the heap and is about to call the library.
 func (h *heap) rendezvous(c *comm) error {
 	mine, pendingFrees := h.state(c)
-	encoded, _ := binary.Append(nil, binary.LittleEndian, mine) // its size is fixed
-	gathered, err := c.gather(encoded)
+	started := mine.Job != [sha256.Size]byte{}
+	if !started && !mine.Failed {
+		// The library's start waits for the device, and could then not be aborted.
+		if err := c.awaitIdleDevice(); err != nil {
+			return err
+		}
+	}
+	states, err := gatherValues(c, mine)
 	if err != nil {
 		return err
 	}
-	states := make([]heapState, c.size)
-	_, _ = binary.Decode(gathered, binary.LittleEndian, states)
+	if mine.Failed {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return h.startErr
+	}
 	if err := checkHeapStates(states); err != nil {
 		return err
 	}
-	if mine.Job == [sha256.Size]byte{} {
-		return h.start(c)
+	if !started {
+		if err := h.checkRoom(c, 1); err != nil {
+			return err
+		}
+		return h.start(c, states)
 	}
 	if !slices.ContainsFunc(states, func(s heapState) bool { return s.PendingFrees != mine.PendingFrees }) {
 		for _, b := range pendingFrees {
@@ -101,6 +122,18 @@ func (h *heap) rendezvous(c *comm) error {
 		}
 	}
 	return nil
+}
+
+// awaitIdleDevice waits for the work that is on the device, or until the communicator fails.
+func (c *comm) awaitIdleDevice() error {
+	drained := make(chan error, 1)
+	c.dev.spawn(func() { drained <- c.dev.context.Drain() })
+	select {
+	case err := <-drained:
+		return err
+	case <-c.failed:
+		return c.failure.Load()
+	}
 }
 
 // checkHeapStates refuses ranks that share a process, or whose heaps belong to other sets of ranks.
@@ -113,6 +146,9 @@ func checkHeapStates(states []heapState) error {
 		return status.Errorf(status.Unsupported,
 			"symmetric memory needs a process for each rank, which inprocess=1 does not give %s", ranks.List(sharing))
 	}
+	if failed := ranks.Where(len(states), func(r int) bool { return states[r].Failed }); len(failed) > 0 {
+		return status.Errorf(status.Unsupported, "symmetric memory has failed to start on %s", ranks.List(failed))
+	}
 	mismatched := ranks.Where(len(states), func(r int) bool { return states[r].Mismatched || states[r].Job != states[0].Job })
 	if len(mismatched) > 0 {
 		return status.Errorf(status.Unsupported, "a device has symmetric memory with one set of ranks for as long as it is open, "+
@@ -122,7 +158,7 @@ func checkHeapStates(states []heapState) error {
 }
 
 // start initializes the library, with the ranks of c.
-func (h *heap) start(c *comm) error {
+func (h *heap) start(c *comm, states []heapState) error {
 	lib := c.dev.symmetric.lib
 	h.libMu.Lock()
 	defer h.libMu.Unlock()
@@ -133,16 +169,21 @@ func (h *heap) start(c *comm) error {
 	if err == nil {
 		id, err = c.gather(id)
 	}
-	if err == nil {
-		id = id[:lib.IDSize()]
-		err = lib.Init(id, c.rank, c.size)
-	}
 	if err != nil {
 		c.abort(err)
 		return err
 	}
+	id = id[:lib.IDSize()]
+	if err = lib.Init(id, c.rank, c.size); err == nil {
+		h.links = findLinks(lib, c.rank, states)
+	} else if !errors.Is(err, status.Unsupported) { // after which the ranks may go on with collectives
+		c.abort(err)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.startErr = err; err != nil {
+		return err
+	}
 	h.job, h.context, h.rank, h.size = sha256.Sum256(id), c.dev.context.Handle(), c.rank, c.size
 	return nil
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/accelkit/accelkit/accel/driver"
 )
@@ -16,6 +17,8 @@ type memory struct {
 	// Symmetric memory has a communicator, and a serial number in the heap.
 	owner  *comm
 	serial uint64
+	// registered is set for other memory once the symmetric library has been told of it.
+	registered atomic.Bool
 }
 
 // Alloc implements driver.Device.
@@ -53,6 +56,7 @@ func (d *device) Pin(ctx context.Context, host driver.HostMemory) (driver.Handle
 
 func (m *memory) destroy() error {
 	d := m.dev
+	m.unregister()
 	switch {
 	case m.owner != nil:
 		processHeap.deferFree(m.block())

@@ -25,6 +25,9 @@ func (d *device) AllocSymmetric(ctx context.Context, h driver.Handle, size int64
 		if err := processHeap.rendezvous(c); err != nil {
 			return nil, err
 		}
+		if err := processHeap.checkRoom(c, size); err != nil {
+			return nil, err
+		}
 		b, err := processHeap.alloc(d.symmetric.lib, size)
 		return &memory{Memory: &Memory{Handle: b.address, Size: size}, dev: d, owner: c, serial: b.serial}, err
 	})
@@ -125,9 +128,16 @@ func (s *stream) remote(command *driver.Command, cp *checkpoint) error {
 	processHeap.withLibrary(func() {
 		if failure := c.failure.Load(); failure != nil {
 			err = failure
-		} else if command.Kind == driver.SymmetricBarrier {
+			return
+		}
+		switch command.Kind {
+		case driver.SymmetricBarrier:
 			d.symmetric.lib.Flush(s.queue.Handle())
-		} else {
+			return
+		case driver.Put, driver.Get:
+			err = s.prepareLink(command)
+		}
+		if err == nil {
 			d.symmetric.lib.Issue(s.queue.Handle(), command, dst, src, signal.Address())
 		}
 	})

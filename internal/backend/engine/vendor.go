@@ -129,6 +129,16 @@ type Symmetric interface {
 	Init(id []byte, rank, size int) error
 	Alloc(size int64) (address uintptr, err error)
 	Free(address uintptr)
+	// Growth returns the most device memory that Alloc may take, or before Init that Init does,
+	// and whether the heap may grow so far. Neither may be called without that room.
+	Growth(size int64) (bytes int64, allowed bool)
+	// Maps reports whether the device addresses a peer's heap directly. If not, the local
+	// side of a Put or a Get must be symmetric, or lie between Register and Unregister.
+	Maps(peer int) bool
+	Register(address uintptr, size int64) error
+	Unregister(address uintptr)
+	// LacksAtomics reports whether the link between two devices of this host is known to have no atomics.
+	LacksAtomics(pci, peerPCI string) bool
 	// Issue queues a Put, Get or WaitSignal, whose spans begin at the given
 	// addresses. It does not allocate.
 	Issue(stream uintptr, c *driver.Command, dst, src, signal uintptr)

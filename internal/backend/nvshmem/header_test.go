@@ -34,11 +34,13 @@ func TestBindingsMatchTheHeaders(t *testing.T) {
 		"offsetof(nvshmemx_uniqueid_args_t, myrank)":     int(unsafe.Offsetof(a.args.id.rank)),
 		"offsetof(nvshmemx_uniqueid_args_t, nranks)":     int(unsafe.Offsetof(a.args.id.size)),
 
-		"NVSHMEMX_INIT_WITH_UNIQUEID":   initWithUniqueID,
-		"NVSHMEM_STATUS_IS_INITIALIZED": initialized,
-		"NVSHMEM_STATUS_FULL_MPG":       fullMPG,
-		"NVSHMEMX_ERROR_OUT_OF_MEMORY":  errorOutOfMemory,
-		"NVSHMEMX_ERROR_INTERNAL":       errorInternal,
+		"NVSHMEMX_INIT_WITH_UNIQUEID":    initWithUniqueID,
+		"NVSHMEM_STATUS_IS_INITIALIZED":  initialized,
+		"NVSHMEM_STATUS_FULL_MPG":        fullMPG,
+		"NVSHMEMX_ERROR_OUT_OF_MEMORY":   errorOutOfMemory,
+		"NVSHMEM_STATUS_IS_BOOTSTRAPPED": bootstrapped,
+		"NVSHMEMX_ERROR_NOT_SUPPORTED":   errorNotSupported,
+		"NVSHMEMX_ERROR_INTERNAL":        errorInternal,
 
 		"NVSHMEM_SIGNAL_SET": int(updates[driver.SignalSet]),
 		"NVSHMEM_SIGNAL_ADD": int(updates[driver.SignalAdd]),

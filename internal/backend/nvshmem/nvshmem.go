@@ -26,8 +26,10 @@ const (
 	initWithUniqueID = 8
 	// The states of a library that has started run from initialized to fullMPG.
 	initialized, fullMPG = 2, 4
+	// bootstrapped is the state of one that has only found the other ranks.
+	bootstrapped = 1
 
-	errorOutOfMemory, errorInternal = 2, 7
+	errorOutOfMemory, errorNotSupported, errorInternal = 2, 3, 7
 )
 
 var (
@@ -54,12 +56,14 @@ type initAttr struct {
 	}
 }
 
-// Library is NVSHMEM, loaded. It implements engine.Symmetric.
+// Library is NVSHMEM, loaded. It is an engine.Symmetric but for LacksAtomics, which takes the runtime.
 type Library struct {
 	engine.Library
 	// id stays here because the library keeps a pointer to it.
-	id [idSize]byte
+	id   [idSize]byte
+	heap heapModel
 
+	pointer, register, unregister                  native.Func
 	newID, setID, start, state, malloc, free       native.Func
 	put, putSignal, signal, get, waitSignal, quiet native.Func
 }
@@ -73,6 +77,9 @@ func (l *Library) symbols() []native.Symbol {
 		native.Required(&l.state, "nvshmemx_init_status"),
 		native.Required(&l.malloc, "nvshmem_malloc"),
 		native.Required(&l.free, "nvshmem_free"),
+		native.Required(&l.pointer, "nvshmem_ptr"),
+		native.Required(&l.register, "nvshmemx_buffer_register"),
+		native.Required(&l.unregister, "nvshmemx_buffer_unregister"),
 		native.Required(&l.put, "nvshmemx_putmem_on_stream"),
 		native.Required(&l.putSignal, "nvshmemx_putmem_signal_on_stream"),
 		native.Required(&l.signal, "nvshmemx_signal_op_on_stream"),
@@ -84,7 +91,7 @@ func (l *Library) symbols() []native.Symbol {
 
 // Load finds the library and binds it. Its statuses are those of the table.
 func Load(search native.Search, statuses *status.Table) (*Library, error) {
-	l := new(Library)
+	l := &Library{heap: newHeapModel()}
 	l.Statuses = statuses
 	return l, l.Load(search, l.symbols(), engine.MajorMinorPatch, nil)
 }
@@ -109,15 +116,48 @@ func (l *Library) Init(id []byte, rank, size int) error {
 	if err := l.Try(l.setID, uintptr(rank), uintptr(size), uintptr(unsafe.Pointer(&l.id)), uintptr(unsafe.Pointer(attr))); err != nil {
 		return err
 	}
-	if err := l.Try(l.start, initWithUniqueID, uintptr(unsafe.Pointer(attr))); err != nil {
-		return err
-	}
+	err := l.Try(l.start, initWithUniqueID, uintptr(unsafe.Pointer(attr)))
 	// It can succeed having only found the other ranks, and would then exit at the first allocation.
-	if state := l.state.Call(); state < initialized || state > fullMPG {
-		return l.Statuses.Errorf(errorInternal, "the library found the other ranks but did not start on the device (state %d)", state)
+	switch state := l.state.Call(); {
+	case state == bootstrapped && size > 1:
+		e := l.Statuses.Errorf(errorNotSupported, "NVSHMEM found the other ranks but did not start on their devices: "+
+			"it needs peer-to-peer access or an RDMA network between every two")
+		e.Advice = "Use collectives, or run again with NVSHMEM_DEBUG=INFO, which prints the cause."
+		return e
+	case err != nil:
+		return err
+	case state < initialized || state > fullMPG:
+		return l.Statuses.Errorf(errorInternal, "the library did not start on the device (state %d)", state)
 	}
+	return l.locateHeap(rank)
+}
+
+// locateHeap allocates a block to learn where the heap is, and where the library's own data end.
+func (l *Library) locateHeap(rank int) error {
+	const size = 1 << 20 // more than a gap between those data
+	address := l.malloc.Word(size)
+	if address == 0 {
+		return l.Statuses.Errorf(errorOutOfMemory, "the symmetric heap is full from the start")
+	}
+	l.heap.locate(address, func(address uintptr) bool { return l.pointer.Word(address, uintptr(rank)) != 0 })
+	l.heap.add(address, size)
+	l.Free(address)
 	return nil
 }
+
+// Growth implements engine.Symmetric.
+func (l *Library) Growth(size int64) (bytes int64, allowed bool) { return l.heap.growth(size) }
+
+// Maps implements engine.Symmetric.
+func (l *Library) Maps(peer int) bool { return l.pointer.Word(l.heap.base, uintptr(peer)) != 0 }
+
+// Register implements engine.Symmetric.
+func (l *Library) Register(address uintptr, size int64) error {
+	return l.Do(l.register, address, uintptr(size))
+}
+
+// Unregister implements engine.Symmetric. It fails only on an address that was not registered.
+func (l *Library) Unregister(address uintptr) { l.unregister.Fast(address) }
 
 // Alloc implements engine.Symmetric.
 func (l *Library) Alloc(size int64) (uintptr, error) {
@@ -127,11 +167,15 @@ func (l *Library) Alloc(size int64) (uintptr, error) {
 		err.Transient = false // trying again would take every rank
 		return 0, err
 	}
+	l.heap.add(address, size)
 	return address, nil
 }
 
 // Free implements engine.Symmetric.
-func (l *Library) Free(address uintptr) { l.free.Fast(address) }
+func (l *Library) Free(address uintptr) {
+	l.free.Fast(address)
+	l.heap.remove(address)
+}
 
 // Flush implements engine.Symmetric.
 func (l *Library) Flush(stream uintptr) { l.quiet.Fast(stream) }

@@ -95,12 +95,27 @@ type Config struct {
 	BlockingJoin bool
 	// CliqueAbort makes a rank's abort wait until every rank aborts, as CNCL's may.
 	CliqueAbort bool
+	// Links says how NVSHMEM's devices reach each other.
+	Links Links
+	// LoadsWait makes the load of a CUDA module wait for the device.
+	LoadsWait bool
 	// Crash makes the library crash as it loads.
 	Crash bool
 	// Without lists libraries, by their address keys, and symbols to leave out.
 	Without  []string
 	Failures []Failure
 }
+
+// Links is a way for devices to reach each other.
+type Links int
+
+// The kinds of link, as core.h numbers them.
+const (
+	NVLink   Links = iota // peer-to-peer access, with atomics
+	PCIe                  // peer-to-peer access, without
+	RDMA                  // a network
+	Unlinked              // neither
+)
 
 // Failure makes the calls of a function from the From'th to the To'th, counted from 1, return a status.
 type Failure struct {
@@ -114,6 +129,7 @@ func (c Config) text() []byte {
 		name  string
 		value any
 	}{
+		{"links", c.Links}, {"loads_wait", c.LoadsWait},
 		{"devices", c.Devices}, {"memory", c.MemoryBytes}, {"arch", c.Arch}, {"version", c.Version}, {"queue_depth", c.QueueDepth},
 		{"drop_launches", c.DropLaunches}, {"exclusive_free", c.ExclusiveFree}, {"silent_peers", c.SilentPeers}, {"crash", c.Crash},
 		{"no_uuids", c.NoUUIDs}, {"blocking_join", c.BlockingJoin}, {"clique_abort", c.CliqueAbort},

@@ -30,9 +30,12 @@ typedef enum {
 // What double.conf, beside the library, says.
 extern struct settings {
 	int devices, version, queue_depth, drop_launches, exclusive_free, silent_peers, no_uuids, blocking_join, clique_abort;
+	int links, loads_wait;
 	unsigned long long memory;
 	char arch[64], directory[4096];
 } settings;
+
+enum { NVLINK, PCIE, RDMA, UNLINKED };
 
 // Whether CUDA_MODULE_LOADING was EAGER when the runtime started.
 extern bool eager_modules;

@@ -19,6 +19,21 @@ static result attribute(int *value, int which, int ordinal) {
 	return OK;
 }
 
+static result device_by_pci(int *ordinal, const char *wanted) {
+	char address[32];
+	for (*ordinal = 0; device_pci(address, sizeof address, *ordinal) == OK; ++*ordinal)
+		if (!strcasecmp(address, wanted)) return OK;
+	return BAD_DEVICE;
+}
+
+static result link_attribute(int *value, int which, int from, int to) {
+	enum { NATIVE_ATOMICS = 3 };
+	TRY(device_at(from, NULL));
+	TRY(device_at(to, NULL));
+	*value = settings.links == NVLINK;
+	return from == to ? BAD_DEVICE : which == NATIVE_ATOMICS ? OK : BAD_VALUE;
+}
+
 API(cuInit, initialize(flags), unsigned flags)
 API(cuDriverGetVersion, (*version = settings.version ?: 13000, OK), int *version)
 API(cuDeviceGetCount, device_count(count), int *count)
@@ -26,6 +41,8 @@ API(cuDeviceGet, device_at(*dev = ordinal, NULL), int *dev, int ordinal)
 API(cuDeviceGetName, device_name(name, length, dev), char *name, int length, int dev)
 API(cuDeviceGetUuid_v2, device_uuid(uuid, dev), unsigned char *uuid, int dev)
 API(cuDeviceGetPCIBusId, device_pci(address, length, dev), char *address, int length, int dev)
+API(cuDeviceGetByPCIBusId, device_by_pci(dev, address), int *dev, const char *address)
+API(cuDeviceGetP2PAttribute, link_attribute(value, which, from, to), int *value, int which, int from, int to)
 API(cuDeviceTotalMem_v2, (*bytes = settings.memory, device_at(dev, NULL)), size_t *bytes, int dev)
 API(cuDeviceGetAttribute, attribute(value, which, dev), int *value, int which, int dev)
 
@@ -73,6 +90,7 @@ static int load_ptx(module **m, const char *text, char *log, size_t room) {
 }
 
 static int load(module **m, const char *image, unsigned count, const int *options, void **values) {
+	if (settings.loads_wait) device_synchronize(false);
 	char *log = NULL;
 	size_t room = 0;
 	for (unsigned i = 0; i < count; i++) {

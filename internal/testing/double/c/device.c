@@ -25,6 +25,8 @@ static _Thread_local device *current;
 
 static void read_setting(const char *line) {
 	sscanf(line, "devices %d", &settings.devices);
+	sscanf(line, "links %d", &settings.links);
+	sscanf(line, "loads_wait %d", &settings.loads_wait);
 	sscanf(line, "version %d", &settings.version);
 	sscanf(line, "queue_depth %d", &settings.queue_depth);
 	sscanf(line, "drop_launches %d", &settings.drop_launches);

@@ -21,9 +21,27 @@ static comm *world;
 static int me, ranks;
 static block *blocks; // by address
 static atomic_bool in_call;
+static bool started;
+
+// The heap takes device memory a granule at a time, up to HEAP_SIZE, where it is full as one of a fixed size is.
+enum { GRANULE = 512 << 20 };
+static size_t backed;
+
+static void grow(size_t size) {
+	void *memory;
+	device *d;
+	size = (size + GRANULE - 1) / GRANULE * GRANULE;
+	if (context_get(&d) != OK || memory_alloc(&memory, size, DEVICE_MEMORY) != OK) misuse("NVSHMEM could not grow its heap, and has unmapped it");
+	count_object(d, -1); // it lasts as long as the process
+	backed += size;
+}
+
+static block *registered; // other memory that the network can reach, by its addresses
+
+static bool mapped(int rank) { return rank == me || settings.links < RDMA; }
 
 EXPORT void nvshmemx_vendor_get_version_info(int *major, int *minor, int *patch) { *major = 3, *minor = 5, *patch = 19; }
-EXPORT int nvshmemx_init_status(void) { return world ? 2 : 0; }
+EXPORT int nvshmemx_init_status(void) { return started ? 2 : world ? 1 : 0; }
 
 EXPORT int nvshmemx_get_uniqueid(unique_id *id) {
 	if (id->version != (1 << 16) + sizeof *id) return INVALID_VALUE;
@@ -41,13 +59,18 @@ static int start(unsigned flags, const init_attr *attr) {
 		return INVALID_VALUE;
 	if (world) return 0; // with the ranks that it had
 	me = attr->args.id_args.rank, ranks = attr->args.id_args.size;
-	return comm_join(&world, attr->args.id_args.id, sizeof(unique_id), me, ranks, true) == COMM_OK ? 0 : INTERNAL;
+	if (comm_join(&world, attr->args.id_args.id, sizeof(unique_id), me, ranks, true) != COMM_OK) return INTERNAL;
+	device_synchronize(false);
+	// With a peer out of reach it stops here, and drops the error.
+	started = ranks == 1 || settings.links != UNLINKED;
+	if (started) grow(1);
+	return 0;
 }
 
 EXPORT int nvshmemx_hostlib_init_attr(unsigned flags, init_attr *attr) { RETURN_STATUS(start(flags, attr)); }
 
 static void begin_call(void) {
-	if (!world) misuse("NVSHMEM was called before it was initialised");
+	if (!started) misuse("NVSHMEM was called before it was initialised");
 	if (atomic_exchange(&in_call, true)) misuse("two threads are in NVSHMEM");
 }
 
@@ -58,6 +81,7 @@ EXPORT void *nvshmem_malloc(size_t size) {
 	for (; *link && (*link)->start - start < size; link = &(*link)->next) start = (*link)->end;
 	char *address = NULL;
 	if (size && size <= HEAP_SIZE - start) {
+		if (start + size > backed) grow(size);
 		block *b = malloc(sizeof *b);
 		*b = (block){start, (start + size + 511) & -512, *link};
 		*link = b;
@@ -86,6 +110,39 @@ static void *check(const void *address, size_t size, int kinds) {
 	device *d;
 	if (context_get(&d) != OK || !memory_is(d, address, size, kinds)) misuse("NVSHMEM was given memory of the wrong kind");
 	return (void *)address;
+}
+
+EXPORT void *nvshmem_ptr(const char *address, int rank) {
+	const size_t offset = (uintptr_t)address - (uintptr_t)comm_heap(world, me);
+	return rank >= 0 && rank < ranks && mapped(rank) && offset < HEAP_SIZE ? comm_heap(world, rank) + offset : NULL;
+}
+
+static int add_registered(void *address, size_t size) {
+	const size_t start = (size_t)check(address, size, DEVICE_MEMORY);
+	for (block *b = registered; b; b = b->next)
+		if (start < b->end && b->start < start + size) return INVALID_VALUE;
+	registered = memcpy(malloc(sizeof(block)), &(block){start, start + size, registered}, sizeof(block));
+	return 0;
+}
+
+EXPORT int nvshmemx_buffer_register(void *address, size_t size) { RETURN_STATUS(add_registered(address, size)); }
+
+EXPORT int nvshmemx_buffer_unregister(void *address) {
+	block **link = &registered;
+	while (*link && (*link)->start != (size_t)check(address, 1, DEVICE_MEMORY)) link = &(*link)->next;
+	block *b = *link;
+	if (!b) return INVALID_VALUE;
+	*link = b->next;
+	free(b);
+	return 0;
+}
+
+// Checks this rank's side of a put or a get.
+static void *local(const void *address, size_t size, int rank) {
+	if (mapped(rank)) return check(address, size, DEVICE_MEMORY | SYMMETRIC);
+	for (block *b = registered; b; b = b->next)
+		if (b->start <= (size_t)address && (size_t)address + size <= b->end) return check(address, size, DEVICE_MEMORY);
+	return check(address, size, SYMMETRIC);
 }
 
 static void *on_rank(const void *address, size_t size, int rank) {
@@ -119,11 +176,11 @@ static void run_wait(device *d, op *o) {
 EXPORT void nvshmemx_quiet_on_stream(stream *s) { queue(s, (op){0}); }
 
 EXPORT void nvshmemx_putmem_on_stream(void *dst, const void *src, size_t size, int rank, stream *s) {
-	queue(s, (op){run_copy, .dst = on_rank(dst, size, rank), .src = check(src, size, DEVICE_MEMORY | SYMMETRIC), .size = size});
+	queue(s, (op){run_copy, .dst = on_rank(dst, size, rank), .src = local(src, size, rank), .size = size});
 }
 
 EXPORT void nvshmemx_getmem_on_stream(void *dst, const void *src, size_t size, int rank, stream *s) {
-	queue(s, (op){run_copy, .dst = check(dst, size, DEVICE_MEMORY | SYMMETRIC), .src = on_rank(src, size, rank), .size = size});
+	queue(s, (op){run_copy, .dst = local(dst, size, rank), .src = on_rank(src, size, rank), .size = size});
 }
 
 EXPORT void nvshmemx_signal_op_on_stream(uint64_t *signal, uint64_t value, int update, int rank, stream *s) {
