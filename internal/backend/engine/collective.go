@@ -110,24 +110,34 @@ func (s *stream) exchange(c *comm, transfers []driver.Transfer) error {
 	}
 	var err error
 	calls, bytes := c.calls, c.calls.Types[driver.Uint8]
-	groupErr := c.run(context.Background(), "a group of sends and receives", func() int {
+	groupErr := c.group("a group of sends and receives", len(transfers), func(i int) int {
+		t := &transfers[i]
+		if err != nil || t.Peer == c.rank || t.Buffer.Size == 0 {
+			return 0
+		}
+		f := calls.Send
+		if t.Receive {
+			f = calls.Receive
+		}
+		var buffer uintptr
+		if buffer, err = s.address(t.Buffer); err != nil {
+			return 0
+		}
+		return f.Fast(buffer, uintptr(t.Buffer.Size), bytes, uintptr(t.Peer), c.native, s.queue.Handle())
+	})
+	return cmp.Or(err, groupErr)
+}
+
+// group makes n calls of the library as one operation, and stops at the first that fails.
+func (c *comm) group(what string, n int, call func(i int) (number int)) error {
+	calls := c.calls
+	return c.run(context.Background(), what, func() int {
 		number := calls.GroupStart.Fast()
 		if number != 0 {
 			return number
 		}
-		for i := 0; i < len(transfers) && err == nil && (number == 0 || number == calls.Pending); i++ {
-			t := &transfers[i]
-			if t.Peer == c.rank || t.Buffer.Size == 0 {
-				continue
-			}
-			f := calls.Send
-			if t.Receive {
-				f = calls.Receive
-			}
-			var buffer uintptr
-			if buffer, err = s.address(t.Buffer); err == nil {
-				number = f.Fast(buffer, uintptr(t.Buffer.Size), bytes, uintptr(t.Peer), c.native, s.queue.Handle())
-			}
+		for i := 0; i < n && (number == 0 || number == calls.Pending); i++ {
+			number = call(i)
 		}
 		// The group belongs to the thread, and must be ended whatever has happened.
 		if ended := calls.GroupEnd.Fast(); number == 0 || number == calls.Pending {
@@ -135,7 +145,6 @@ func (s *stream) exchange(c *comm, transfers []driver.Transfer) error {
 		}
 		return number
 	})
-	return cmp.Or(err, groupErr)
 }
 
 // copyToSelf pairs up a rank's transfers with itself, which not every library does.

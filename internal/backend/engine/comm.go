@@ -108,6 +108,10 @@ func (d *device) Join(ctx context.Context, id []byte, rank, size int) (driver.Ha
 			return nil, err
 		}
 		d.spawn(c.supervise)
+		if err := c.connectPeers(ctx); err != nil {
+			c.abort(err)
+			return nil, err
+		}
 		return c, nil
 	})
 }

@@ -50,6 +50,10 @@ func TestCloseLeavesBehindAJoinThatCannotBeInterrupted(t *testing.T) {
 
 			// The call that was left behind ends once the other rank comes, and aborts its communicator.
 			comm, err := late.communicator().Join(t.Context(), id, 1, 2)
+			if v == double.HIP { // whose ranks connect as they join
+				assert.ErrorIs(t, err, status.Remote)
+				return
+			}
 			require.NoError(t, err)
 			assert.ErrorIs(t, late.stream().sync(barrier(comm)), status.Remote)
 		})

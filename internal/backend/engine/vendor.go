@@ -97,6 +97,8 @@ type CollectiveCalls struct {
 	// EndsTogether says that Abort and Destroy may block until every rank has called one of them.
 	EndsTogether bool
 	IDSize       int
+	// ConnectsLazily says that the first transfer from one rank to another blocks its whole group until both have called.
+	ConnectsLazily bool
 	// Types and Ops give the library's numbers for those that it has. Uint8 and Int32 are required.
 	Types map[driver.Type]uintptr
 	Ops   map[driver.Op]uintptr

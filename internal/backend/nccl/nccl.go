@@ -89,6 +89,7 @@ func (l *Library) symbols() []native.Symbol {
 // Load finds the library and binds it. Its statuses are those of the table.
 func Load(search native.Search, statuses *status.Table) (*Library, error) {
 	l := new(Library)
+	l.ConnectsLazily = true
 	l.Statuses, l.Pending, l.IDSize, l.Types, l.Ops = statuses, inProgress, idSize, types, ops
 	l.HidesPending = true // as RCCL's direct all-gather and its MSCCL do
 	return l, l.Load(search, l.symbols(), decode, decode([3]int{oldest}))

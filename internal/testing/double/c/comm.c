@@ -24,6 +24,7 @@ typedef struct {
 	_Atomic int joined, aborting;
 	struct { _Atomic int pid, gone, device, size; } ranks[MAX_RANKS];
 	pipe_t pipes[MAX_RANKS][MAX_RANKS];
+	atomic_bool offered[MAX_RANKS][MAX_RANKS][2]; // a rank's end of a connection to a peer, to send or to receive
 	_Alignas(65536) char heaps[];
 } control_block;
 
@@ -238,10 +239,25 @@ static void begin_call(comm *c) {
 
 static comm_result end_call(comm *c, comm_result r) { return c->in_call = false, r; }
 
+// As NCCL does, a group connects all its sends and receives before any begins, which takes each peer's matching call.
+static bool connect_peers(comm *c, const batch *b) {
+	bool connected = true;
+	for (const request *k = b->requests; k < b->requests + b->count; k++) {
+		if (k->kind < SEND) continue;
+		const bool receive = k->kind == RECEIVE, peer_gone = !settings.silent_peers && gone(c, k->peer);
+		c->control->offered[c->rank][k->peer][receive] = true;
+		if (c->control->offered[k->peer][c->rank][!receive]) continue;
+		if (peer_gone) c->failure = fail_with(COMM_PEER_GONE, "a rank went before it had connected");
+		connected = false;
+	}
+	return connected;
+}
+
 comm_result comm_state(comm *c) {
 	begin_call(c);
 	if (!c->joined && !c->failure) check_joined(c);
-	if (c->polls && !--c->polls && c->deferred) {
+	const bool connected = !c->deferred || connect_peers(c, c->deferred);
+	if (connected && c->polls && !--c->polls && c->deferred) {
 		const comm_result r = queue(c->deferred);
 		c->deferred = NULL, connecting--;
 		if (r != COMM_OK) c->failure = r;
@@ -276,7 +292,7 @@ comm_result comm_group_end(void) {
 	begin_call(c);
 	// The first operation has to connect, and so may any send or receive.
 	if (c->blocking || (c->warm && b->requests[0].kind < SEND)) return end_call(c, queue(b));
-	c->warm = true, c->deferred = b, connecting++;
+	c->warm |= b->requests[0].kind < SEND, c->deferred = b, connecting++;
 	return end_call(c, defer_call(c, 2));
 }
 
