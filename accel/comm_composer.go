@@ -36,18 +36,9 @@ func (p *composer) loadKernels(ctx context.Context, op opLabel, d *Device) error
 	if len(types) == 0 {
 		return nil
 	}
-	module, err := d.load(ctx, op, compose.Source(types))
+	module, kernels, err := d.reductionKernels.acquire(ctx, op, d, types)
 	if err != nil {
 		return err
-	}
-	kernels := map[driver.Type]driver.Handle{}
-	for _, t := range types {
-		k, err := untilDone(ctx, func() (*Kernel, error) { return module.kernel(op, compose.KernelName(t)) })
-		if err != nil {
-			_ = module.Close() // no graph retains it
-			return err
-		}
-		kernels[t] = k.info.Handle
 	}
 	p.mu.Lock()
 	unwanted := p.closed || p.module != nil
@@ -56,7 +47,7 @@ func (p *composer) loadKernels(ctx context.Context, op opLabel, d *Device) error
 	}
 	p.mu.Unlock()
 	if unwanted {
-		return module.Close()
+		d.reductionKernels.release()
 	}
 	return nil
 }
@@ -109,7 +100,7 @@ func (p *composer) prepare(op opLabel, d *Device, coll *collective) error {
 func (p *composer) expand(sub *submission, inPlace bool) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.scratch.valid() && !sub.use(p.scratch.ref) || p.module != nil && !sub.use(p.module.self) {
+	if p.closed || p.scratch.valid() && !sub.use(p.scratch.ref) || p.module != nil && !sub.use(p.module.self) {
 		return errCommClosed()
 	}
 	sub.commands = p.Expand(sub.command(), inPlace)
@@ -118,11 +109,14 @@ func (p *composer) expand(sub *submission, inPlace bool) error {
 
 func (p *composer) close() {
 	p.mu.Lock()
+	first := !p.closed
 	p.closed = true
 	module, scratch := p.module, p.scratch
 	p.mu.Unlock()
-	// A graph that retained these would have retained the communicator too.
-	_ = module.Close()
+	if first && module != nil {
+		module.Device().reductionKernels.release()
+	}
+	// A graph that retained this would have retained the communicator too.
 	if scratch.valid() {
 		_ = scratch.freeDevice()
 	}

@@ -59,6 +59,8 @@ type Device struct {
 
 	pool     pool
 	releases releases
+
+	reductionKernels reductionKernels
 }
 
 func newDevice(drv *Driver, id string) *Device {
