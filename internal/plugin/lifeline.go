@@ -86,9 +86,9 @@ type fileReceiver struct {
 	slots map[uint64]chan *os.File // nil arrives for a file that could not be received
 }
 
-// receiveFiles receives files until the program is gone, and then exits.
+// receiveFiles receives files until the program is gone, and then calls orphaned and exits.
 // Pdeathsig would not do: it follows the thread that started us, not the process.
-func receiveFiles(socketDir string) (*fileReceiver, error) {
+func receiveFiles(socketDir string, orphaned func()) (*fileReceiver, error) {
 	conn, err := adoptSocket(lifelineFD)
 	if err != nil {
 		return nil, err
@@ -98,6 +98,7 @@ func receiveFiles(socketDir string) (*fileReceiver, error) {
 		for message := make([]byte, 8); ; {
 			f, err := shm.Receive(conn, message)
 			if err != nil && !errors.Is(err, shm.ErrNoFile) {
+				orphaned()
 				in.exit(0)
 			}
 			in.slot(binary.LittleEndian.Uint64(message)) <- f

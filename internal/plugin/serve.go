@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
@@ -63,12 +64,13 @@ func Serve(name string, d driver.Driver) {
 	stdout, stderr := os.Stdout, os.Stderr
 	activity.Announce(stderr)
 	log := hclog.New(&hclog.LoggerOptions{Output: stderr, JSONFormat: true, Level: hclog.LevelFromString(os.Getenv(levelVar))})
-	files, err := receiveFiles(os.Getenv(goplugin.EnvUnixSocketDir))
+	s := &server{driver: adapter.Wrap(d), log: log}
+	files, err := receiveFiles(os.Getenv(goplugin.EnvUnixSocketDir), s.flushCommunicators)
 	if err != nil {
 		log.Error("the lifeline to the program is missing", "error", err)
 		os.Exit(1)
 	}
-	s := &server{driver: adapter.Wrap(d), log: log, files: files}
+	s.files = files
 	s.file, _ = os.Executable() // only for messages
 	// go-plugin reroutes both through gRPC, which loses the last output of a crash.
 	restore := sync.OnceFunc(func() { os.Stdout, os.Stderr = stdout, stderr })
@@ -89,6 +91,21 @@ func Serve(name string, d driver.Driver) {
 		},
 	})
 	files.exit(1) // a program ends its plugins with a signal, so go-plugin failed and has said why
+}
+
+// flushCommunicators closes a device whose program has gone without doing so, if it has had a
+// communicator. A send ends once its data is in the library's buffers, and only closing delivers it.
+func (s *server) flushCommunicators() {
+	d := s.open.Load()
+	if d == nil || !d.joined.Load() {
+		return
+	}
+	closed := make(chan error, 1)
+	go func() { closed <- d.shutDown() }()
+	select {
+	case <-closed: // nobody is left to tell of an error
+	case <-time.After(closeTime):
+	}
 }
 
 // beforeEachCall runs a function, and refuses a request that is not wholly understood.

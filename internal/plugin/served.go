@@ -29,10 +29,17 @@ type servedDevice struct {
 	latest    atomic.Pointer[reporter] // of the stream last given commands
 	// failedStream makes its stream at the first command that is not understood.
 	failedStream func() (*failedStream, error)
+	// shutDown closes the device. A later call waits for the first.
+	shutDown func() error
+	joined   atomic.Bool // it has had a communicator
 }
 
 func (d *servedDevice) start() {
 	d.failedStream = sync.OnceValues(d.newFailedStream)
+	d.shutDown = sync.OnceValue(func() error {
+		d.rings.Close() // so that nothing is submitted to a closed device
+		return d.Close()
+	})
 	d.consume = (&wire.Decoder{Sink: d}).Consume
 	go func() {
 		for d.wait() && d.drainRing() {

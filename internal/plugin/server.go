@@ -169,10 +169,7 @@ func (s *server) Control(ctx context.Context, r *pb.Data) (*pb.Reply, error) {
 }
 
 func (s *server) Close(context.Context, *pb.Empty) (*pb.Reply, error) {
-	return onDevice(s, func(d *servedDevice) (any, error) {
-		d.rings.Close() // so that nothing is submitted to a closed device
-		return nil, d.Close()
-	})
+	return onDevice(s, func(d *servedDevice) (any, error) { return nil, d.shutDown() })
 }
 
 func (s *server) Load(ctx context.Context, sources *pb.Sources) (*pb.Reply, error) {
@@ -205,6 +202,7 @@ func (s *server) NewCommID(ctx context.Context, _ *pb.Empty) (*pb.Reply, error) 
 
 func (s *server) Join(ctx context.Context, r *pb.JoinRequest) (*pb.Reply, error) {
 	return s.create(ctx, func(ctx context.Context, d *servedDevice) (driver.Handle, error) {
+		d.joined.Store(true)
 		return d.Join(ctx, r.GetId(), int(r.GetRank()), int(r.GetSize()))
 	})
 }
