@@ -236,11 +236,12 @@ func (p *pool) grow(op opLabel, size int64) (*lease, error) {
 		e.Transient = !e.Fatal // memory has just been released, whatever the driver's table says
 		return 0, e
 	})
-	if status.Of(err) == status.OutOfMemory && d.Err() == nil {
+	switch code := status.Of(err); {
+	case code == status.OutOfMemory && d.Err() == nil:
 		return nil, p.explainOutOfMemory(op, err)
-	} else if status.Of(err) == status.Timeout && d.Err() == nil {
+	case code == status.Timeout && d.Err() == nil:
 		return nil, p.explainTimeout(err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 

@@ -86,7 +86,7 @@ func (d *Device) NewStream(opts ...StreamOption) (*Stream, error) {
 	}
 	s, err := d.newStream(op, driver.StreamOptions(o))
 	if err == nil {
-		closeWhenDropped(s, s.self, "stream", op.site, s.stream.close)
+		closeWhenDropped(s, s.self, "stream", op.site, s.close)
 	}
 	return s, err
 }

@@ -72,7 +72,7 @@ func (d *Device) Capture(record func(s *Stream) error) (*Graph, error) {
 		}
 	}
 	g.commands = timed
-	closeWhenDropped(g, g.self, "graph", op.site, g.graph.close)
+	closeWhenDropped(g, g.self, "graph", op.site, g.close)
 	return g, nil
 }
 
