@@ -46,6 +46,7 @@ func reply[R any](result R, err error) (*pb.Reply, error) {
 
 func (s *server) device() (*servedDevice, error) {
 	if d := s.open.Load(); d != nil {
+		d.rings.Out.AfterWrites() // the program may be making this call because of a report
 		return d, nil
 	}
 	return nil, status.Errorf(status.InvalidUsage, "the plugin has no open device")

@@ -99,6 +99,13 @@ func (w *Writer) flush() {
 	}
 }
 
+// AfterWrites orders the caller after every write so far, in Go's memory
+// model, which knows nothing of an order that goes through the peer.
+func (w *Writer) AfterWrites() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+}
+
 // Heartbeat returns a number that changes while the peer's reader is alive.
 func (w *Writer) Heartbeat() uint64 {
 	w.mu.Lock()
