@@ -76,7 +76,7 @@ func TestEveryAnswerIsRightThoughADeviceFailsUnderLoad(t *testing.T) {
 					random := rand.New(rand.NewPCG(client, 3))
 					for i := range 12 {
 						if client == 0 && i == 4 {
-							_ = sim.Inject(doomed.device, fault) // which fails if the fault strikes before it has returned
+							_ = sim.Inject(doomed.device, fault) // which fails if the fault occurs before it has returned
 						}
 						ask(t, ix, server, random)
 					}

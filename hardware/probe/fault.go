@@ -19,7 +19,7 @@ const wild = `extern "C" __global__ void Wild(unsigned long long address) { *(vo
 
 // fault makes a real illegal address, and shows that the device works once it is opened again.
 func fault(ctx context.Context, address string) error {
-	if err := strike(ctx, address); err != nil {
+	if err := provokeFault(ctx, address); err != nil {
 		return err
 	}
 	d, err := registry.Lookup(address)
@@ -39,7 +39,7 @@ func fault(ctx context.Context, address string) error {
 	return nil
 }
 
-func strike(ctx context.Context, address string) error {
+func provokeFault(ctx context.Context, address string) error {
 	s, err := open(ctx, address, accel.FeatureKernels)
 	if err != nil {
 		return err
