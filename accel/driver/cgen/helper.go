@@ -80,9 +80,10 @@ func (h helper) Wide() string {
 	return "u32"
 }
 
-// Wrap returns the C that cuts x, of the type Wide, down to T.
+// Wrap returns the C that cuts x, of the type Wide, down to T. That is a cast,
+// unless the dialect defines a helper named wrap for 8 and 16 bits.
 func (h helper) Wrap(x string) string {
-	if h.Bits() == "8" || h.Bits() == "16" {
+	if narrow := h.Bits() == "8" || h.Bits() == "16"; narrow && h.library.templates.Lookup("wrap") != nil {
 		return fmt.Sprintf("%s(%s)", h.Use("wrap", h.T), x)
 	}
 	return fmt.Sprintf("(%s)(%s)", h.T, x)
