@@ -100,13 +100,19 @@ func (h Header) Enum(t testing.TB, member string) map[string]int {
 // Macros returns every macro whose whole name matches a regular expression.
 func (h Header) Macros(t testing.TB, pattern string) map[string]int {
 	t.Helper()
-	return h.Values(t, submatches(regexp.MustCompile(`(?m)^#define (`+pattern+`) `), h.compile(t, "", "-E", "-dM")))
+	return h.macros(t, pattern, "")
 }
 
 // NegativeMacros is [Header.Macros] for those that are defined as a negative number.
 func (h Header) NegativeMacros(t testing.TB, pattern string) map[string]int {
 	t.Helper()
-	return h.Values(t, submatches(regexp.MustCompile(`(?m)^#define (`+pattern+`) -\d+$`), h.compile(t, "", "-E", "-dM")))
+	return h.macros(t, pattern, `-\d+$`)
+}
+
+// macros returns the values of the macros whose name and definition match two patterns.
+func (h Header) macros(t testing.TB, name, definition string) map[string]int {
+	t.Helper()
+	return h.Values(t, submatches(regexp.MustCompile(`(?m)^#define (`+name+`) `+definition), h.compile(t, "", "-E", "-dM")))
 }
 
 func submatches(re *regexp.Regexp, text string) []string {
