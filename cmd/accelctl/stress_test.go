@@ -28,7 +28,7 @@ func checkStressJob(t *testing.T, stdout []byte) {
 		verdicts = append(verdicts, fmt.Sprint(*d.Rank, " ", d.ID, " ", d.Verdict))
 	}
 	require.Equal(t, []string{"0 sim:0 lost", "1 sim:1 pass", "2 sim:2 slow"}, verdicts, "%s", stdout)
-	assert.True(t, report.Complete)
+	assert.True(t, report.Complete, "%s", stdout)
 	assert.Positive(t, report.Devices[1].Collectives)
 }
 

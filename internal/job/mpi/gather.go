@@ -58,7 +58,11 @@ func withGather(ctx context.Context, j bootstrap.Job, use func(bootstrap.Gather)
 	if useErr <- cmp.Or(err, broken); err != nil || broken != nil {
 		return cmp.Or(err, broken)
 	}
-	_, err = await(ctx)
+	// The work is done, and only MPI_Finalize is left. A launcher may signal this rank
+	// meanwhile, because another has finalised and exited with a failure.
+	if _, err = await(ctx); ctx.Err() != nil {
+		return nil
+	}
 	return err
 }
 
