@@ -61,7 +61,7 @@ func withGather(ctx context.Context, j bootstrap.Job, use func(bootstrap.Gather)
 	// The work is done, and only MPI_Finalize is left. A launcher may signal this rank
 	// meanwhile, because another has finalised and exited with a failure.
 	if _, err = await(ctx); ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // The interruption came too late to matter.
 	}
 	return err
 }
